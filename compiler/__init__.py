@@ -1,0 +1,1 @@
+"""Where pycomp meets the outside world."""

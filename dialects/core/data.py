@@ -1,0 +1,264 @@
+"""The value of a constant: bytes, a span of a file, or a computation deferred until it is read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pycomp.dialects.core.dims import Dim
+from pycomp.dialects.core.dtypes import BY_NAME, INT64, Array, DType, convert
+from pycomp.dialects.core.errors import CompileError, require
+from pycomp.dialects.core.packing import elements_per_group, pack, unpack
+from pycomp.dialects.core.steps import STEPS
+
+SMALL = 4096
+"""Up to this many bytes, a constant is cheap to read, compute and compare."""
+CHUNK = 1 << 20
+
+
+class Span(NamedTuple):
+    path: Path
+    offset: int
+
+    def read(self, start: int, length: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.offset + start)
+            raw = file.read(length)
+        if len(raw) != length:
+            raise CompileError(f"{self.path} ends before the weights that it should hold")
+        return raw
+
+
+class Recipe(NamedTuple):
+    """One of `STEPS`, not yet run. `shape` is its result's, before any reshape."""
+
+    step: str
+    operands: tuple[TensorData, ...]
+    parameters: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TensorData:
+    """An immutable tensor. Its methods mirror numpy's, but leave large results deferred.
+
+    Rules must not look at `source`: a model compiles to the same bytes wherever its weights lie.
+    """
+
+    dtype: DType
+    shape: tuple[int, ...]
+    source: bytes | Span | Recipe
+
+    @staticmethod
+    def of(values: ArrayLike, dtype: DType | None = None) -> TensorData:
+        array = np.asarray(values)
+        dtype = dtype or BY_NAME[array.dtype.name]
+        return TensorData(dtype, array.shape, bytes(pack(convert(array, dtype), dtype)))
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def nbytes(self) -> int:
+        return self.dtype.byte_length(self.size)
+
+    @property
+    def is_small(self) -> bool:
+        return self.nbytes <= SMALL
+
+    @cached_property
+    def _key(self) -> Hashable:
+        """Small constants are equal by content, large ones by where they come from."""
+        if self.is_small:
+            return self.dtype, self.shape, self.tobytes()
+        origin = id(self.source) if isinstance(self.source, bytes) else self.source
+        return self.dtype, self.shape, origin
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorData) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"TensorData({self.dtype}, {list(self.shape)})"
+
+    def array(self) -> Array:
+        """All of it in memory, read-only. For weights, prefer the methods below or `pieces`."""
+        return self._elements(0, self.size).reshape(self.shape)
+
+    def tobytes(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else b"".join(self.chunks())
+
+    def pieces(self) -> Iterator[Array]:
+        """The flattened elements, in arrays of about a megabyte."""
+        step = CHUNK // 4
+        if isinstance(self.source, Recipe):
+            row = self._indivisible()
+            step = max(1, step // row // 8 * 8 or 8) * row
+        for start in range(0, self.size, step):
+            yield self._elements(start, min(start + step, self.size))
+
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        """The bytes, about a megabyte at a time."""
+        if isinstance(self.source, Recipe):
+            return (pack(piece, self.dtype) for piece in self.pieces())
+        starts = range(0, self.nbytes, CHUNK)
+        return (self._bytes(start, min(CHUNK, self.nbytes - start)) for start in starts)
+
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest finite element, or zeros if there is none."""
+        finite = (p[np.isfinite(p)] if self.dtype.is_float else p for p in self.pieces())
+        ends = [end.item() for p in finite if p.size for end in (p.min(), p.max())]
+        return min(ends, default=0), max(ends, default=0)
+
+    def reshape(self, shape: Sequence[Dim]) -> TensorData:
+        sizes = tuple(map(int, shape))
+        require(math.prod(sizes) == self.size, f"cannot reshape {self} to {list(sizes)}")
+        return TensorData(self.dtype, sizes, self.source)
+
+    def reinterpret(self, dtype: DType, shape: Sequence[int]) -> TensorData:
+        """The same bytes as other elements."""
+        source = self.tobytes() if isinstance(self.source, Recipe) else self.source
+        result = TensorData(dtype, tuple(shape), source)
+        require(result.nbytes == self.nbytes, f"{result} is not as long as {self}")
+        return result
+
+    def astype(self, dtype: DType) -> TensorData:
+        return self if dtype is self.dtype else _defer("cast", [self], (), self.shape, dtype)
+
+    def transpose(self, perm: Sequence[int]) -> TensorData:
+        shape = tuple(self.shape[axis] for axis in perm)
+        moved = [axis for axis in perm if self.shape[axis] != 1]
+        if moved == sorted(moved):
+            return self.reshape(shape)
+        return _defer("transpose", [self], tuple(perm), shape)
+
+    def slice(self, axis: int, start: int, stop: int) -> TensorData:
+        shape = self._resized(axis, stop - start)
+        if shape == self.shape:
+            return self
+        row_bits = math.prod(shape[axis + 1 :]) * self.dtype.bits
+        if isinstance(self.source, Span) and math.prod(shape[:axis]) == 1 and row_bits % 8 == 0:
+            offset = self.source.offset + start * row_bits // 8
+            return TensorData(self.dtype, shape, Span(self.source.path, offset))
+        return _defer("slice", [self], (axis, start, stop), shape)
+
+    def take(self, indices: Sequence[int] | Array, axis: int) -> TensorData:
+        operands = [self, TensorData.of(indices, INT64)]
+        return _defer("take", operands, (axis,), self._resized(axis, len(indices)))
+
+    def repeat(self, count: int, axis: int) -> TensorData:
+        shape = self._resized(axis, self.shape[axis] * count)
+        return self if count == 1 else _defer("repeat", [self], (axis, count), shape)
+
+    def pad(self, pads: Sequence[tuple[int, int]]) -> TensorData:
+        """Add zeros before and after each axis."""
+        shape = tuple(size + sum(pair) for size, pair in zip(self.shape, pads, strict=True))
+        return _defer("pad", [self], tuple(amount for pair in pads for amount in pair), shape)
+
+    @staticmethod
+    def concat(parts: Sequence[TensorData], axis: int) -> TensorData:
+        shape = parts[0]._resized(axis, sum(part.shape[axis] for part in parts))
+        return _defer("concat", parts, (axis,), shape)
+
+    def clip(self, low: float, high: float) -> TensorData:
+        return self._elementwise("clip", low, high)
+
+    def __add__(self, other: TensorData | ArrayLike) -> TensorData:
+        return self._elementwise("add", other)
+
+    def __sub__(self, other: TensorData | ArrayLike) -> TensorData:
+        return self._elementwise("subtract", other)
+
+    def __mul__(self, other: TensorData | ArrayLike) -> TensorData:
+        return self._elementwise("multiply", other)
+
+    def __truediv__(self, other: TensorData | ArrayLike) -> TensorData:
+        return self._elementwise("divide", other)
+
+    def __matmul__(self, other: TensorData) -> TensorData:
+        """The product with a matrix."""
+        return _defer("matmul", [self, other], (), self.shape[:-1] + other.shape[1:])
+
+    def _elementwise(self, step: str, *others: TensorData | ArrayLike) -> TensorData:
+        operands = [
+            each if isinstance(each, TensorData) else TensorData.of(each, self.dtype)
+            for each in (self, *others)
+        ]
+        shape = np.broadcast_shapes(*(each.shape for each in operands))
+        aligned = [o.reshape((1,) * (len(shape) - len(o.shape)) + o.shape) for o in operands]
+        return _defer(step, aligned, (), shape)
+
+    def _resized(self, axis: int, size: int) -> tuple[int, ...]:
+        return (*self.shape[:axis], size, *self.shape[axis + 1 :])
+
+    def _bytes(self, start: int, length: int) -> bytes | memoryview:
+        if isinstance(self.source, Span):
+            return self.source.read(start, length)
+        assert isinstance(self.source, bytes)
+        return memoryview(self.source)[start : start + length]
+
+    def _indivisible(self) -> int:
+        """How many consecutive elements are computed together."""
+        if not isinstance(recipe := self.source, Recipe):
+            return 1
+        cut = _cut_operands(recipe)
+        if not any(cut):
+            return max(self.size, 1)
+        rows = [
+            math.lcm(operand._indivisible(), row := operand.size // operand.shape[0]) // row
+            for operand, is_cut in zip(recipe.operands, cut, strict=True)
+            if is_cut
+        ]
+        return math.lcm(*rows) * self.size // recipe.shape[0]
+
+    def _elements(self, start: int, stop: int) -> Array:
+        if not isinstance(recipe := self.source, Recipe):
+            first = start - start % elements_per_group(self.dtype)
+            length = self.dtype.byte_length(stop - first)
+            raw = self._bytes(self.dtype.byte_length(first), length)
+            return unpack(raw, self.dtype, stop - first)[start - first :]
+        cut = _cut_operands(recipe)
+        row = math.prod(recipe.shape[1:])
+        first, last = (start // row, -(-stop // row)) if any(cut) else (0, 0)
+        arrays = [
+            operand._rows(first, last) if is_cut else operand.array()
+            for operand, is_cut in zip(recipe.operands, cut, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            result = np.asarray(STEPS[recipe.step].compute(arrays, recipe.parameters))
+        return convert(result, self.dtype).reshape(-1)[start - first * row : stop - first * row]
+
+    def _rows(self, first: int, last: int) -> Array:
+        row = self.size // self.shape[0]
+        return self._elements(first * row, last * row).reshape(last - first, *self.shape[1:])
+
+
+def _cut_operands(recipe: Recipe) -> list[bool]:
+    """Which operands give the result's rows from their own; the others are read whole."""
+    count = STEPS[recipe.step].by_rows(recipe.parameters) if len(recipe.shape) > 1 else 0
+    return [
+        index < count and operand.size > 0 and operand.shape[0] == recipe.shape[0]
+        for index, operand in enumerate(recipe.operands)
+    ]
+
+
+def _defer(
+    step: str,
+    operands: Sequence[TensorData],
+    parameters: tuple[int, ...],
+    shape: tuple[int, ...],
+    dtype: DType | None = None,
+) -> TensorData:
+    recipe = Recipe(step, tuple(operands), parameters, shape)
+    result = TensorData(dtype or operands[0].dtype, shape, recipe)
+    return TensorData(result.dtype, shape, result.tobytes()) if result.is_small else result

@@ -1,0 +1,147 @@
+"""What an op's annotations declare, and how its attributes are stored as xDSL properties."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from operator import index
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
+
+from xdsl.dialects import builtin
+from xdsl.ir import Attribute, Region, SSAValue
+
+from pycomp.dialects.core.attributes import DataAttr, DimsAttr
+from pycomp.dialects.core.data import TensorData
+from pycomp.dialects.core.dims import Dim, Sym
+from pycomp.dialects.core.dtypes import DType
+from pycomp.dialects.core.types import dtype_of_element, element_type
+
+FROM_END = "counts from the end of the first operand when negative"
+Axis: TypeAlias = Annotated[int, FROM_END]
+"""An axis of the op's first operand. It may be given negative, and never reads so."""
+Axes: TypeAlias = Annotated[tuple[int, ...], FROM_END]
+
+REQUIRED: Any = object()
+
+
+class Codec(NamedTuple):
+    """One kind of attribute, between Python and xDSL."""
+
+    description: str
+    encode: Callable[[Any], Attribute]
+    decode: Callable[[Any], Any]
+    accepts: Callable[[Any], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    role: Literal["operand", "variadic", "region", "attribute"]
+    default: Any
+    codec: Codec | None
+    metadata: tuple[Any, ...]
+    """The extras of an `Annotated` type, such as a printer's id for the attribute."""
+
+
+def _instance(*classes: type) -> Callable[[Any], bool]:
+    return lambda attribute: isinstance(attribute, classes)
+
+
+@lru_cache(maxsize=4096)
+def _integer(value: int) -> Attribute:
+    return builtin.IntegerAttr(index(value), builtin.i64)
+
+
+@lru_cache(maxsize=1024)
+def _float(exact: str) -> Attribute:
+    return builtin.FloatAttr(float.fromhex(exact), builtin.f64)
+
+
+def _list_of(item: Codec) -> Codec:
+    return Codec(
+        f"a list, each {item.description}",
+        lambda values: builtin.ArrayAttr(map(item.encode, values)),
+        lambda attribute: tuple(map(item.decode, attribute.data)),
+        lambda a: isinstance(a, builtin.ArrayAttr) and all(map(item.accepts, a.data)),
+    )
+
+
+def _one_of(options: tuple[Any, ...]) -> Codec:
+    plain = _CODECS[type(options[0])]
+    return plain._replace(
+        description="one of " + ", ".join(map(repr, options)),
+        accepts=lambda attribute: plain.accepts(attribute) and plain.decode(attribute) in options,
+    )
+
+
+_BOOLEANS = [builtin.IntegerAttr.from_bool(value) for value in (False, True)]
+_INTEGER = Codec("an integer", _integer, lambda a: a.value.data, _instance(builtin.IntegerAttr))
+_INTEGERS = _list_of(_INTEGER)
+_cached_integers = lru_cache(maxsize=4096)(_INTEGERS.encode)
+_CODECS: dict[Any, Codec] = {
+    int: _INTEGER,
+    bool: Codec(
+        "true or false",
+        lambda value: _BOOLEANS[bool(value)],
+        lambda attribute: bool(attribute.value.data),
+        _instance(builtin.IntegerAttr),
+    ),
+    float: Codec(
+        "a number",
+        lambda value: _float(float(value).hex()),
+        lambda attribute: float(attribute.value.data),
+        _instance(builtin.FloatAttr, builtin.IntegerAttr),
+    ),
+    str: Codec(
+        "a string",
+        lru_cache(maxsize=256)(builtin.StringAttr),
+        lambda attribute: attribute.data,
+        _instance(builtin.StringAttr),
+    ),
+    DType: Codec(
+        "an element type",
+        element_type,
+        dtype_of_element,
+        lambda attribute: isinstance(attribute, builtin.TypeAttribute),
+    ),
+    TensorData: Codec("#pycomp.data", DataAttr, lambda a: a.data, _instance(DataAttr)),
+    tuple[int, ...]: _INTEGERS._replace(encode=lambda values: _cached_integers(tuple(values))),
+    tuple[Dim, ...]: Codec(
+        "a list of sizes",
+        lambda dims: (
+            DimsAttr(tuple(dims))
+            if any(isinstance(dim, Sym) for dim in dims)
+            else _cached_integers(tuple(dims))
+        ),
+        lambda a: a.data if isinstance(a, DimsAttr) else _INTEGERS.decode(a),
+        lambda a: isinstance(a, DimsAttr) or _INTEGERS.accepts(a),
+    ),
+}
+
+
+def declare(name: str, annotation: Any, default: Any) -> Field:
+    role, codec, metadata = _interpret(annotation)
+    return Field(name, role, default, codec, metadata)
+
+
+@cache
+def _interpret(annotation: Any) -> tuple[Any, Codec | None, tuple[Any, ...]]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        role, codec, metadata = _interpret(arguments[0])
+        return role, codec, metadata + arguments[1:]
+    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
+        return _interpret(arguments[0])
+    if annotation is SSAValue:
+        return "operand", None, ()
+    if annotation is Region:
+        return "region", None, ()
+    if origin is Sequence and arguments == (SSAValue,):
+        return "variadic", None, ()
+    if annotation in _CODECS:
+        return "attribute", _CODECS[annotation], ()
+    if origin is Literal:
+        return "attribute", _one_of(arguments), ()
+    if origin is tuple and arguments[1:] == (...,) and (item := _interpret(arguments[0])[1]):
+        return "attribute", _list_of(item), ()
+    raise TypeError(f"{annotation} is not a type that an op's field can have")

@@ -1,0 +1,228 @@
+"""The base of every pycomp op: annotations declare it, and `infer` types and verifies it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_origin
+
+from xdsl.dialects.builtin import UnknownLoc
+from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from pycomp.dialects.core.errors import require
+from pycomp.dialects.core.fields import FROM_END, REQUIRED, Field, declare
+from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.dialects.core.types import Value, compatible, describe, rank
+
+if TYPE_CHECKING:
+    from xdsl.parser import Parser
+    from xdsl.printer import Printer
+
+ABSENT = declare("absent", tuple[int, ...], ())
+"""The property that lists the positions of operands left out before a given one."""
+_NOWHERE = UnknownLoc()
+_RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
+class _Declared(Operation):
+    """Makes type checkers read subclasses as they read dataclasses."""
+
+
+class Op(_Declared):
+    """An operation on tensors, without side effects.
+
+    Annotate operands as `Value`, `Value | None` or `Sequence[Value]` (last), regions as `Region`
+    and attributes with their Python types. The constructor takes them as a dataclass's would.
+    """
+
+    traits: ClassVar[OpTraits] = OpTraits(lambda: (Pure(),))
+    fields: ClassVar[dict[str, Field]] = {}
+    operand_fields: ClassVar[tuple[Field, ...]] = ()
+    attribute_fields: ClassVar[dict[str, Field]] = {}
+    region_fields: ClassVar[tuple[Field, ...]] = ()
+    repeatable: ClassVar[bool] = True
+    """Whether equal operands and attributes always give equal results."""
+
+    if TYPE_CHECKING:  # Operation is a dataclass: keep its fields out of our constructors
+        _operands: Any = field(init=False)
+        _operand_uses: Any = field(init=False)
+        _successors: Any = field(init=False)
+        _successor_uses: Any = field(init=False)
+        _next_op: Any = field(init=False)
+        _prev_op: Any = field(init=False)
+        results: SSAValues[OpResult] = field(init=False)
+        properties: dict[str, Attribute] = field(init=False)
+        attributes: dict[str, Attribute] = field(init=False)
+        location: Any = field(init=False)
+        regions: tuple[Any, ...] = field(init=False)
+        parent: Any = field(init=False)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        fields = {
+            n: f for base in reversed(cls.__mro__) for n, f in vars(base).get("fields", {}).items()
+        }
+        for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
+            if annotation is KW_ONLY or get_origin(annotation) is ClassVar:
+                continue
+            if name in _RESERVED:
+                raise TypeError(f"{cls.__name__}.{name} would hide a member of every operation")
+            fields[name] = declare(name, annotation, vars(cls).get(name, REQUIRED))
+        cls.fields = fields
+        cls.operand_fields = tuple(f for f in fields.values() if f.role in ("operand", "variadic"))
+        cls.attribute_fields = {name: f for name, f in fields.items() if f.role == "attribute"}
+        cls.region_fields = tuple(f for f in fields.values() if f.role == "region")
+        for each in fields.values():
+            setattr(cls, each.name, _reader(cls, each))
+
+    def __init__(self, *positional: Any, **named: Any) -> None:
+        named.update(zip(self.fields, positional, strict=False))
+        if len(positional) > len(self.fields) or not named.keys() <= self.fields.keys():
+            raise TypeError(f"{self.name} takes {', '.join(self.fields) or 'nothing'}")
+        slots: list[Value | None] = []
+        properties, regions = {}, []
+        for name, each in self.fields.items():
+            value = named.get(name, each.default)
+            if value is REQUIRED:
+                raise TypeError(f"{self.name} needs {name}")
+            if each.codec:
+                if value is not None and value != each.default:
+                    properties[name] = encoded = each.codec.encode(value)
+                    _check_attribute(each, encoded)
+            elif each.role == "region":
+                regions.append(value)
+            else:
+                slots += value if each.role == "variadic" else [value]
+        operands, holes = split_slots(slots)
+        Operation.__init__(
+            self,
+            operands=operands,
+            properties=properties | holes,
+            regions=regions,
+            location=_NOWHERE,
+        )
+        try:
+            self._check_operands()
+            types = self._inferred()
+        except Exception:
+            self.operands = []
+            raise
+        self.results = SSAValues(OpResult(type, self, index) for index, type in enumerate(types))
+
+    def infer(self) -> Attribute | Sequence[Attribute]:
+        """The type of the result, or of each result. Use `require` for what must hold."""
+        raise NotImplementedError(f"{self.name} has no type rule")
+
+    @property
+    def result(self) -> Value:
+        """The first result."""
+        return self.results[0]
+
+    @property
+    def slots(self) -> list[Value | None]:
+        """The operands by position, with None for one left out before a given one."""
+        slots: list[Value | None] = list(self.operands)
+        if "absent" in self.properties:
+            for position in _stored(self, ABSENT):
+                slots.insert(position, None)
+        return slots
+
+    def settings(self) -> dict[str, Any]:
+        """Every attribute by name, defaults included."""
+        return {name: getattr(self, name) for name in self.attribute_fields}
+
+    def but(self, **changes: Any) -> Self:
+        """A new op like this one, with some operands or attributes changed."""
+        return type(self)(**{name: getattr(self, name) for name in self.fields} | changes)
+
+    def verify_(self) -> None:
+        """Parsing and cloning bypass the constructor, so check all that it would."""
+        for name, attribute in self.properties.items():
+            each = ABSENT if name == "absent" else self.attribute_fields.get(name)
+            if each is None:
+                known = ", ".join(self.attribute_fields) or "none"
+                raise VerifyException(f"has no attribute {name!r} (its attributes: {known})")
+            _check_attribute(each, attribute)
+        for name, each in self.attribute_fields.items():
+            if each.default is REQUIRED and name not in self.properties:
+                raise VerifyException(f"needs the attribute {name!r}")
+        if len(self.regions) != len(self.region_fields):
+            raise VerifyException(f"needs {len(self.region_fields)} regions")
+        self._check_operands()
+        inferred = self._inferred()
+        if len(inferred) != len(self.results) or not all(map(compatible, inferred, self.results)):
+            gives, has = (", ".join(map(describe, side)) for side in (inferred, self.results))
+            raise VerifyException(f"gives {gives}, but is declared to give {has}")
+
+    def _inferred(self) -> Sequence[Attribute]:
+        types = self.infer()
+        return [types] if isinstance(types, Attribute) else types
+
+    def _check_operands(self) -> None:
+        slots, fields = self.slots, self.operand_fields
+        if len(slots) > len(fields):
+            require(
+                fields and fields[-1].role == "variadic", f"takes {len(fields)} operands at most"
+            )
+        for position, each in enumerate(fields):
+            absent = position >= len(slots) or slots[position] is None
+            if absent and each.role == "operand" and each.default is REQUIRED:
+                raise VerifyException(f"needs the operand {each.name!r}")
+
+    def print(self, printer: Printer) -> None:
+        from pycomp.dialects.core import syntax
+
+        syntax.print_op(self, printer)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        from pycomp.dialects.core import syntax
+
+        return syntax.parse_op(cls, parser)
+
+
+def split_slots(slots: Sequence[Value | None]) -> tuple[list[Value], dict[str, Attribute]]:
+    """The operands that are present, and the property that records the holes between them."""
+    operands = [slot for slot in slots if slot is not None]
+    if len(operands) == len(slots):
+        return operands, {}
+    end = max((i for i, slot in enumerate(slots) if slot is not None), default=0)
+    holes = tuple(i for i in range(end) if slots[i] is None)
+    assert ABSENT.codec
+    return operands, {"absent": ABSENT.codec.encode(holes)} if holes else {}
+
+
+def _check_attribute(each: Field, attribute: Attribute) -> None:
+    if each.codec and not each.codec.accepts(attribute):
+        raise VerifyException(f"{each.name} must be {each.codec.description}, not {attribute}")
+
+
+def _stored(op: Op, each: Field) -> Any:
+    attribute = op.properties.get(each.name)
+    return each.default if attribute is None or not each.codec else each.codec.decode(attribute)
+
+
+def _reader(cls: type[Op], each: Field) -> property:
+    if each.role == "region":
+        index = cls.region_fields.index(each)
+        return property(lambda op: op.regions[index])
+    if each.role == "attribute":
+        if FROM_END in each.metadata:
+            return property(lambda op: _from_start(_stored(op, each), rank(op.operands[0])))
+        return property(lambda op: _stored(op, each))
+    index = cls.operand_fields.index(each)
+    if each.role == "variadic":
+        return property(lambda op: tuple(op.slots[index:]))
+    if all(before.default is REQUIRED for before in cls.operand_fields[: index + 1]):
+        return property(lambda op: op.operands[index])
+    return property(lambda op: next(iter(op.slots[index:]), None))
+
+
+def _from_start(axes: int | tuple[int, ...] | None, rank: int) -> int | tuple[int, ...] | None:
+    if isinstance(axes, tuple):
+        return tuple(normalize_axis(axis, rank) for axis in axes)
+    return None if axes is None else normalize_axis(axes, rank)

@@ -1,0 +1,146 @@
+"""A program is a module with one function, `@main`, whose arguments and results are its ports."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from xdsl.dialects import builtin, func
+from xdsl.ir import Attribute, Block, Operation, Region
+
+from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
+from pycomp.dialects.core.errors import CompileError, Node
+from pycomp.dialects.core.types import Value, dtype, shape
+
+NAME = "pycomp.name"
+"""On a port, its ONNX name; on the module, the graph's."""
+ONNX_TYPE = "pycomp.onnx_type"
+"""On a port, its type before lowering, if that was another."""
+TARGET = "pycomp.target"
+"""On the module, the dialect that it was lowered to."""
+
+
+class Port(NamedTuple):
+    name: str
+    value: Value
+    onnx_type: Attribute
+
+
+def make_program(block: Block, inputs: Sequence[str], outputs: Sequence[str]) -> builtin.ModuleOp:
+    """Wrap a block that ends in `func.return`, and name its ports."""
+    function = func.FuncOp("main", ((), ()), Region(block))
+    assert block.last_op is not None
+    module = builtin.ModuleOp([function])
+    set_ports(
+        module,
+        [Port(name, v, v.type) for name, v in zip(inputs, block.args, strict=True)],
+        [Port(name, v, v.type) for name, v in zip(outputs, block.last_op.operands, strict=True)],
+    )
+    return module
+
+
+def main(module: builtin.ModuleOp) -> func.FuncOp:
+    functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
+    if len(functions) != 1 or len(functions[0].body.blocks) != 1:
+        raise CompileError("a program must have one function, of one block")
+    return functions[0]
+
+
+def body(module: builtin.ModuleOp) -> Block:
+    return main(module).body.block
+
+
+def returned(block: Block) -> Sequence[Value]:
+    """The operands of the block's terminator."""
+    assert block.last_op is not None
+    return tuple(block.last_op.operands)
+
+
+def operations(block: Block) -> Iterator[Operation]:
+    """Every op in order, each after those in its regions. Quicker than xDSL's `walk`."""
+    for op in block.ops:
+        for region in op.regions:
+            for inner in region.blocks:
+                yield from operations(inner)
+        yield op
+
+
+def inputs(module: builtin.ModuleOp) -> list[Port]:
+    return _ports(body(module).args, main(module).arg_attrs, "input")
+
+
+def outputs(module: builtin.ModuleOp) -> list[Port]:
+    return _ports(returned(body(module)), main(module).res_attrs, "output")
+
+
+def _ports(values: Sequence[Value], attributes: Any, side: str) -> list[Port]:
+    ports = []
+    for index, value in enumerate(values):
+        entries = attributes.data[index].data if attributes else {}
+        name = entries[NAME].data if NAME in entries else f"{side}{index}"
+        ports.append(Port(name, value, entries.get(ONNX_TYPE, value.type)))
+    return ports
+
+
+def set_ports(module: builtin.ModuleOp, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+    """Make the function's signature say what its block now takes and returns."""
+
+    def entries(port: Port) -> builtin.DictionaryAttr:
+        changed = {} if port.onnx_type == port.value.type else {ONNX_TYPE: port.onnx_type}
+        return builtin.DictionaryAttr({NAME: builtin.StringAttr(port.name), **changed})
+
+    function = main(module)
+    function.arg_attrs = builtin.ArrayAttr(map(entries, inputs)) if inputs else None
+    function.res_attrs = builtin.ArrayAttr(map(entries, outputs)) if outputs else None
+    types = ([port.value.type for port in side] for side in (inputs, outputs))
+    function.function_type = builtin.FunctionType.from_lists(*types)
+
+
+def describe_ports(
+    module: builtin.ModuleOp,
+    input_names: Sequence[str | None],
+    output_names: Sequence[str],
+) -> dict[str, Any]:
+    """The `inputs` and `outputs` of the interface file, given the runtime's names for the ports."""
+    numbered: dict[str, Dim] = {}
+
+    def spell(dim: Dim) -> int | str:
+        for name in sorted(filter(is_unknown, symbols([dim])), key=lambda name: (len(name), name)):
+            numbered.setdefault(name, symbol(f"?{len(numbered) + 1}"))
+        dim = substitute(dim, numbered)
+        if isinstance(dim, Sym):
+            return dim.factor if isinstance(dim.factor, str) else str(dim)
+        return dim
+
+    def describe(port: Port, name: str | None) -> dict[str, Any]:
+        return {
+            "name": port.name,
+            "port": name,
+            "dtype": dtype(port.value).name,
+            "shape": list(map(spell, shape(port.value))),
+            "onnx_dtype": dtype(port.onnx_type).name,
+            "onnx_shape": list(map(spell, shape(port.onnx_type))),
+        }
+
+    return {
+        "inputs": [describe(*pair) for pair in zip(inputs(module), input_names, strict=True)],
+        "outputs": [describe(*pair) for pair in zip(outputs(module), output_names, strict=True)],
+    }
+
+
+def location_of(node: Node) -> builtin.NameLoc:
+    """`loc("name"("OpType"))`"""
+    return builtin.NameLoc(builtin.StringAttr(node.name), _op_type_location(node.op_type))
+
+
+@cache
+def _op_type_location(op_type: str) -> Any:
+    nothing = builtin.NoneAttr()
+    return builtin.NameLoc(builtin.StringAttr(op_type), nothing) if op_type else nothing
+
+
+def node_of(op: Operation) -> Node | None:
+    """The ONNX node that an op came from."""
+    if not isinstance(where := op.location, builtin.NameLoc):
+        return None
+    inner = where.location
+    return Node(where.desc.data, inner.desc.data if isinstance(inner, builtin.NameLoc) else "")

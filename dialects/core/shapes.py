@@ -1,0 +1,99 @@
+"""Shape rules that several dialects share."""
+
+from collections.abc import Iterable, Sequence
+
+from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal
+from pycomp.dialects.core.dtypes import DType
+from pycomp.dialects.core.errors import require
+from pycomp.dialects.core.types import Typed, dtype
+
+
+def common_dtype(*values: Typed | None) -> DType:
+    """The one element type of these values; absent ones are passed over."""
+    first, *rest = (dtype(value) for value in values if value is not None)
+    for other in rest:
+        if other is not first:
+            require(False, f"operands must have one element type, not {first} and {other}")
+    return first
+
+
+def normalize_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        require(False, f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def unify(a: Dim, b: Dim, what: str = "sizes") -> Dim:
+    """The better known of two sizes that must be equal."""
+    if not may_equal(a, b):
+        require(False, f"{what} must be equal, not {a} and {b}")
+    return b if isinstance(a, Sym) and not isinstance(b, Sym) else a
+
+
+def unify_shapes(a: Sequence[Dim], b: Sequence[Dim], what: str = "shapes") -> Shape:
+    if len(a) != len(b) or not all(map(may_equal, a, b)):
+        require(False, f"{what} must be equal, not {list(a)} and {list(b)}")
+    return tuple(map(unify, a, b))
+
+
+def with_rank(dims: Sequence[Dim], rank: int) -> Shape:
+    """The shape with leading ones, as broadcasting sees it."""
+    return (1,) * (rank - len(dims)) + tuple(dims)
+
+
+def with_size(dims: Sequence[Dim], axis: int, size: Dim) -> Shape:
+    return (*dims[:axis], size, *dims[axis + 1 :])
+
+
+def broadcast(*shapes: Sequence[Dim]) -> Shape:
+    """numpy's broadcasting. A symbolic size may turn out to be 1."""
+    result = tuple(shapes[0])
+    for other in shapes[1:]:
+        if other == result:
+            continue
+        rank = max(len(result), len(other))
+        pairs = list(zip(with_rank(result, rank), with_rank(other, rank), strict=True))
+        if not all(1 in pair or may_equal(*pair) for pair in pairs):
+            require(False, f"shapes {list(result)} and {list(other)} do not broadcast")
+        result = tuple(_broadcast_size(a, b) for a, b in pairs)
+    return result
+
+
+def _broadcast_size(a: Dim, b: Dim) -> Dim:
+    if a == 1 or b == 1:
+        return b if a == 1 else a
+    return maximum(a, b) if isinstance(a, Sym) and isinstance(b, Sym) else unify(a, b)
+
+
+def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
+    require(shapes, "needs at least one operand")
+    others = with_size(shapes[0], axis, 1)
+    for dims in shapes[1:]:
+        require(len(dims) == len(others), "operands must have one rank")
+        others = unify_shapes(others, with_size(dims, axis, 1), f"sizes beside axis {axis}")
+    return with_size(others, axis, sum(dims[axis] for dims in shapes))
+
+
+def permuted(dims: Shape, perm: Sequence[int]) -> Shape:
+    if sorted(perm) != list(range(len(dims))):
+        require(False, f"{list(perm)} is not a permutation of {len(dims)} axes")
+    return tuple(dims[axis] for axis in perm)
+
+
+def reduced(dims: Shape, axes: Iterable[int], keep: bool) -> Shape:
+    gone = [normalize_axis(axis, len(dims)) for axis in axes]
+    require(len(set(gone)) == len(gone), "an axis is listed twice")
+    return tuple(1 if i in gone else dim for i, dim in enumerate(dims) if keep or i not in gone)
+
+
+def matmul_shape(a: Shape, b: Shape) -> Shape:
+    """numpy's matmul, vectors and broadcast batches included."""
+    require(a and b, "operands must not be scalars")
+    unify(a[-1], b[-2] if len(b) > 1 else b[0], f"the inner sizes of {list(a)} and {list(b)}")
+    return broadcast(a[:-2], b[:-2]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+
+
+def window_count(size: Dim, kernel: Dim, stride: int, dilation: int, padding: Dim) -> Dim:
+    """How many whole windows fit along an axis that has `padding` in all."""
+    require(stride > 0 and dilation > 0, "strides and dilations must be positive")
+    return (size + padding - (kernel - 1) * dilation - 1) // stride + 1

@@ -1,0 +1,39 @@
+"""Streaming constants into a binary file."""
+
+import itertools
+import os
+from typing import BinaryIO
+
+from pycomp.dialects.core.data import TensorData
+
+_PREFIX = 256
+
+
+class WeightFile:
+    """Appends constants to a file that is open for reading too, and stores equal bytes once."""
+
+    def __init__(self, file: BinaryIO, alignment: int = 64) -> None:
+        self._file = file
+        self._alignment = alignment
+        self._by_start: dict[tuple[int, int], list[int]] = {}
+        self.length = file.tell()
+
+    def add(self, data: TensorData) -> int:
+        """Store a constant and return its offset."""
+        chunks = data.chunks()
+        head = next(chunks, b"")
+        alike = self._by_start.setdefault((data.nbytes, hash(bytes(head[:_PREFIX]))), [])
+        for offset in alike:
+            if self._holds(offset, data):
+                return offset
+        offset = self.length + self._file.write(bytes(-self.length % self._alignment))
+        self._file.writelines(itertools.chain([head], chunks))
+        self.length = offset + data.nbytes
+        alike.append(offset)
+        return offset
+
+    def _holds(self, offset: int, data: TensorData) -> bool:
+        self._file.seek(offset)
+        same = all(self._file.read(len(chunk)) == bytes(chunk) for chunk in data.chunks())
+        self._file.seek(0, os.SEEK_END)
+        return same

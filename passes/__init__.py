@@ -1,0 +1,1 @@
+"""IR to IR: no files, no printing."""

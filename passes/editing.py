@@ -1,0 +1,65 @@
+"""Replacing and erasing ops."""
+
+from collections.abc import Iterable, Sequence
+
+from xdsl.ir import Block, Operation, OpResult, SSAValues
+from xdsl.rewriter import Rewriter
+from xdsl.traits import IsTerminator, is_side_effect_free
+
+from pycomp.dialects.core import Op, Terminator, Value, dtype, is_static, shape, tensor
+from pycomp.dialects.core.shapes import unify_shapes
+from pycomp.dialects.core.types import is_ranked
+
+
+def is_dead(op: Operation) -> bool:
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    if isinstance(op, Op):
+        return not isinstance(op, Terminator)
+    return not op.has_trait(IsTerminator) and is_side_effect_free(op)
+
+
+def erase(op: Operation) -> None:
+    op.detach()
+    op.drop_all_references()
+    op.results = SSAValues()  # breaks a cycle, so that the op is freed at once
+
+
+def erase_if_dead(ops: Iterable[Operation]) -> None:
+    """Erase those ops that nothing uses, and then whatever only they used."""
+    waiting = list(ops)
+    while waiting:
+        op = waiting.pop()
+        if op.parent is not None and is_dead(op):
+            waiting += (value.op for value in op.operands if isinstance(value, OpResult))
+            erase(op)
+
+
+def erase_dead_code(block: Block) -> None:
+    op = block.last_op
+    while op is not None:
+        before = op.prev_op
+        if is_dead(op):
+            erase(op)
+        else:
+            for region in op.regions:
+                for inner in region.blocks:
+                    erase_dead_code(inner)
+        op = before
+
+
+def replace(op: Operation, values: Sequence[Value | None]) -> None:
+    """Use these values for the op's results, and erase it. An unused result needs none."""
+    for result, value in zip(op.results, values, strict=True):
+        if value is not None:
+            result.replace_all_uses_with(value)
+    erase_if_dead([op])
+
+
+def with_known_sizes(new: Value, old: Value) -> Value:
+    """Give a value just made what was known of the sizes of the one that it replaces."""
+    if new.type is old.type or not is_ranked(new) or not is_ranked(old) or is_static(new):
+        return new
+    better = tensor(dtype(new), unify_shapes(shape(old), shape(new)))
+    return new if better == new.type else Rewriter.replace_value_with_new_type(new, better)
