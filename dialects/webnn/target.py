@@ -1,0 +1,67 @@
+"""The rules of a whole WebNN graph, and the files that hold one."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.dialects.core import (
+    CompileError,
+    Diagnostic,
+    Interface,
+    Output,
+    Target,
+    Unsupported,
+    describe,
+    dtype,
+    program,
+    shape,
+)
+from pycomp.dialects.webnn.base import operand
+from pycomp.dialects.webnn.weights import MAX_CONSTANT_BYTES, byte_length, is_weight
+
+MAX_TENSOR_BYTES = 2**31 - 1
+_ADAPT = "The pipeline adapt-to-browser rewrites WebNN graphs so that browsers run them."
+
+
+class WebNN(Target):
+    def verify(self, module: ModuleOp) -> None:
+        if faults := [*_port_faults(module), *_size_faults(module)]:
+            raise CompileError(*faults)
+
+    def write(self, module: ModuleOp, output: Output) -> Interface:
+        from pycomp.dialects.webnn.printer import write_files
+
+        return write_files(module, output)
+
+
+def _port_faults(module: ModuleOp) -> Iterator[Diagnostic]:
+    for port in program.inputs(module):
+        try:
+            if port.value.uses:
+                operand(dtype(port.value), shape(port.value))
+        except Unsupported as why:
+            message = f"the input {port.name!r} is {describe(port.value)}: {why}"
+            yield Diagnostic(message, code="unsupported", open_sizes=why.open_sizes)
+    if not program.outputs(module):
+        yield Diagnostic("a WebNN graph needs an output", code="unsupported")
+    taken = set(program.body(module).args)
+    for port in program.outputs(module):
+        if port.value in taken or is_weight(port.value):
+            message = f"the output {port.name!r} is an input, a constant or another output"
+            yield Diagnostic(message, hint=_ADAPT, code="invalid-ir")
+        taken.add(port.value)
+
+
+def _size_faults(module: ModuleOp) -> Iterator[Diagnostic]:
+    for op in program.body(module).ops:
+        for value in op.results:
+            if (length := byte_length(value)) <= MAX_CONSTANT_BYTES:
+                continue
+            if is_weight(value):
+                limit = f"browsers take constants of {MAX_CONSTANT_BYTES >> 20} MiB at most"
+            elif length > MAX_TENSOR_BYTES:
+                limit = "browsers take tensors of less than 2 GiB"
+            else:
+                continue
+            message = f"needs {describe(value)}, but {limit}"
+            yield Diagnostic(message, program.node_of(op), code="limit")
