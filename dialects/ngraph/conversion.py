@@ -1,0 +1,58 @@
+"""Constants, and changes of element type or precision."""
+
+from typing import Literal
+
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import (
+    CastOp,
+    ConstantOp,
+    DType,
+    Value,
+    broadcast,
+    dtype,
+    require,
+    shape,
+    tensor,
+)
+from pycomp.dialects.ngraph.base import Layer, element, floating
+
+__all__ = ["Const", "Convert", "FakeQuantize"]
+
+
+class Const(Layer, ConstantOp, opset=1):
+    """A tensor in the .bin file."""
+
+    traits = ConstantOp.traits
+
+    def infer(self) -> Attribute:
+        return tensor(element(self.value.dtype), self.value.shape)
+
+
+class Convert(Layer, CastOp, opset=1):
+    """The same numbers in another element type."""
+
+    data: Value
+    destination_type: DType
+
+    def infer(self) -> Attribute:
+        element(dtype(self.data))
+        return tensor(element(self.destination_type), shape(self.data))
+
+
+class FakeQuantize(Layer, opset=1):
+    """Rounds to one of `levels` steps of the input range, and maps these to the output range."""
+
+    data: Value
+    input_low: Value
+    input_high: Value
+    output_low: Value
+    output_high: Value
+    levels: int
+    auto_broadcast: Literal["numpy"] = "numpy"
+
+    def infer(self) -> Attribute:
+        require(self.levels > 1, "needs at least two levels")
+        whole = broadcast(*map(shape, self.operands))
+        require(whole == shape(self.data), "the ranges must broadcast to the data")
+        return tensor(floating(*self.operands), whole)

@@ -1,0 +1,269 @@
+"""Writing OpenVINO IR v11: the graph as XML, and its constants in a .bin file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Block, Operation
+
+from pycomp.dialects.core import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    DType,
+    Interface,
+    Output,
+    Sym,
+    Target,
+    Value,
+    WeightFile,
+    constant,
+    dtype,
+    producer,
+    program,
+    shape,
+)
+from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
+from pycomp.dialects.ngraph.control_flow import If, Loop
+from pycomp.dialects.ngraph.conversion import Const, Convert
+from pycomp.dialects.ngraph.tensor_names import TensorNames, UniqueNames, writable
+from pycomp.dialects.ngraph.verifier import verify_graph
+
+__all__ = ["OpenVINO"]
+
+
+class OpenVINO(Target):
+    """Writes STEM.xml and STEM.bin."""
+
+    def verify(self, module: ModuleOp) -> None:
+        verify_graph(module)
+
+    def write(self, module: ModuleOp, output: Output) -> Interface:
+        inputs, outputs = program.inputs(module), program.outputs(module)
+        names = TensorNames(inputs + outputs)
+        title = module.attributes.get(program.NAME)
+        xml = _Xml()
+        with output.open(".bin") as file:
+            weights = WeightFile(file)
+            name = title.data if isinstance(title, StringAttr) else output.stem
+            with xml.element("net", name=writable(name), version=11):
+                _Graph(xml, weights, names).write(
+                    [(port.value, names[port]) for port in inputs],
+                    program.body(module),
+                    [(port.value, f"{names[port]}/result") for port in outputs],
+                )
+                with xml.element("rt_info"), xml.element("runtime_options"):
+                    # Else the CPU quantizes activations that meet compressed weights.
+                    xml.leaf("DYNAMIC_QUANTIZATION_GROUP_SIZE", value=0)
+            if not weights.length:  # the reader cannot map an empty file
+                file.write(b"\0")
+        with output.open(".xml") as file:
+            file.writelines(line.encode() for line in xml.lines)
+        return program.describe_ports(module, *([names[p] for p in s] for s in (inputs, outputs)))
+
+
+class _Xml:
+    """Lines of XML, indented by depth."""
+
+    def __init__(self) -> None:
+        self.lines = ['<?xml version="1.0" encoding="UTF-8"?>\n']
+        self._indent = ""
+
+    def leaf(self, tag: str, content: str = "", /, **attributes: object) -> None:
+        end = f">{content}</{tag}>" if content else "/>"
+        self.lines.append(f"{self._indent}<{tag}{_attributes(attributes)}{end}\n")
+
+    @contextmanager
+    def element(self, tag: str, /, **attributes: object) -> Iterator[None]:
+        outer = self._indent
+        self.lines.append(f"{outer}<{tag}{_attributes(attributes)}>\n")
+        self._indent += "\t"
+        yield
+        self._indent = outer
+        self.lines.append(f"{outer}</{tag}>\n")
+
+
+_WHITESPACE = str.maketrans({"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
+
+
+def _attributes(attributes: dict[str, object]) -> str:
+    return "".join([f' {name}="{_spell(value)}"' for name, value in attributes.items()])
+
+
+def _spell(value: object) -> str:
+    match value:
+        case str():
+            return escape(value).translate(_WHITESPACE)
+        case bool():
+            return "true" if value else "false"
+        case tuple():
+            return ",".join(map(_spell, value))
+        case DType():
+            return ELEMENT_TYPES[value].element_type
+        case Sym():
+            return "?"
+    return str(value)
+
+
+class _Body(NamedTuple):
+    """The ids of a written graph's Parameter and Result layers."""
+
+    parameters: list[int]
+    results: list[int]
+
+
+class _Graph:
+    """Writes the layers and edges of the model, or of the body of an `If` or a `Loop`."""
+
+    def __init__(self, xml: _Xml, weights: WeightFile, names: TensorNames) -> None:
+        self.xml, self.weights, self.names = xml, weights, names
+        self.layer_names = UniqueNames()
+        self.layer_count = 0
+        self.sources: dict[Value, tuple[int, int]] = {}
+        """The layer and port that give each value."""
+        self.edges: list[tuple[int, int, int, int]] = []
+
+    def write(
+        self,
+        inputs: Sequence[tuple[Value, str]],
+        block: Block,
+        outputs: Sequence[tuple[Value, str]],
+    ) -> _Body:
+        """Inputs and outputs come with the names of their layers."""
+        with self.xml.element("layers"):
+            parameters = [self._parameter(*each) for each in inputs]
+            for op in block.ops:
+                if isinstance(op, Layer) and not isinstance(op, Const):
+                    self._operation(op)
+            results = [self._result(*each) for each in outputs]
+        with self.xml.element("edges"):
+            for edge in self.edges:
+                self.xml.leaf("edge", **dict(zip(_EDGE, edge, strict=True)))
+        return _Body(parameters, results)
+
+    @contextmanager
+    def _layer(
+        self,
+        kind: tuple[str, str],
+        name: str,
+        data: dict[str, object],
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+    ) -> Iterator[int]:
+        for value in inputs:
+            if value not in self.sources:
+                self._constant(value, name)
+        id, self.layer_count = self.layer_count, self.layer_count + 1
+        name = self.layer_names.claim(writable(name))
+        with self.xml.element("layer", id=id, name=name, type=kind[0], version=kind[1]):
+            if data:
+                self.xml.leaf("data", **data)
+            if inputs:
+                with self.xml.element("input"):
+                    for port, value in enumerate(inputs):
+                        self._port(port, value)
+                        self.edges.append((*self.sources[value], id, port))
+            if outputs:
+                with self.xml.element("output"):
+                    for port, value in enumerate(outputs, len(inputs)):
+                        self._port(port, value, self.names.listed(value))
+                        self.sources[value] = id, port
+            yield id
+
+    def _port(self, id: int, value: Value, names: str = "") -> None:
+        dims = "".join([f"<dim>{-1 if isinstance(d, Sym) else d}</dim>" for d in shape(value)])
+        precision = ELEMENT_TYPES[dtype(value)].precision
+        self.xml.leaf("port", dims, id=id, precision=precision, **{"names": names} if names else {})
+
+    def _parameter(self, value: Value, name: str) -> int:
+        data = {"shape": shape(value), "element_type": dtype(value)}
+        with self._layer(("Parameter", "opset1"), name, data, [], [value]) as id:
+            return id
+
+    def _result(self, value: Value, name: str) -> int:
+        with self._layer(("Result", "opset1"), name, {}, [value], []) as id:
+            return id
+
+    def _constant(self, value: Value, user: str) -> None:
+        """A constant is written where it is first used, in each body that uses it."""
+        held = constant(value)
+        assert held is not None
+        data = {"element_type": held.dtype, "shape": held.shape}
+        data |= {"offset": self.weights.add(held), "size": held.nbytes}
+        with self._layer(("Const", Const.version), f"{user}/const", data, [], [value]):
+            pass
+
+    def _operation(self, op: Layer) -> None:
+        kind, node = op.name.removeprefix("ngraph."), program.node_of(op)
+        data = {_xml_name(op, name): value for name, value in op.settings().items()}
+        captured = _captured(op) if op.regions else []
+        name = node.name if node else kind
+        with self._layer((kind, op.version), name, data, [*op.operands, *captured], op.results):
+            if isinstance(op, If):
+                self._branches(op, captured)
+            elif isinstance(op, Loop):
+                self._loop(op, captured)
+            elif _decompresses(op):
+                with self.xml.element("rt_info"):
+                    self.xml.leaf("attribute", name="decompression", version=0)
+
+    def _body(self, tag: str, block: Block, captured: Sequence[Value]) -> _Body:
+        inputs = [(value, "parameter") for value in (*block.args, *captured)]
+        outputs = [(value, "result") for value in program.returned(block)]
+        with self.xml.element(tag):
+            return _Graph(self.xml, self.weights, TensorNames([])).write(inputs, block, outputs)
+
+    def _map(self, side: str, port: int, layer: int, **more: object) -> None:
+        self.xml.leaf(side, external_port_id=port, internal_layer_id=layer, **more)
+
+    def _branches(self, op: If, captured: Sequence[Value]) -> None:
+        for side, region in (("then", op.then_body), ("else", op.else_body)):
+            body = self._body(f"{side}_body", region.block, captured)
+            with self.xml.element(f"{side}_port_map"):
+                for port, layer in enumerate(body.parameters, 1):
+                    self._map("input", port, layer)
+                for port, layer in enumerate(body.results, 1 + len(captured)):
+                    self._map("output", port, layer)
+
+    def _loop(self, op: Loop, captured: Sequence[Value]) -> None:
+        (counter, *parameters), (condition, *results) = self._body("body", op.body.block, captured)
+        carried = len(op.initial)
+        with self.xml.element("port_map"):
+            self._map("input", -1, counter, purpose="current_iteration")
+            for port, layer in enumerate(parameters, 2):
+                self._map("input", port, layer)
+            self._map("output", -1, condition, purpose="execution_condition")
+            for index, layer in enumerate(results):
+                port = 2 + len(parameters) + index
+                self._map("output", port, layer, **{} if index < carried else _JOINED)
+        with self.xml.element("back_edges"):
+            for result, parameter in zip(results[:carried], parameters, strict=False):
+                self.xml.leaf("edge", **{"from-layer": result, "to-layer": parameter})
+
+
+_EDGE = "from-layer", "from-port", "to-layer", "to-port"
+_JOINED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
+
+
+def _xml_name(op: Layer, attribute: str) -> str:
+    extras = op.attribute_fields[attribute].metadata
+    return next((extra for extra in extras if isinstance(extra, XmlName)), attribute)
+
+
+def _captured(op: Operation) -> list[Value]:
+    """The values from outside that an op's regions use, constants apart."""
+    inner = [each for region in op.regions for each in program.operations(region.block)]
+    used = dict.fromkeys(value for each in inner for value in each.operands)
+    return [v for v in used if not producer(v, Const) and not op.is_ancestor(v.owner)]
+
+
+def _decompresses(op: Layer) -> bool:
+    """Whether an op widens 16-bit weights, which OpenVINO otherwise does once, while loading."""
+    return (
+        isinstance(op, Convert)
+        and op.destination_type is FLOAT32
+        and dtype(op.data) in (FLOAT16, BFLOAT16)
+        and constant(op.data) is not None
+    )
