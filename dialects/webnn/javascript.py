@@ -1,0 +1,59 @@
+"""Python values as JavaScript source."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pycomp.dialects.core import DType
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+class Code(str):
+    """An expression, to be written as it is."""
+
+
+def literal(value: object) -> str:
+    match value:
+        case Code():
+            return value
+        case str():
+            return json.dumps(value).replace("<", "\\u003c")  # safe inside a <script> too
+        case DType():
+            return f'"{value}"'
+        case bool() | None:
+            return json.dumps(value)
+        case int():
+            return str(value)
+        case float():
+            return _number(value)
+        case Mapping():
+            entries = ", ".join(f"{_key(key)}: {literal(each)}" for key, each in value.items())
+            return f"{{ {entries} }}" if value else "{}"
+        case Sequence():
+            return f"[{', '.join(map(literal, value))}]"
+    raise TypeError(f"{value!r} has no JavaScript literal")
+
+
+def call(function: str, *arguments: object) -> Code:
+    return Code(f"{function}({', '.join(map(literal, arguments))})")
+
+
+def _key(name: str) -> str:
+    if name == "__proto__":  # only as a computed key is it an ordinary property
+        return f"[{literal(name)}]"
+    return name if _IDENTIFIER.fullmatch(name) else literal(name)
+
+
+def _number(value: float) -> str:
+    """The shortest text that gives this float32 back, or all digits of any other number."""
+    if not math.isfinite(value):
+        return json.dumps(value)
+    if value.is_integer() and abs(value) < 2**53:
+        return f"{value:.0f}"
+    with np.errstate(over="ignore"):
+        short = float(str(np.float32(value)))
+        return repr(short if float(np.float32(short)) == value else value)
