@@ -1,0 +1,70 @@
+"""What a text can get wrong that a program built by pycomp cannot."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from xdsl.dialects import builtin, func
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import VerifyException
+
+from pycomp.dialects.core import Op, program
+from pycomp.dialects.core.types import is_tensor
+from pycomp.dialects.core.verify import faults
+
+Fault = tuple[Operation, str]
+
+
+def program_faults(module: builtin.ModuleOp) -> list[Fault]:
+    """The faults of the first kind that there are: each check relies on those before it."""
+    checks = _outline_faults, _op_faults, _port_faults, faults, _name_faults
+    return next(filter(None, (list(check(module)) for check in checks)), [])
+
+
+def _outline_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
+    ops = [op for region in module.regions for op in region.ops]
+    if len(module.regions) != 1 or not ops:
+        yield module, "must hold one func.func"
+    for index, op in enumerate(ops):
+        if index or not isinstance(op, func.FuncOp):
+            yield op, "cannot stand here: a program is one func.func, with its ops inside"
+
+
+def _op_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
+    for op in module.walk():
+        try:
+            if not isinstance(op, func.ReturnOp):
+                op.verify_()
+            if not isinstance(op, Op):
+                for trait in op.traits:
+                    trait.verify(op)
+        except VerifyException as error:
+            yield op, str(error)
+        except Exception as error:  # a type rule may count on what every importer and rule keeps
+            yield op, f"cannot take these operands and attributes ({error})"
+
+
+def _port_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
+    function = program.main(module)
+    for key in program.NAME, program.TARGET:
+        if not isinstance(module.attributes.get(key, builtin.StringAttr("")), builtin.StringAttr):
+            yield module, f"needs a string for {key}"
+    signature = function.function_type
+    for types, ports in (
+        (signature.inputs, function.arg_attrs),
+        (signature.outputs, function.res_attrs),
+    ):
+        if ports is not None and len(ports) != len(types):
+            yield function, "needs attributes for each port, or for none"
+        for entries in (port.data for port in ports or ()):
+            if program.NAME in entries and not isinstance(
+                entries[program.NAME], builtin.StringAttr
+            ):
+                yield function, f"needs a string for {program.NAME}"
+            if program.ONNX_TYPE in entries and not is_tensor(entries[program.ONNX_TYPE]):
+                yield function, f"needs a tensor type for {program.ONNX_TYPE}"
+
+
+def _name_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
+    for name, count in Counter(port.name for port in program.inputs(module)).items():
+        if count > 1:
+            yield program.main(module), f"has {count} inputs named {name!r}"

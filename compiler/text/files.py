@@ -1,0 +1,57 @@
+"""The files that a text's constants lie in, and the fingerprints that tie the text to them."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from xdsl.utils.exceptions import VerifyException
+
+FORMAT = 1
+VERSION = "pycomp.version"
+"""On the module of a text, its format."""
+FILES = "pycomp.files"
+"""On the module of a text, the fingerprint of each file that it names."""
+SAVE_HINT = "Save the IR together with its weights: pycomp MODEL --emit mlir -o DIR"
+
+
+class StaleFile(VerifyException):
+    """A file of weights is gone, or is not what it was when the text was printed."""
+
+
+def fingerprint(file: BinaryIO) -> str:
+    file.seek(0)
+    return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[arg-type]
+
+
+class Folder:
+    """Finds the files of one text. Its names are known to have no `..` and no root."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.fingerprints: Mapping[str, str] = {}
+        self._found: dict[Path, tuple[Path, int]] = {}
+
+    def locate(self, name: Path, length: int) -> Path:
+        if name not in self._found:
+            try:
+                self._found[name] = self._find(name)
+            except OSError as error:
+                raise StaleFile(f"cannot read the weights in {name}: {error.strerror}") from None
+        path, size = self._found[name]
+        if size < length:
+            raise StaleFile(f"{path} ends before these weights do")
+        return path
+
+    def _find(self, name: Path) -> tuple[Path, int]:
+        expected = self.fingerprints.get(name.as_posix())
+        # `pycomp models/m.onnx > models/m.mlir` names `models/m.onnx`, which is beside the text.
+        skips = range(len(name.parts) if expected else 1)
+        places = [self.path.joinpath(*name.parts[skip:]) for skip in skips]
+        path = next((place for place in places if place.is_file()), None)
+        if path is None:
+            raise StaleFile(f"the weights are in {name}, which is not in {self.path}")
+        with path.open("rb") as file:
+            if expected and fingerprint(file) != expected:
+                raise StaleFile(f"{path} has changed since this text was printed")
+        return path, path.stat().st_size
