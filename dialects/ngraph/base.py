@@ -72,6 +72,8 @@ class Layer(Op):
         if opset is not None:
             cls.name, cls.version = f"ngraph.{cls.__name__}", f"opset{opset}"
         super().__init_subclass__()
+        # A subclass's operands go before the attributes that it inherits.
+        cls.fields = {each.name: each for each in cls.operand_fields} | cls.fields
 
 
 def element(type: DType) -> DType:
