@@ -2,7 +2,7 @@
 function dequantize(input, scale, zeroPoint) {
   const [codes, scales, zeros] = [input, scale, zeroPoint].map(elements);
   const [sizes, blocks] = [input, scale].map(({ shape }) => [1, ...shape]);
-  const values = new Float32Array(codes.length);
+  const values = new ARRAYS[scale.dataType](codes.length);
   let next = 0;
   const fill = (axis, outerBlock) => {
     const [count, isLast] = [blocks[axis], axis === sizes.length - 1];
@@ -15,7 +15,7 @@ function dequantize(input, scale, zeroPoint) {
     }
   };
   fill(0, 0);
-  return { dataType: "float32", shape: input.shape, bytes: values };
+  return { dataType: scale.dataType, shape: input.shape, bytes: values };
 }
 
 function elements({ dataType, shape, bytes }) {

@@ -2,7 +2,7 @@
 
 import math
 
-from pycomp.dialects.core import FLOAT32, Value, constant, dtype, producer, static_shape
+from pycomp.dialects.core import Value, constant, dtype, producer, static_shape
 from pycomp.dialects.webnn.quantization import DequantizeLinear
 
 MAX_CONSTANT_BYTES = 128 << 20
@@ -15,8 +15,7 @@ def quantized_weight(value: Value) -> DequantizeLinear | None:
     A browser would repeat that on every inference, so the module does it once, while loading.
     """
     op = producer(value, DequantizeLinear)
-    is_weight = op and dtype(value) is FLOAT32 and all(map(constant, op.operands))
-    return op if is_weight else None
+    return op if op and all(map(constant, op.operands)) else None
 
 
 def is_weight(value: Value) -> bool:

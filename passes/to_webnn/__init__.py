@@ -1,0 +1,65 @@
+"""From the `onnx` dialect to a WebNN graph that browsers run, rightly and quickly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.materialize_constants import MaterializeConstants
+from pycomp.passes.rewrite import Pipeline, sweep
+from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
+from pycomp.passes.to_webnn.faults import faults
+from pycomp.passes.to_webnn.split import split_others, split_readers
+from pycomp.passes.to_webnn.tidy import tidy
+from pycomp.passes.to_webnn.tune import multiply_out, tune
+
+
+@dataclass(frozen=True)
+class TuneWebNN(ModulePass):
+    """Use quicker forms of the operators that browsers run slowly."""
+
+    name = "tune-webnn"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        sweep(tidy + tune, op)
+        sweep(tidy + multiply_out, op)
+
+
+@dataclass(frozen=True)
+class SplitLargeWeights(ModulePass):
+    """Cut weights of more than 128 MiB, and the operators that read them, into pieces."""
+
+    name = "split-large-weights"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        sweep(split_readers, op)
+        sweep(split_others, op)
+
+
+@dataclass(frozen=True)
+class AvoidBrowserFaults(ModulePass):
+    """Replace valid WebNN that Chromium computes wrongly or refuses to build."""
+
+    name = "avoid-browser-faults"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        sweep(tidy + faults, op)
+        MergeEqualOps().apply(ctx, op)
+        sweep(barriers, op)
+        separate_outputs(op)
+
+
+@dataclass(frozen=True)
+class AdaptToBrowser(Pipeline):
+    """Make any valid WebNN graph one that browsers run."""
+
+    name = "adapt-to-browser"
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [SplitLargeWeights(), AvoidBrowserFaults(), MaterializeConstants("webnn")]
+
+
+PASSES = (AdaptToBrowser, TuneWebNN, SplitLargeWeights, AvoidBrowserFaults)

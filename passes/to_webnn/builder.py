@@ -1,0 +1,128 @@
+"""Shorthands for emitting WebNN operators."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pycomp.dialects import webnn
+from pycomp.dialects.core import INT32, Dim, DType, Emit, Value, dtype, rank, static_shape
+from pycomp.dialects.core.shapes import with_size
+
+Operand = Value | ArrayLike
+"""Numbers become a constant with the data type of the operand beside them."""
+
+
+class Builder(Emit):
+    """A helper emits nothing where it would change nothing."""
+
+    constant_op = webnn.Constant
+
+    def like(self, operand: Operand, other: Value) -> Value:
+        return operand if isinstance(operand, Value) else self.constant(operand, dtype(other))
+
+    def binary(self, kind: type[webnn.Binary], a: Value, b: Operand) -> Value:
+        return self(kind(a, self.like(b, a)))
+
+    def add(self, a: Value, b: Operand) -> Value:
+        return a if _is_all(b, 0) else self.binary(webnn.Add, a, b)
+
+    def sub(self, a: Value, b: Operand) -> Value:
+        return a if _is_all(b, 0) else self.binary(webnn.Sub, a, b)
+
+    def mul(self, a: Value, b: Operand) -> Value:
+        return a if _is_all(b, 1) else self.binary(webnn.Mul, a, b)
+
+    def div(self, a: Value, b: Operand) -> Value:
+        return a if _is_all(b, 1) else self.binary(webnn.Div, a, b)
+
+    def fold(self, kind: type[webnn.Binary], values: Iterable[Value]) -> Value:
+        return reduce(lambda a, b: self(kind(a, b)), values)
+
+    def where(self, condition: Value, true_value: Value, false_value: Operand) -> Value:
+        return self(webnn.Where(condition, true_value, self.like(false_value, true_value)))
+
+    def cast(self, x: Value, to: DType) -> Value:
+        return x if dtype(x) is to else self(webnn.Cast(x, to))
+
+    def iota(self, count: int, trailing_axes: int = 0, step: int = 1) -> Value:
+        """0, step, 2 * step ..., followed by axes of size 1."""
+        return self.constant(np.arange(count).reshape(-1, *[1] * trailing_axes) * step, INT32)
+
+    def from_start(self, indices: Value, size: ArrayLike) -> Value:
+        """Indices, with the negative ones counted from the start instead."""
+        is_negative = self.binary(webnn.Lesser, indices, 0)
+        return self.where(is_negative, self.add(indices, size), indices)
+
+    def reshape(self, x: Value, shape: Iterable[Dim]) -> Value:
+        sizes = tuple(map(int, shape))
+        return x if sizes == static_shape(x) else self(webnn.Reshape(x, sizes))
+
+    def flatten(self, x: Value) -> Value:
+        return self.reshape(x, [math.prod(static_shape(x))])
+
+    def around(self, x: Value, axis: int) -> Value:
+        """Three axes: all before this one, itself, and all after it."""
+        shape = static_shape(x)
+        return self.reshape(x, [math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])])
+
+    def transpose(self, x: Value, permutation: Iterable[int]) -> Value:
+        order = tuple(map(int, permutation))
+        return x if order == tuple(range(rank(x))) else self(webnn.Transpose(x, order))
+
+    def expand(self, x: Value, shape: Iterable[Dim]) -> Value:
+        sizes = tuple(map(int, shape))
+        if math.prod(sizes) == math.prod(static_shape(x)):
+            return self.reshape(x, sizes)
+        return self(webnn.Expand(x, sizes))
+
+    def repeat(self, x: Value, axis: int, count: int) -> Value:
+        """Each element along the axis, that many times in a row."""
+        if count == 1:
+            return x
+        shape = static_shape(x)
+        outer, inner = math.prod(shape[: axis + 1]), math.prod(shape[axis + 1 :])
+        copies = self.expand(self.reshape(x, [outer, 1, inner]), [outer, count, inner])
+        return self.reshape(copies, with_size(shape, axis, shape[axis] * count))
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        while len(parts) > 1:
+            groups = (parts[i : i + _MOST_PARTS] for i in range(0, len(parts), _MOST_PARTS))
+            parts = [self(webnn.Concat(group, axis)) for group in groups]
+        return parts[0]
+
+    def box(self, x: Value, ranges: Sequence[range]) -> Value:
+        """The elements at these ascending positions of each axis."""
+        if tuple(map(len, ranges)) == static_shape(x):
+            return x
+        starts = tuple(each[0] for each in ranges)
+        sizes = tuple(each[-1] - each[0] + 1 for each in ranges)
+        strides = tuple(each.step if len(each) > 1 else 1 for each in ranges)
+        return self(webnn.Slice(x, starts, sizes, strides if max(strides) > 1 else None))
+
+    def slice(self, x: Value, axis: int, start: int, count: int, step: int = 1) -> Value:
+        ranges = [range(size) for size in static_shape(x)]
+        ranges[axis] = range(start, start + count * step, step)
+        return self.box(x, ranges)
+
+    def reverse(self, x: Value, axes: Iterable[int]) -> Value:
+        long_axes = tuple(axis for axis in axes if static_shape(x)[axis] > 1)
+        return self(webnn.Reverse(x, long_axes)) if long_axes else x
+
+    def pad(self, x: Value, amounts: dict[int, tuple[int, int]], value: float = 0) -> Value:
+        """Add elements before and after these axes. A negative amount crops."""
+        pairs = [amounts.get(axis, (0, 0)) for axis in range(rank(x))]
+        before, after = (tuple(max(pair[side], 0) for pair in pairs) for side in (0, 1))
+        if any(before + after):
+            x = self(webnn.Pad(x, before, after, value=value))
+        ends = zip(pairs, static_shape(x), strict=True)
+        return self.box(x, [range(max(-a, 0), size + min(b, 0)) for (a, b), size in ends])
+
+
+_MOST_PARTS = 8192
+
+
+def _is_all(operand: Operand, number: int) -> bool:
+    return isinstance(operand, int | float) and operand == number

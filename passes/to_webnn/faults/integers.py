@@ -1,0 +1,52 @@
+"""Integer types that operators should take, but do not."""
+
+from pycomp.dialects import webnn
+from pycomp.dialects.core import INT32, Value, dtype
+from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.faults import faults
+
+_LOGICAL = webnn.LogicalAnd | webnn.LogicalOr | webnn.LogicalXor
+_WITHOUT_BYTES = (
+    webnn.Unary
+    | webnn.Binary
+    | webnn.Where
+    | webnn.Reduction
+    | webnn.CumulativeSum
+    | webnn.Pad
+    | webnn.Tile
+    | webnn.ScatterND
+)
+
+
+@faults
+def compute_bytes_as_int32(op: _WITHOUT_BYTES, emit: Builder) -> Value | None:
+    """The cast back wraps, as arithmetic on bytes would."""
+    narrow = {
+        field.name: value
+        for field, value in zip(op.operand_fields, op.operands, strict=True)
+        if dtype(value).bits == 8 and field.name != "condition"
+    }
+    if not narrow or isinstance(op, _LOGICAL):
+        return None
+    wide = op.but(**{name: emit.cast(value, INT32) for name, value in narrow.items()})
+    return emit.cast(emit(wide), dtype(op.result))
+
+
+@faults
+def clamp_integers(op: webnn.Clamp, emit: Builder) -> Value | None:
+    if dtype(x := op.input).is_float:
+        return None
+    least, most = dtype(x).bounds
+    if op.min_value > least:
+        x = emit.binary(webnn.Max, x, int(min(op.min_value, most)))
+    if op.max_value < most:
+        x = emit.binary(webnn.Min, x, int(max(op.max_value, least)))
+    return x
+
+
+@faults
+def prelu_of_integers(op: webnn.Prelu, emit: Builder) -> Value | None:
+    if dtype(op.input).is_float:
+        return None
+    is_negative = emit.binary(webnn.Lesser, op.input, 0)
+    return emit.where(is_negative, emit.mul(op.input, op.slope), op.input)
