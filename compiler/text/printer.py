@@ -30,8 +30,7 @@ def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
 
     That is the current folder by default, and the weights' own if they do not lie below it.
     """
-    paths = {span.path for data in _constants(module) for span in _spans(data)}
-    names = _relative(paths, base or Path.cwd())
+    names = _relative(weight_files(module), base or Path.cwd())
 
     def place(data: TensorData) -> TensorData:
         source = data.source
@@ -81,6 +80,11 @@ class _Store:
             self._offsets[flat] = file.tell()
             file.writelines(data.chunks())
         return TensorData(data.dtype, data.shape, Span(Path(self.name), self._offsets[flat]))
+
+
+def weight_files(module: builtin.ModuleOp) -> set[Path]:
+    """The files that hold constants too long to list."""
+    return {span.path for data in _constants(module) for span in _spans(data)}
 
 
 def _constants(module: builtin.ModuleOp) -> Iterator[TensorData]:

@@ -37,20 +37,8 @@ MAX_NESTING = 64
 """How deep regions may lie in one another."""
 
 
-def parse(
-    text: str,
-    *,
-    ctx: Context | None = None,
-    filename: str = "<text>",
-    folder: Path | None = None,
-) -> builtin.ModuleOp:
-    """A verified program. The files that the text names are in `folder`, or the current one."""
-    if ctx is None:
-        from pycomp.compiler.universe import make_context
-
-        ctx = make_context()
-    source = Source(text, filename)
-    reader = _Reader(AttributeReader(source, ctx, folder or Path.cwd()))
+def read(source: Source, ctx: Context, folder: Path) -> builtin.ModuleOp:
+    reader = _Reader(AttributeReader(source, ctx, folder))
     try:
         module = reader.program(source.parse(GRAMMAR))
         faults = [
@@ -58,7 +46,7 @@ def parse(
             for op, why in program_faults(module)
         ]
     except RecursionError:
-        raise CompileError(f"{filename}: brackets are nested too deeply") from None
+        raise CompileError(f"{source.filename}: brackets are nested too deeply") from None
     if faults:
         raise CompileError(*faults)
     return module
