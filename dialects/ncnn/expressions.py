@@ -1,0 +1,55 @@
+"""Symbolic sizes in ncnn's expression language, where `1h` is the height of operand 1."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+from pycomp.dialects.core import Dim, Sym, Unsupported, supported
+from pycomp.dialects.core.dims import Factor, at_least, symbols, terms_of
+
+MAX_LENGTH = 255
+MAX_OPERANDS = 10
+_LETTERS = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
+_FUNCTIONS = {"min": "min", "max": "max", "floordiv": "//"}
+
+
+def size_names(operand: int, dims: Sequence[Dim], batch: Dim) -> dict[Dim, str]:
+    """What an expression calls each size of an operand."""
+    pairs = zip((batch, *dims), "n" + _LETTERS[len(dims)], strict=True)
+    return {dim: f"{operand}{letter}" for dim, letter in pairs if isinstance(dim, Sym)}
+
+
+def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:
+    text = ",".join(_spell(dim, names) for dim in dims)
+    if len(text) > MAX_LENGTH:
+        raise Unsupported(f"the sizes {list(dims)} are too involved for ncnn", symbols(dims))
+    return text
+
+
+def _spell(dim: Dim, names: Mapping[Dim, str]) -> str:
+    if not isinstance(dim, Sym):
+        supported(abs(dim) < 2**31, f"the size {dim} is too large for ncnn")
+        return str(dim)
+    for known, name in names.items():
+        if not isinstance(gap := dim - known, Sym):
+            return f"+({name},{gap})" if gap else name
+    terms = []
+    for monomial, coefficient in terms_of(dim).items():
+        factors = [_spell_factor(factor, names) for factor in monomial]
+        scale = [] if coefficient == 1 and factors else [_spell(coefficient, names)]
+        terms.append(_chain("*", [*factors, *scale]))
+    return _chain("+", terms)
+
+
+def _spell_factor(factor: Factor, names: Mapping[Dim, str]) -> str:
+    if (alone := Sym({(factor,): 1})) in names:
+        return names[alone]
+    if isinstance(factor, str):
+        raise Unsupported(f"no operand has the size {factor}", frozenset([factor]))
+    sides = f"{_spell(factor.left, names)},{_spell(factor.right, names)}"
+    if factor.function == "floordiv" and not at_least(factor.left, 0):
+        return f"floor(/({sides}))"  # ncnn's // truncates
+    return f"{_FUNCTIONS[factor.function]}({sides})"
+
+
+def _chain(operator: str, operands: Sequence[str]) -> str:
+    return reduce(lambda left, right: f"{operator}({left},{right})", operands)

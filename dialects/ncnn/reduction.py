@@ -1,0 +1,122 @@
+"""Layers that reduce or normalise along axes."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import Value, require
+from pycomp.dialects.core.shapes import reduced, unify
+from pycomp.dialects.ncnn.base import Id, Layer, OptionalRaw, Params, blob, floats, require_length
+
+ReductionKind: TypeAlias = Literal[
+    "sum", "abs_sum", "square_sum", "mean", "max", "min", "prod", "l1", "l2"
+]
+
+
+class Reduction(Layer):
+    """Leaves the reduced axes in place, with a size of 1."""
+
+    name = "ncnn.Reduction"
+    x: Value
+    kind: Annotated[ReductionKind, Id(0, ReductionKind)]
+    axes: Annotated[tuple[int, ...], Id(3)]
+
+    def infer(self) -> Attribute:
+        require(self.axes, "needs at least one axis")
+        return blob(reduced(floats(self.x), self.axes, keep=True))
+
+    def implied_params(self) -> Params:
+        return {1: 0, 4: 1, 5: 1}  # not all axes; keep them; axes do not count a batch
+
+
+class AlongAxis(Layer):
+    x: Value
+    axis: Annotated[int, Id(0)]
+
+    def infer(self) -> Attribute:
+        dims = floats(self.x)
+        require(0 <= self.axis < len(dims), f"{self.axis} is not one of its axes")
+        return blob(dims)
+
+
+class Softmax(AlongAxis):
+    name = "ncnn.Softmax"
+
+    def implied_params(self) -> Params:
+        return {1: 1}  # the axis does not count a batch
+
+
+class CumulativeSum(AlongAxis):
+    name = "ncnn.CumulativeSum"
+
+    def infer(self) -> Attribute:
+        floats(self.x, 1, 2, 3)
+        return super().infer()
+
+
+class RowNorm(Layer):
+    """Normalises over the last axis."""
+
+    x: Value
+    epsilon: Annotated[float, Id(1)]
+    gamma: OptionalRaw = None
+
+    def infer(self) -> Attribute:
+        dims = floats(self.x, 1, 2, 3)
+        require_length(self.gamma, int(dims[-1]), "gamma")
+        return blob(dims)
+
+    def implied_params(self) -> Params:
+        return {0: int(floats(self.x)[-1]), 2: self.gamma is not None}
+
+
+class RMSNorm(RowNorm):
+    name = "ncnn.RMSNorm"
+
+
+class LayerNorm(RowNorm):
+    name = "ncnn.LayerNorm"
+    beta: OptionalRaw = None
+
+    def infer(self) -> Attribute:
+        require((self.gamma is None) == (self.beta is None), "gamma and beta go together")
+        require_length(self.beta, floats(self.x)[-1], "beta")
+        return super().infer()
+
+
+class GroupNorm(Layer):
+    """Normalises groups of indices of axis 0, each over all the other axes."""
+
+    name = "ncnn.GroupNorm"
+    x: Value
+    group: Annotated[int, Id(0)]
+    epsilon: Annotated[float, Id(2)]
+    gamma: OptionalRaw = None
+    beta: OptionalRaw = None
+
+    def infer(self) -> Attribute:
+        dims = floats(self.x)
+        require(self.group > 0, "needs at least one group")
+        unify(int(dims[0]) % self.group, 0, "the channels left over by the groups and 0")
+        require((self.gamma is None) == (self.beta is None), "gamma and beta go together")
+        require_length(self.gamma, dims[0], "gamma")
+        require_length(self.beta, dims[0], "beta")
+        return blob(dims)
+
+    def implied_params(self) -> Params:
+        return {1: int(floats(self.x)[0]), 3: self.gamma is not None}
+
+
+class LRN(Layer):
+    """Across channels."""
+
+    name = "ncnn.LRN"
+    x: Value
+    local_size: Annotated[int, Id(1)]
+    alpha: Annotated[float, Id(2)]
+    beta: Annotated[float, Id(3)]
+    bias: Annotated[float, Id(4)]
+
+    def infer(self) -> Attribute:
+        require(self.local_size % 2 == 1, "the size must be odd")
+        return blob(floats(self.x, 3))
