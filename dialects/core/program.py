@@ -140,7 +140,11 @@ def _op_type_location(op_type: str) -> Any:
 
 def node_of(op: Operation) -> Node | None:
     """The ONNX node that an op came from."""
-    if not isinstance(where := op.location, builtin.NameLoc):
+    return node_at(op.location)
+
+
+def node_at(where: Attribute) -> Node | None:
+    if not isinstance(where, builtin.NameLoc):
         return None
     inner = where.location
     return Node(where.desc.data, inner.desc.data if isinstance(inner, builtin.NameLoc) else "")

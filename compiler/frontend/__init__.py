@@ -1,0 +1,1 @@
+"""From an .onnx file to the `onnx` dialect."""

@@ -1,0 +1,1 @@
+"""Converters by family. `converters.find` loads them as a model needs them."""

@@ -1,0 +1,141 @@
+"""Reading an .onnx file without its weights, and without importing the whole onnx package.
+
+`onnx.load` holds a model in memory twice, and `import onnx` takes longer than most conversions.
+So this loads onnx's generated protobuf module alone, and hands it a copy of the file in which
+each large payload has become external data that points back at the file. It knows protobuf's
+framing only; field numbers come from onnx's descriptors.
+"""
+
+import mmap
+import sys
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.message import DecodeError
+
+from pycomp.dialects.core import CompileError, Diagnostic
+
+__all__ = ["Model", "from_bytes", "pb", "read"]
+
+
+def _load_protobuf_module() -> Any:
+    package = find_spec("onnx")
+    spec = package and PathFinder.find_spec("onnx.onnx_ml_pb2", package.submodule_search_locations)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+if TYPE_CHECKING:
+    from onnx import onnx_ml_pb2 as pb
+else:
+    pb = sys.modules.get("onnx.onnx_ml_pb2") or _load_protobuf_module()
+
+_BULK = {"onnx.TensorProto.raw_data", "onnx.TensorProto.float_data"}  # little-endian bytes, both
+_LARGE = 4096
+_MAX_NESTING = 100  # protobuf's own limit
+IN_THIS_FILE = ""
+"""The `location` of a payload that lies in the model's own file."""
+
+
+@dataclass(frozen=True)
+class Model:
+    proto: pb.ModelProto
+    path: Path | None = None
+    """Its file, if it has one. External data lies beside it."""
+
+    @property
+    def name(self) -> str:
+        return str(self.path) if self.path else "the model"
+
+
+def read(path: Path) -> Model:
+    with path.open("rb") as file:
+        if not (head := file.read(64)):
+            raise _unreadable(path, "is empty", "Export or download the model again.")
+        if head.startswith(b"version https://git-lfs"):
+            raise _unreadable(path, "is a Git LFS pointer", "Fetch the model with `git lfs pull`.")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            try:
+                data = _skeleton(view, 0, len(view), pb.ModelProto.DESCRIPTOR, 0)
+            except DecodeError as error:
+                raise _damaged(path, head, error) from None
+    return Model(_parse(bytes(data), path), path)
+
+
+def from_bytes(data: bytes) -> Model:
+    return Model(_parse(data, "the model"))
+
+
+def _parse(data: bytes, name: Path | str) -> pb.ModelProto:
+    try:
+        proto = pb.ModelProto.FromString(data)
+    except DecodeError as error:
+        raise _damaged(name, data, error) from None
+    if not proto.HasField("graph"):
+        raise _unreadable(name, "holds no graph", "It is truncated, or not an ONNX model.")
+    return proto
+
+
+def _damaged(name: Path | str, head: bytes, error: Exception) -> CompileError:
+    if head[:1] == b"\x08":  # models begin with their IR version
+        hint = "Compare its size with the original's, and copy or download it again."
+        return _unreadable(name, f"is truncated or damaged: {error}", hint)
+    return _unreadable(name, "is not an ONNX model", "Export the model to ONNX first.")
+
+
+def _unreadable(name: Path | str, what: str, hint: str) -> CompileError:
+    return CompileError(Diagnostic(f"{name} {what}", hint=hint, code="unreadable"))
+
+
+def _skeleton(view: mmap.mmap, at: int, end: int, message: Any, depth: int) -> bytearray:
+    """Copy one message, leaving out its large payloads."""
+    if depth > _MAX_NESTING:
+        raise DecodeError(f"messages nest more than {_MAX_NESTING} deep")
+    copy = bytearray()
+    while (start := at) < end:
+        tag, body = _varint(view, at)
+        wire_type = tag & 7
+        size, body = _varint(view, body) if wire_type in (0, 2) else (0, body)
+        at = body + {0: 0, 1: 8, 2: size, 5: 4}.get(wire_type, end)
+        if at > end or tag < 8:
+            raise DecodeError(f"the field at byte {start} is cut off")
+        field = message.fields_by_number.get(tag >> 3) if at - body >= _LARGE else None
+        if field and field.full_name in _BULK:
+            copy += _pointer(body, size)
+            _release(view)
+        elif field and field.message_type:
+            inner = _skeleton(view, body, at, field.message_type, depth + 1)
+            copy += _encode(tag) + _encode(len(inner)) + inner
+        else:
+            copy += view[start:at]
+    return copy
+
+
+def _release(view: mmap.mmap) -> None:
+    """Touching a byte maps its neighbours too, which would add up to much of the file."""
+    if sys.platform != "win32":
+        view.madvise(mmap.MADV_DONTNEED)
+
+
+def _pointer(offset: int, length: int) -> bytes:
+    tensor = pb.TensorProto(data_location=pb.TensorProto.EXTERNAL)
+    for key, value in {"location": IN_THIS_FILE, "offset": offset, "length": length}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    return tensor.SerializeToString()
+
+
+def _varint(view: mmap.mmap, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(view[at : at + 10]):
+        value |= (byte & 127) << 7 * index
+        if byte < 128:
+            return value, at + index + 1
+    raise DecodeError(f"the number at byte {at} is cut off")
+
+
+def _encode(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _encode(number >> 7)

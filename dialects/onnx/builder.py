@@ -1,0 +1,233 @@
+"""Writing `onnx` ops as one writes numpy. Constants and sizes fold as the ops are made."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.ir import Operation, SSAValue
+
+from pycomp.dialects.core import (
+    INT64,
+    Dim,
+    DType,
+    Emit,
+    Sym,
+    TensorData,
+    Unsupported,
+    Value,
+    dtype,
+    rank,
+    shape,
+    symbol,
+)
+from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx import binary, folding, linear, movement, reduction, slicing
+from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.constants import Constant, Sizes
+from pycomp.dialects.onnx.elementwise import Binary, Cast, Clip, Where
+
+Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
+"""A value, or a number, array or size that takes the type of the operand beside it."""
+END = 2**63 - 1
+"""As the end of a slice, the end of the axis; `-END` is its start, for negative steps."""
+
+
+class Builder(Emit):
+    constant_op = Constant
+    folds_weights = True
+
+    def results(self, op: Operation) -> Sequence[Value]:
+        position, results = len(self.emitted), super().results(op)
+        if not isinstance(op, OnnxOp) or (values := self.folded(op)) is None:
+            return results
+        del self.emitted[position]
+        op.detach()
+        op.drop_all_references()
+        return values
+
+    def folded(self, op: OnnxOp) -> list[Value] | None:
+        """Constants or existing values for the op's results, if they are known."""
+        if (folded := folding.fold(op, weights=self.folds_weights)) is None:
+            return None
+        try:
+            return [
+                self._value(each, result) for each, result in zip(folded, op.results, strict=True)
+            ]
+        except Unsupported:
+            return None
+
+    def _value(self, folded: folding.Folded, result: Value) -> Value:
+        if isinstance(folded, np.ndarray):
+            return self.sizes(list(folded.flat), dims=folded.shape, to=dtype(result))
+        return self.constant(folded) if isinstance(folded, TensorData) else folded
+
+    def sizes(
+        self, values: Sequence[Dim], *, dims: Sequence[int] | None = None, to: DType = INT64
+    ) -> Value:
+        """An integer tensor of these sizes: a vector, unless `dims` is its shape."""
+        dims = (len(values),) if dims is None else tuple(dims)
+        if not any(isinstance(value, Sym) for value in values):
+            return self.constant(np.array(values, np.int64).reshape(dims), to)
+        names = sorted(filter(is_unknown, symbols(values)), key=lambda name: (len(name), name))
+        unknowns = tuple(map(symbol, names))
+        witnesses = [self._witness(each) for each in unknowns]
+        axes = tuple(shape(w).index(each) for w, each in zip(witnesses, unknowns, strict=True))
+        return self(
+            Sizes(witnesses, values=tuple(values), dims=dims, to=to, unknowns=unknowns, axes=axes)
+        )
+
+    def _witness(self, size: Sym) -> Value:
+        for value in _visible_from(self.anchor):
+            if is_ranked(value) and size in shape(value):
+                return value
+        raise Unsupported("needs a size that depends on data")
+
+    def like(self, operand: Operand, other: Value) -> Value:
+        """The operand as a value, of the other's element type unless it is a value already."""
+        if isinstance(operand, Sym):
+            return self.cast(self.sizes([operand], dims=()), dtype(other))
+        return operand if isinstance(operand, SSAValue) else self.constant(operand, dtype(other))
+
+    def binary(self, kind: type[Binary], a: Operand, b: Operand) -> Value:
+        typed = a if isinstance(a, SSAValue) else b
+        assert isinstance(typed, SSAValue)
+        return self(kind(self.like(a, typed), self.like(b, typed)))
+
+    def add(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Add, a, b)
+
+    def sub(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Sub, a, b)
+
+    def mul(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Mul, a, b)
+
+    def div(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Div, a, b)
+
+    def pow(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Pow, a, b)
+
+    def min(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Min, a, b)
+
+    def max(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Max, a, b)
+
+    def equal(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Equal, a, b)
+
+    def less(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Less, a, b)
+
+    def less_equal(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.LessOrEqual, a, b)
+
+    def greater(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.Greater, a, b)
+
+    def greater_equal(self, a: Operand, b: Operand) -> Value:
+        return self.binary(binary.GreaterOrEqual, a, b)
+
+    def matmul(self, a: Value, b: Operand) -> Value:
+        return self(linear.MatMul(a, self.like(b, a)))
+
+    def where(self, condition: Value, x: Operand, y: Operand) -> Value:
+        typed = x if isinstance(x, SSAValue) else y
+        assert isinstance(typed, SSAValue)
+        return self(Where(condition, self.like(x, typed), self.like(y, typed)))
+
+    def clip(self, x: Value, low: Operand | None, high: Operand | None) -> Value:
+        return self(Clip(x, *(b if b is None else self.like(b, x) for b in (low, high))))
+
+    def cast(self, x: Value, to: DType) -> Value:
+        return x if dtype(x) is to else self(Cast(x, to=to))
+
+    def sum(self, x: Value, axes: Sequence[int], keepdims: bool = True) -> Value:
+        return self(reduction.ReduceSum(x, axes=tuple(axes), keepdims=keepdims))
+
+    def mean(self, x: Value, axes: Sequence[int], keepdims: bool = True) -> Value:
+        return self(reduction.ReduceMean(x, axes=tuple(axes), keepdims=keepdims))
+
+    def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
+        """0 is a size like any other here; one -1 takes the rest."""
+        new = movement.reshaped(shape(x), dims, allowzero=True)
+        if new == shape(x):
+            return x
+        may_be_zero = any(dim == 0 or isinstance(dim, Sym) for dim in new)
+        return self(movement.Reshape(x, self.sizes(new), allowzero=may_be_zero))
+
+    def unsqueeze(self, x: Value, *axes: int) -> Value:
+        dims = list(shape(x))
+        for axis in sorted(normalize_axis(axis, len(dims) + len(axes)) for axis in axes):
+            dims.insert(axis, 1)
+        return self.reshape(x, dims)
+
+    def squeeze(self, x: Value, *axes: int) -> Value:
+        gone = {normalize_axis(axis, rank(x)) for axis in axes}
+        return self.reshape(x, [dim for axis, dim in enumerate(shape(x)) if axis not in gone])
+
+    def transpose(self, x: Value, perm: Sequence[int]) -> Value:
+        return self(movement.Transpose(x, perm=tuple(perm)))
+
+    def move_axis(self, x: Value, source: int, destination: int) -> Value:
+        perm = list(range(rank(x)))
+        perm.insert(destination % rank(x), perm.pop(source))
+        return self.transpose(x, perm)
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        return self(movement.Concat(parts, axis=axis))
+
+    def split(self, x: Value, parts: Sequence[Dim], axis: int) -> Sequence[Value]:
+        return self.results(slicing.Split(x, self.sizes(parts), axis=axis))
+
+    def slice(self, x: Value, axis: int, start: Dim, end: Dim = END, step: int = 1) -> Value:
+        """As Python's `start:end:step` along one axis."""
+        return self.slices(x, {axis: (start, end, step)})
+
+    def slices(self, x: Value, bounds: Mapping[int, tuple[Dim, Dim, int]]) -> Value:
+        """As Python's `start:end:step` along each of these axes."""
+        if not bounds:
+            return x
+        starts, ends, steps = zip(*bounds.values(), strict=True)
+        return self(
+            slicing.Slice(x, self.sizes(starts), self.sizes(ends), axes=tuple(bounds), steps=steps)
+        )
+
+    def flip(self, x: Value, axis: int) -> Value:
+        return self.slice(x, axis, -1, -END, -1)
+
+    def gather(self, x: Value, indices: Value | ArrayLike, axis: int = 0) -> Value:
+        at = indices if isinstance(indices, SSAValue) else self.constant(indices, INT64)
+        return self(slicing.Gather(x, at, axis=axis))
+
+    def pad(self, x: Value, amounts: Sequence[tuple[Dim, Dim]], value: Operand = 0) -> Value:
+        """Add a constant before and after each axis; negative amounts crop."""
+        pads = self.sizes([pair[side] for side in (0, 1) for pair in amounts])
+        return self(movement.Pad(x, pads, self.like(value, x)))
+
+    def expand(self, x: Value, dims: Sequence[Dim]) -> Value:
+        return x if tuple(dims) == shape(x) else self(movement.Expand(x, self.sizes(dims)))
+
+    def full(self, dims: Sequence[Dim], value: float, to: DType) -> Value:
+        return self.expand(self.constant(value, to), dims)
+
+    def arange(self, count: Dim, to: DType = INT64) -> Value:
+        if not isinstance(count, Sym):
+            return self.constant(np.arange(count), to)
+        bounds = (self.sizes([each], dims=()) for each in (0, count, 1))
+        return self.cast(self(movement.Range(*bounds)), to)
+
+
+def _visible_from(anchor: Operation | None) -> Iterator[Value]:
+    """The values that an op may use, nearest first."""
+    while anchor is not None and anchor.parent is not None:
+        before = anchor.prev_op
+        while before is not None:
+            yield from before.results
+            before = before.prev_op
+        yield from anchor.parent.args
+        anchor = anchor.parent_op()

@@ -1,0 +1,101 @@
+"""Values known while compiling: constants, and tensors of symbolic sizes."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import (
+    INT64,
+    Array,
+    ConstantOp,
+    Dim,
+    DType,
+    Op,
+    Unsupported,
+    Value,
+    constant,
+    dtype,
+    producer,
+    product,
+    rank,
+    require,
+    shape,
+    static_shape,
+    tensor,
+)
+from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.onnx.base import OnnxOp
+
+__all__ = ["Constant", "Shape", "Sizes", "known_sizes", "sizes"]
+
+
+class Constant(ConstantOp):
+    name = "onnx.Constant"
+
+
+class Sizes(Op):
+    """An integer tensor of symbolic sizes: what is left of a chain from Shape.
+
+    A named symbol is a size of an input. One that depends on data is listed in `unknowns`, and is
+    read off the matching axis of the matching witness.
+    """
+
+    name = "onnx.Sizes"
+    witnesses: Sequence[Value]
+    _: KW_ONLY
+    values: tuple[Dim, ...]
+    dims: tuple[int, ...]
+    to: DType = INT64
+    unknowns: tuple[Dim, ...] = ()
+    axes: tuple[int, ...] = ()
+
+    def infer(self) -> Attribute:
+        require(len(self.values) == product(self.dims), "needs a value for each element")
+        require(
+            len(self.witnesses) == len(self.unknowns) == len(self.axes)
+            and all(0 <= a < rank(w) for w, a in zip(self.witnesses, self.axes, strict=True))
+            and set(filter(is_unknown, symbols(self.values))) <= symbols(self.unknowns),
+            "needs a witness and one of its axes for each size that depends on data",
+        )
+        return tensor(self.to, self.dims)
+
+    def array(self) -> Array:
+        return np.array(self.values, object).reshape(self.dims)
+
+
+class Shape(OnnxOp):
+    name = "onnx.Shape"
+    only_selects = True
+    data: Value
+
+    def infer(self) -> Attribute:
+        return tensor(INT64, [rank(self.data)])
+
+    def evaluate(self, data: Array) -> Array:
+        return np.array(data.shape, np.int64)
+
+
+def sizes(value: Value) -> tuple[Dim, ...] | None:
+    """The elements of an integer tensor, flattened, unless they depend on data."""
+    require(dtype(value).is_integer, f"sizes must be integers, not {dtype(value)}")
+    if (data := constant(value)) is not None:
+        return tuple(data.array().reshape(-1).tolist())
+    if op := producer(value, Sizes):
+        return op.values
+    if of := producer(value, Shape):
+        return shape(of.data)
+    return None
+
+
+def known_sizes(value: Value, what: str) -> tuple[Dim, ...]:
+    """As `sizes`, for a rule that declines if they depend on data."""
+    if (dims := sizes(value)) is None:
+        raise Unsupported(f"its {what} depend on data, so the size of its result does too")
+    return dims
+
+
+def length(vector: Value) -> int:
+    """How many elements a tensor of sizes has."""
+    return int(product(static_shape(vector)))

@@ -1,0 +1,3 @@
+"""Ops of detectors."""
+
+__all__: list[str] = []

@@ -1,0 +1,143 @@
+"""Computing an op's results while compiling, where that is possible and worth it."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import (
+    Array,
+    Sym,
+    TensorData,
+    Unsupported,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    producer,
+    shape,
+    size,
+    static_shape,
+)
+from pycomp.dialects.core.attributes import DataAttr
+from pycomp.dialects.core.data import SMALL
+from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.constants import Shape, Sizes
+
+Folded: TypeAlias = Value | TensorData | Array
+"""An existing value, a constant, or an object array of symbolic sizes."""
+
+MAX_GROWTH = 1 << 18
+"""Folding may make a constant of this many bytes out of smaller ones, and no larger."""
+
+
+def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
+    """What the op's results are. Without `weights`, only small operands are computed with."""
+    if (operand := op.unchanged_operand()) is not None:
+        return [operand]
+    if isinstance(op, Shape):
+        return [_folded_sizes(np.array(shape(op.data), object), op.result)]
+    if op.regions or not op.repeatable or not op.operands:
+        return None
+    data = []
+    for operand in op.operands:
+        if (each := constant(operand)) is None:
+            return _fold_sizes(op) if producer(operand, Sizes) else None
+        data.append(each)
+    if not all(map(is_static, op.results)):
+        return _evaluated(op, data) if all(each.is_small for each in data) else None
+    if not _is_worth_folding(op, data, weights):
+        return None
+    small = all(each.is_small for each in data) and _bytes(op) <= SMALL
+    return (None if small else _deferred(op, data)) or _evaluated(op, data)
+
+
+def weights(value: Value | None) -> TensorData | None:
+    """The value of a constant, also through the casts and dequantisation that folding leaves.
+
+    For a target that stores weights expanded. Nothing is computed until the result is read.
+    """
+    if (data := constant(value)) is not None:
+        return data
+    op = producer(value, OnnxOp)
+    if op is None or type(op).defer is OnnxOp.defer or not _starts_from_constant(op):
+        return None
+    operands = [each for each in map(weights, op.operands) if each is not None]
+    results = _deferred(op, operands) if len(operands) == len(op.operands) else None
+    return results[op.results.index(value)] if results else None
+
+
+def fold_for_xdsl(op: OnnxOp) -> Sequence[Value | Attribute] | None:
+    results = fold(op)
+    if results is None or any(isinstance(result, np.ndarray) for result in results):
+        return None
+    return [DataAttr(r) if isinstance(r, TensorData) else r for r in results]  # type: ignore[misc]
+
+
+def _starts_from_constant(op: OnnxOp, reach: int = 8) -> bool:
+    """A quick test that keeps `weights` from searching through a whole network."""
+    first = op.operands[0]
+    if constant(first) is not None:
+        return True
+    before = producer(first, OnnxOp)
+    return bool(reach and before and before.operands and _starts_from_constant(before, reach - 1))
+
+
+def _bytes(op: OnnxOp) -> int:
+    return sum(dtype(result).byte_length(int(size(result))) for result in op.results)
+
+
+def _is_worth_folding(op: OnnxOp, data: Sequence[TensorData], weights: bool) -> bool:
+    if op.dequantizes or any(dtype(result).kind == "string" for result in op.results):
+        return False
+    given, made = sum(each.nbytes for each in data), _bytes(op)
+    if not weights:
+        return given <= 2 * SMALL and made <= 2 * SMALL
+    widens_weights = dtype(op.result).bits > data[0].dtype.bits and not data[0].is_small
+    return made <= (given if widens_weights else max(given, MAX_GROWTH))
+
+
+def _deferred(op: OnnxOp, data: Sequence[TensorData]) -> Sequence[TensorData] | None:
+    try:
+        results = op.defer(*op.by_slot(data))
+    except Unsupported:
+        return None
+    return [results] if isinstance(results, TensorData) else results
+
+
+def _evaluated(op: OnnxOp, data: Sequence[TensorData]) -> Sequence[TensorData] | None:
+    if type(op).evaluate is OnnxOp.evaluate:
+        return None
+    arrays = op.compute([each.array() for each in data])
+    return [TensorData.of(a, dtype(result)) for a, result in zip(arrays, op.results, strict=True)]
+
+
+def _fold_sizes(op: OnnxOp) -> Sequence[Folded] | None:
+    if not all(is_static(r) and int(size(r)) <= 64 and not dtype(r).is_float for r in op.results):
+        return None
+    arrays = []
+    for operand in op.operands:
+        if symbolic := producer(operand, Sizes):
+            arrays.append(symbolic.array())
+        elif (data := constant(operand)) is not None and data.is_small:
+            arrays.append(data.array().astype(object))
+        else:
+            return None
+    try:
+        results = op.evaluate_sizes(*op.by_slot(arrays))
+    except Unsupported:
+        return None
+    if results is None:
+        return None
+    results = results if isinstance(results, list | tuple) else [results]
+    return [
+        _folded_sizes(np.asarray(a, object), r) for a, r in zip(results, op.results, strict=True)
+    ]
+
+
+def _folded_sizes(array: Array, result: Value) -> Folded:
+    array = array.reshape(static_shape(result))
+    if any(isinstance(dim, Sym) for dim in array.flat):
+        return array
+    return TensorData.of(array.astype(np.int64), dtype(result))

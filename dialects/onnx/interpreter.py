@@ -1,0 +1,120 @@
+"""Running the `onnx` dialect with numpy."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, Region
+from xdsl.utils.exceptions import VerifyException
+
+from pycomp.dialects.core import (
+    Array,
+    CompileError,
+    ConstantOp,
+    Diagnostic,
+    Sym,
+    Value,
+    describe,
+    dtype,
+    program,
+    shape,
+)
+from pycomp.dialects.core.dims import substitute
+from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx.base import OnnxOp, Opaque
+from pycomp.dialects.onnx.constants import Sizes
+
+Observer = Callable[[Operation, Sequence[Array]], None]
+
+
+def interpret(
+    module: ModuleOp, arrays: Sequence[Array], observe: Observer | None = None
+) -> list[Array]:
+    """The outputs for these inputs, both in the ports' order. `observe` sees each op's results."""
+    if refusals := [r for op in program.operations(program.body(module)) if (r := _refusal(op))]:
+        raise CompileError(*refusals)
+    machine, ports = _Machine(observe), program.inputs(module)
+    fed = [machine.feed(port, array) for port, array in zip(ports, arrays, strict=True)]
+    return machine.run(program.main(module).body, *fed)
+
+
+def _refusal(op: Operation) -> Diagnostic | None:
+    if isinstance(op, Opaque):
+        return op.refusal() if all(map(is_ranked, op.operands)) else None
+    if isinstance(op, OnnxOp | ConstantOp | Sizes) or op.next_op is None:
+        return None
+    message = f"the interpreter runs the onnx dialect, not {op.name}"
+    return Diagnostic(message, program.node_of(op), code="unsupported")
+
+
+class _Machine:
+    def __init__(self, observe: Observer | None) -> None:
+        self.observe = observe
+        self.values: dict[Value, Array] = {}
+        self.sizes: dict[str, int] = {}
+        self.last_uses: dict[Block, dict[Operation, list[Value]]] = {}
+
+    def feed(self, port: program.Port, array: Array) -> Array:
+        if not is_ranked(port.value):
+            message = f"cannot feed the input {port.name!r}, which is {describe(port.value)}"
+            raise CompileError(message)
+        dims = shape(port.value)
+        for dim, size in zip(dims, array.shape, strict=False):
+            if isinstance(dim, Sym) and isinstance(dim.factor, str):
+                self.sizes.setdefault(dim.factor, size)
+        if tuple(substitute(dim, self.sizes) for dim in dims) != array.shape:
+            raise CompileError(
+                f"the input {port.name!r} is {describe(port.value)}, "
+                f"but its array has the shape {list(array.shape)}"
+            )
+        return convert(array, dtype(port.value))
+
+    def run(self, region: Region, *arrays: Array) -> list[Array]:
+        block = region.block
+        if block not in self.last_uses:
+            self.last_uses[block] = _last_uses(block)
+        self.values.update(zip(block.args, arrays, strict=True))
+        for op in block.ops:
+            operands = [self._read(operand) for operand in op.operands]
+            if op is not block.last_op and not isinstance(op, ConstantOp):
+                results = self._compute(op, operands)
+                self.values.update(zip(op.results, results, strict=True))
+                if self.observe:
+                    self.observe(op, results)
+            for value in self.last_uses[block].get(op, ()):
+                self.values.pop(value, None)
+        return operands
+
+    def _read(self, value: Value) -> Array:
+        """Weights are read where they are used, so that no more than a few are in memory."""
+        op = value.owner
+        return op.value.array() if isinstance(op, ConstantOp) else self.values[value]
+
+    def _compute(self, op: Operation, operands: Sequence[Array]) -> list[Array]:
+        if isinstance(op, Sizes):
+            sizes = dict(self.sizes)
+            for name, witness, axis in zip(op.unknowns, operands, op.axes, strict=True):
+                sizes[str(getattr(name, "factor", name))] = witness.shape[axis]
+            numbers = [int(substitute(dim, sizes)) for dim in op.values]
+            return [np.array(numbers, op.to.numpy).reshape(op.dims)]
+        assert isinstance(op, OnnxOp)
+        try:
+            return op.compute(operands, run=self.run) if op.regions else op.compute(operands)
+        except (VerifyException, ValueError, IndexError) as error:  # how numpy says "bad data"
+            message = f"cannot run on these inputs: {error}"
+            raise CompileError(Diagnostic(message, program.node_of(op), code="bad-data")) from error
+
+
+def _last_uses(block: Block) -> dict[Operation, list[Value]]:
+    """For each op, the block's own values that nothing needs after it."""
+    last: dict[Value, Operation] = {}
+    own: set[Value] = set(block.args)
+    for op in block.ops:
+        own.update(op.results)
+        used = (v for inner in op.walk() for v in inner.operands) if op.regions else op.operands
+        last.update((value, op) for value in (*used, *op.results) if value in own)
+    by_op: dict[Operation, list[Value]] = {}
+    for value, op in last.items():
+        by_op.setdefault(op, []).append(value)
+    return by_op

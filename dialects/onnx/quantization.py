@@ -1,0 +1,3 @@
+"""Quantisation."""
+
+__all__: list[str] = []

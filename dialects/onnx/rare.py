@@ -1,0 +1,3 @@
+"""Rare ops."""
+
+__all__: list[str] = []

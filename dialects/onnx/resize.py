@@ -1,0 +1,3 @@
+"""Resizing."""
+
+__all__: list[str] = []

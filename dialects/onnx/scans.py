@@ -1,0 +1,3 @@
+"""Cumulative ops."""
+
+__all__: list[str] = []
