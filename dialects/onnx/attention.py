@@ -1,3 +1,64 @@
-"""Attention."""
+"""Attention, in the form that runtimes have kernels for."""
 
-__all__: list[str] = []
+from dataclasses import KW_ONLY
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import (
+    Array,
+    Sym,
+    Value,
+    broadcast,
+    common_dtype,
+    rank,
+    require,
+    shape,
+    tensor,
+)
+from pycomp.dialects.core.shapes import unify, unify_shapes
+from pycomp.dialects.onnx.base import OnnxOp
+
+__all__ = ["Attention"]
+
+
+class Attention(OnnxOp):
+    """`softmax(scale * q @ k.T + mask) @ v`, on operands of [batch, heads, length, size].
+
+    Consecutive query heads share one of the key's and value's, which may have fewer. The mask
+    broadcasts to [batch, query heads, queries, keys] and has a column for every key. The result
+    for a row that it fills with -inf is undefined: whoever needs zeros there guards the op.
+    """
+
+    name = "onnx.Attention"
+    q: Value
+    k: Value
+    v: Value
+    mask: Value | None = None
+    _: KW_ONLY
+    scale: float
+
+    def infer(self) -> Attribute:
+        element = common_dtype(*self.operands)
+        require(element.is_float, f"does not take {element} operands")
+        require(all(rank(operand) == 4 for operand in self.operands), "operands must have rank 4")
+        batch, heads, queries, size = shape(self.q)
+        key_batch, groups, keys = unify_shapes(
+            shape(self.k)[:3], shape(self.v)[:3], "the key's and the value's leading sizes"
+        )
+        batch = unify(batch, key_batch, "batch sizes")
+        unify(size, shape(self.k)[3], "the query's and the key's head sizes")
+        if not isinstance(heads, Sym) and not isinstance(groups, Sym):
+            require(groups and heads % groups == 0, f"{heads} heads cannot share {groups} evenly")
+        if self.mask is not None:
+            scores, mask = (batch, heads, queries, keys), shape(self.mask)
+            unify_shapes(scores, broadcast(scores, mask), "the scores' shapes, masked and not,")
+            unify(keys, mask[3], "the numbers of keys and of the mask's columns")
+        return tensor(element, (batch, heads, queries, shape(self.v)[3]))
+
+    def evaluate(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
+        k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
+        scores = (q * self.scale) @ k.swapaxes(2, 3)
+        scores = scores if mask is None else scores + mask
+        weights = np.exp(scores - scores.max(3, keepdims=True, initial=-np.inf))
+        return np.asarray((weights / weights.sum(3, keepdims=True)) @ v)
