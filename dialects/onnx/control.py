@@ -1,3 +1,139 @@
-"""Control flow."""
+"""Branches and loops. Their regions may use outer values, and end in `onnx.Yield`."""
 
-__all__: list[str] = []
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from xdsl.ir import Attribute, Region
+
+from pycomp.dialects.core import (
+    BOOL,
+    INT64,
+    Array,
+    Dim,
+    Sym,
+    Value,
+    common_dtype,
+    dtype,
+    program,
+    rank,
+    require,
+    scalar,
+    shape,
+    supported,
+    tensor,
+)
+from pycomp.dialects.core.dims import is_unknown, maximum, symbols, unknown
+from pycomp.dialects.core.types import Typed, compatible
+from pycomp.dialects.onnx.base import OnnxOp, Yield
+from pycomp.dialects.onnx.builder import END
+from pycomp.dialects.onnx.constants import sizes
+
+__all__ = ["If", "Loop"]
+
+Run = Callable[..., list[Array]]
+MAX_UNROLLED_TRIPS = 1024
+"""A loop is written out, for a target that has none, up to this many trips."""
+
+
+def yielded(region: Region) -> Sequence[Value]:
+    ends_well = len(region.blocks) == 1 and isinstance(region.block.last_op, Yield)
+    require(ends_well, "a subgraph must be one block that ends in onnx.Yield")
+    return program.returned(region.block)
+
+
+def either(a: Typed, b: Typed) -> Attribute:
+    """The type of a value that is one of two."""
+    supported(rank(a) == rank(b), "the rank of a result depends on the path that is taken")
+    dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
+    return tensor(common_dtype(a, b), dims)
+
+
+def depends_on_data(*dims: Dim) -> bool:
+    return any(map(is_unknown, symbols(dims)))
+
+
+def _require_flag(value: Value) -> None:
+    require(value.type == tensor(BOOL, ()), "a condition must be a bool scalar")
+
+
+class If(OnnxOp):
+    name = "onnx.If"
+    condition: Value
+    then_branch: Region
+    else_branch: Region
+
+    def infer(self) -> list[Attribute]:
+        _require_flag(self.condition)
+        then, otherwise = yielded(self.then_branch), yielded(self.else_branch)
+        require(not any(each.block.args for each in self.regions), "a branch takes no arguments")
+        require(len(then) == len(otherwise), "both branches must give as many values")
+        return list(map(either, then, otherwise))
+
+    def evaluate(self, condition: Array, *, run: Run) -> list[Array]:
+        return run(self.then_branch if condition else self.else_branch)
+
+
+class Loop(OnnxOp):
+    """Runs its body while the condition holds, `trip_count` times at most (`END`: no limit).
+
+    The body takes the trip's number, the condition and the carried values. It gives the next
+    condition, the next carried values, and slices that are stacked along a new first axis.
+    """
+
+    name = "onnx.Loop"
+    trip_count: Value
+    condition: Value
+    initial: Sequence[Value]
+    body: Region
+
+    def infer(self) -> list[Attribute]:
+        given, arguments = yielded(self.body), self.body.block.args
+        require(
+            len(given) + 1 >= len(arguments) == len(self.initial) + 2,
+            "the body must take and give the condition and every carried value",
+        )
+        for count in (self.trip_count, arguments[0]):
+            require(count.type == tensor(INT64, ()), "a count must be an int64 scalar")
+        for flag in (self.condition, arguments[1], given[0]):
+            _require_flag(flag)
+        types = list(map(either, self.initial, self.carried))
+        require(all(map(compatible, types, arguments[2:])), "the body must take what is carried")
+        trips = unknown() if self.trips is None else self.trips
+        for each in self.slices:
+            dims = (unknown() if depends_on_data(dim) else dim for dim in shape(each))
+            types.append(tensor(dtype(each), [trips, *dims]))
+        return types
+
+    @property
+    def carried(self) -> Sequence[Value]:
+        """What the body gives to its next trip."""
+        return yielded(self.body)[1 : len(self.initial) + 1]
+
+    @property
+    def slices(self) -> Sequence[Value]:
+        return yielded(self.body)[len(self.initial) + 1 :]
+
+    @property
+    def most_trips(self) -> Dim | None:
+        """The limit on the trips, if there is one that does not depend on data."""
+        limit = sizes(self.trip_count)
+        return None if limit in (None, (END,)) else maximum(limit[0], 0)
+
+    @property
+    def trips(self) -> Dim | None:
+        """How often the body runs, if the condition never stops it."""
+        again = yielded(self.body)[0]
+        goes_on = again is self.body.block.args[1] or scalar(again)
+        return self.most_trips if scalar(self.condition) and goes_on else None
+
+    def evaluate(self, limit: Array, goes_on: Array, *carried: Array, run: Run) -> list[Array]:
+        count = len(carried)
+        rows: list[list[Array]] = []
+        while goes_on and len(rows) < limit:
+            goes_on, *given = run(self.body, np.array(len(rows), np.int64), goes_on, *carried)
+            carried = tuple(given[:count])
+            rows.append(given[count:])
+        if rows:
+            return [*carried, *map(np.stack, zip(*rows, strict=True))]
+        shapes = ([0 if isinstance(d, Sym) else d for d in shape(each)] for each in self.slices)
+        return [*carried, *(np.zeros([0, *dims]) for dims in shapes)]
