@@ -1,3 +1,122 @@
 """Convolutions."""
 
-__all__: list[str] = []
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+
+import numpy as np
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import Array, Dim, Value, common_dtype, rank, require, shape, tensor
+from pycomp.dialects.core.shapes import unify, unify_shapes
+from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.windows import AutoPad, Window, make_windows, padded, taps
+
+__all__ = ["Conv", "ConvTranspose", "Convolution", "Window"]
+
+
+class Convolution(OnnxOp):
+    """`pads` has the amounts before every spatial axis, then those after."""
+
+    input: Value
+    weight: Value
+    bias: Value | None = None
+    _: KW_ONLY
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    pads: tuple[int, ...] = ()
+    group: int = 1
+
+    @property
+    def kernel_shape(self) -> tuple[Dim, ...]:
+        return shape(self.weight)[2:]
+
+    def windows(self, sizes: Sequence[Dim] | None = None) -> list[Window]:
+        """The geometry of each spatial axis, for the input or for one of these sizes."""
+        sizes = shape(self.input)[2:] if sizes is None else sizes
+        return make_windows(sizes, self.kernel_shape, self.strides, self.dilations, self.pads)
+
+    def _type(self, takes: Dim, gives: Dim, sizes: Sequence[Dim]) -> Attribute:
+        batch, channels = shape(self.input)[:2]
+        filters = shape(self.weight)[0]
+        require(min(self.pads, default=0) >= 0, "pads must not be negative")
+        require(self.group > 0, "needs at least one group")
+        require(
+            not isinstance(filters, int) or filters % self.group == 0,
+            f"cannot share {filters} filters among {self.group} groups",
+        )
+        unify(channels, takes, "the channels of the input and of the weight")
+        if self.bias is not None:
+            unify_shapes(shape(self.bias), [gives], "the bias's shape and the output channels")
+        return tensor(common_dtype(*self.operands), [batch, gives, *sizes])
+
+    def _biased(self, y: Array, bias: Array | None) -> Array:
+        return y if bias is None else y + bias.reshape(-1, *(1,) * (rank(self.input) - 2))
+
+
+class Conv(Convolution):
+    """The weight is [outputs, inputs / group, *kernel].
+
+    `auto_pad` stands in for `pads`, which is then empty, only where they depend on symbolic sizes.
+    """
+
+    name = "onnx.Conv"
+    _: KW_ONLY
+    auto_pad: AutoPad = "NOTSET"
+
+    def windows(self, sizes: Sequence[Dim] | None = None) -> list[Window]:
+        windows = super().windows(sizes)
+        return windows if self.auto_pad == "NOTSET" else [w.same(self.auto_pad) for w in windows]
+
+    def infer(self) -> Attribute:
+        require(bool(self.pads) == (self.auto_pad == "NOTSET"), "needs either pads or auto_pad")
+        sizes = [window.steps for window in self.windows()]
+        outputs, inputs = shape(self.weight)[:2]
+        return self._type(inputs * self.group, outputs, sizes)
+
+    def evaluate(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        windows = self.windows(x.shape[2:])
+        x, sizes = padded(x, windows, 0), [int(window.steps) for window in windows]
+        batch, (outputs, inputs), count = len(x), weight.shape[:2], int(np.prod(sizes))
+        filters = weight.reshape(self.group, outputs // self.group, *weight.shape[1:])
+        multiply = np.multiply if inputs == 1 else np.matmul
+        y = np.zeros((batch, *filters.shape[:2], count), x.dtype)
+        for tap, seen in taps(windows):
+            matrix = np.ascontiguousarray(filters[..., *tap])
+            y += multiply(matrix, x[seen].reshape(batch, self.group, inputs, count))
+        return self._biased(y.reshape(batch, outputs, *sizes), bias)
+
+
+class ConvTranspose(Convolution):
+    """The weight is [inputs, outputs / group, *kernel]. `pads` crop the result."""
+
+    name = "onnx.ConvTranspose"
+    _: KW_ONLY
+    output_padding: tuple[int, ...]
+
+    def output_sizes(self, sizes: Sequence[Dim] | None = None) -> list[Dim]:
+        return [
+            w.reach(w.size) + extra - w.before - w.after
+            for w, extra in zip(self.windows(sizes), self.output_padding, strict=True)
+        ]
+
+    def infer(self) -> Attribute:
+        require(self.pads, "needs its pads")
+        require(
+            len(self.output_padding) == len(self.windows()) and min(self.output_padding) >= 0,
+            "needs an output padding of 0 or more for each spatial axis",
+        )
+        inputs, outputs = shape(self.weight)[:2]
+        return self._type(inputs, outputs * self.group, self.output_sizes())
+
+    def evaluate(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        batch, inputs, *sizes = x.shape
+        windows, outputs = self.windows(sizes), weight.shape[1] * self.group
+        spans = [int(w.reach(w.size)) for w in windows]
+        y = np.zeros((batch, outputs, *np.add(spans, self.output_padding)), x.dtype)
+        filters = weight.reshape(self.group, inputs // self.group, *weight.shape[1:]).swapaxes(1, 2)
+        x = x.reshape(batch, self.group, inputs // self.group, int(np.prod(sizes)))
+        over_result = make_windows(spans, weight.shape[2:], self.strides, self.dilations, ())
+        for tap, seen in taps(over_result):
+            y[seen] += (filters[..., *tap].copy() @ x).reshape(batch, outputs, *sizes)
+        kept = (slice(w.before, n - w.after) for w, n in zip(windows, y.shape[2:], strict=True))
+        return self._biased(y[:, :, *kept], bias)
