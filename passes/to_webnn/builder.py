@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import INT32, Dim, DType, Emit, Value, dtype, rank, static_shape
+from pycomp.dialects.core import INT32, Array, Dim, DType, Emit, Value, dtype, rank, static_shape
 from pycomp.dialects.core.shapes import with_size
 
 Operand = Value | ArrayLike
@@ -106,6 +106,12 @@ class Builder(Emit):
         ranges = [range(size) for size in static_shape(x)]
         ranges[axis] = range(start, start + count * step, step)
         return self.box(x, ranges)
+
+    def take(self, x: Value, positions: Array, axis: int) -> Value:
+        """The elements at these positions along an axis, as a slice if they are consecutive."""
+        if (np.diff(positions) == 1).all():
+            return self.slice(x, axis, int(positions[0]), len(positions))
+        return self(webnn.Gather(x, self.constant(positions, INT32), axis))
 
     def reverse(self, x: Value, axes: Iterable[int]) -> Value:
         long_axes = tuple(axis for axis in axes if static_shape(x)[axis] > 1)

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import INT32, TensorData, Value, constant, rank, static_shape, users
+from pycomp.dialects.core import (
+    INT32,
+    TensorData,
+    Value,
+    constant,
+    producer,
+    rank,
+    static_shape,
+    users,
+)
 from pycomp.dialects.webnn import weights
 from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.builder import Builder
@@ -13,8 +22,15 @@ split_readers = Rules()
 split_others = Rules()
 
 
+def _constant_bytes(value: Value) -> int:
+    """The length of the constant that the browser gets for this value, or 0 if it gets none."""
+    if (cast := producer(value, webnn.Cast)) and constant(cast.input):
+        value = cast.input
+    return weights.byte_length(value) if weights.is_weight(value) else 0
+
+
 def _is_too_large(value: Value) -> bool:
-    return weights.is_weight(value) and weights.byte_length(value) > weights.MAX_CONSTANT_BYTES
+    return _constant_bytes(value) > weights.MAX_CONSTANT_BYTES
 
 
 def _pieces(emit: Builder, weight: Value, axis: int) -> Iterator[tuple[range, Value]]:
@@ -23,7 +39,7 @@ def _pieces(emit: Builder, weight: Value, axis: int) -> Iterator[tuple[range, Va
     quantized = weights.quantized_weight(weight)
     blocks = static_shape(quantized.scale)[axis] if quantized else 1
     unit = length // blocks if blocks > 1 else 1
-    count = -(-weights.byte_length(weight) // weights.MAX_CONSTANT_BYTES)
+    count = -(-_constant_bytes(weight) // weights.MAX_CONSTANT_BYTES)
     step = -(-length // unit // max(count, 2)) * unit
     for start in range(0, length, step):
         part = range(start, min(start + step, length))

@@ -5,6 +5,8 @@ A browser computes what a graph derives from constants anew on every inference.
 
 from collections.abc import Callable
 
+import numpy as np
+
 from pycomp.dialects import webnn
 from pycomp.dialects.core import TensorData, Value, constant, known, producer, static_shape
 from pycomp.dialects.webnn.weights import quantized_weight
@@ -23,6 +25,8 @@ def moved_weight(
     if op := quantized_weight(weight):
         parts = (emit.constant(move(known(part, "a weight"))) for part in op.operands)
         return emit(webnn.DequantizeLinear(*parts))
+    if (cast := producer(weight, webnn.Cast)) and (data := constant(cast.input)):
+        return emit.cast(emit.constant(move(data)), cast.data_type)
     return None
 
 
@@ -32,9 +36,9 @@ def reshape(op: webnn.Reshape, emit: Builder) -> Value | None:
         return op.input
     if inner := producer(op.input, webnn.Reshape):
         return emit.reshape(inner.input, op.new_shape)
-    if data := constant(op.input):
-        return emit.constant(data.reshape(op.new_shape))
-    return None
+    if quantized_weight(op.input):
+        return None
+    return moved_weight(emit, op.input, lambda data: data.reshape(op.new_shape))
 
 
 @tidy
@@ -97,7 +101,12 @@ def reverse_weight(op: webnn.Reverse, emit: Builder) -> Value | None:
 @tidy
 def cast_integer_constant(op: webnn.Cast, emit: Builder) -> Value | None:
     """Floats are left alone: a weight may be stored in half precision on purpose."""
-    data = constant(op.input)
-    if data and data.dtype.is_integer and op.data_type.holds(data.dtype):
-        return emit.constant(data, op.data_type)
-    return None
+    data, to = constant(op.input), op.data_type
+    if not data or not data.dtype.is_integer or not to.holds(data.dtype):
+        return None
+    if data.is_small or not to.is_float or data.dtype.bits > 8:
+        return emit.constant(data, to)
+    one = np.ones([1] * len(data.shape))
+    return emit(
+        webnn.DequantizeLinear(op.input, emit.constant(one, to), emit.like(0 * one, op.input))
+    )

@@ -33,6 +33,19 @@ def erf(op: webnn.Erf, emit: Builder) -> Value:
 
 
 @tune
+def hard_sigmoid(op: webnn.HardSigmoid, emit: Builder) -> Value:
+    return emit(webnn.Clamp(emit.add(emit.mul(op.input, op.alpha), op.beta), 0, 1))
+
+
+@tune
+def clamp_to_unit(op: webnn.Clamp, emit: Builder) -> Value | None:
+    """These very bounds select a kernel that is six times slower than any others do."""
+    if (op.min_value, op.max_value) != (0, 1) or not dtype(op.input).is_float:
+        return None
+    return emit(webnn.Clamp(emit(webnn.Relu(op.input)), max_value=1))
+
+
+@tune
 def small_power(op: webnn.Pow, emit: Builder) -> Value | None:
     x, exponent = op.a, scalar(op.b)
     if static_shape(x) != static_shape(op.result):

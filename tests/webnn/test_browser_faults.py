@@ -69,8 +69,9 @@ def requantized_maximum(emit, x):
 
 
 def there_and_back(emit, x):
-    middle = emit.transpose(x, [1, 2, 0])
-    return emit.transpose(middle, [2, 0, 1]), emit(webnn.Relu(middle))
+    middle = emit.transpose(x, [1, 0])
+    emit(webnn.Abs(middle))
+    return emit.transpose(middle, [1, 0])
 
 
 def scattered(x, indices, updates):
@@ -104,9 +105,7 @@ FAULTS = {
     "an input and a constant as outputs": Fault(
         lambda emit, x: [x, emit.constant(floats(1, 2))], [IMAGE], lambda x: [x, floats(1, 2)]
     ),
-    "an input transposed there and back": Fault(
-        there_and_back, [random(2, 3, 4)], lambda x: [x, np.maximum(x.transpose(1, 2, 0), 0)]
-    ),
+    "an input transposed there and back": Fault(there_and_back, [random(2, 3)], lambda x: x),
     "a maximum between dequantize and quantize": Fault(
         requantized_maximum, [BYTES], lambda x: np.round((x.max(1) - 3.0) / 4) + 3
     ),
@@ -117,9 +116,9 @@ FAULTS = {
     ),
     "a one-element bound first": Fault(
         lambda emit, x: emit(
-            webnn.Max(emit.constant(floats(1)), emit(webnn.Mul(x, emit.like(0, x))))
+            webnn.Max(emit.constant(floats([1])), emit(webnn.Mul(x, emit.like(0, x))))
         ),
-        [IMAGE],
+        [random(2, 3)],
         np.ones_like,
     ),
     "an average over padding": Fault(
@@ -194,7 +193,7 @@ FAULTS = {
     "a padded transposed convolution": transposed_convolution(padding=1, extra=1),
     "a grouped transposed convolution": transposed_convolution(groups=2, padding=1, extra=1),
     "a dilated transposed convolution": transposed_convolution(dilation=2),
-    "an extended transposed convolution": transposed_convolution(extra=3, stride=4),
+    "an extended transposed convolution": transposed_convolution(padding=2, extra=3, stride=4),
     "gathering elements by run-time indices": Fault(
         lambda emit, x, indices: emit(webnn.GatherElements(x, indices, 1)),
         [random(2, 3), INDICES],

@@ -47,14 +47,16 @@ def padded(op: webnn.ConvTranspose2d, emit: Builder) -> Value | None:
     """The whole result, cut or extended to size."""
     if not any(op.padding + op.output_padding) and op.output_sizes is None:
         return None
-    whole = op.but(padding=(0, 0, 0, 0), output_padding=(0, 0), output_sizes=None)
-    amounts = {}
+    plain: dict[str, Any] = {
+        "padding": (0, 0, 0, 0),
+        "output_padding": (0, 0),
+        "output_sizes": None,
+    }
+    whole, amounts = emit(op.but(**plain)), {}
     for axis, cut in zip(map(op.input_layout.index, "hw"), op.padding[::2], strict=True):
-        amounts[axis] = -cut, static_shape(op.result)[axis] + cut - static_shape(whole.result)[axis]
-    result = emit(whole)
+        amounts[axis] = -cut, static_shape(op.result)[axis] + cut - static_shape(whole)[axis]
     if op.bias is None or all(after <= 0 for _, after in amounts.values()):
-        return emit.pad(result, amounts)
-    bias = emit.reshape(
-        op.bias, with_size((1,) * 4, op.input_layout.index("c"), *static_shape(op.bias))
-    )
-    return emit.add(emit.pad(emit(whole.but(bias=None)), amounts), bias)
+        return emit.pad(whole, amounts)
+    channels = with_size((1,) * 4, op.input_layout.index("c"), *static_shape(op.bias))
+    unbiased = emit.pad(emit(op.but(bias=None, **plain)), amounts)
+    return emit.add(unbiased, emit.reshape(op.bias, channels))

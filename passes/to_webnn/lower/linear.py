@@ -1,0 +1,33 @@
+"""Matrix products."""
+
+import math
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import Value, producer, rank, static_shape
+from pycomp.passes.to_webnn.lower import Lowerer, lower
+
+
+@lower
+def matmul_with_transposed(op: onnx.MatMul, emit: Lowerer) -> Value | None:
+    """A table that is both looked up and multiplied with is then stored once."""
+    transpose = producer(emit.resolve(op.b), onnx.Transpose)
+    if not transpose or transpose.perm != (1, 0):
+        return None
+    *batch, depth = static_shape(op.a)
+    rows = emit.reshape(emit[op.a], [math.prod(batch), depth])
+    product = emit(webnn.Gemm(rows, emit[transpose.data], b_transpose=True))
+    return emit.reshape(product, static_shape(op.result))
+
+
+@lower
+def matmul(op: onnx.MatMul, emit: Lowerer) -> Value:
+    a, b = emit[op.a], emit[op.b]
+    a = a if rank(a) > 1 else emit.reshape(a, [1, *static_shape(a)])
+    b = b if rank(b) > 1 else emit.reshape(b, [*static_shape(b), 1])
+    return emit.reshape(emit(webnn.Matmul(a, b)), static_shape(op.result))
+
+
+@lower
+def gemm(op: onnx.Gemm, emit: Lowerer) -> Value:
+    c, beta = (emit[op.c], op.beta) if op.c is not None and op.beta else (None, 1.0)
+    return emit(webnn.Gemm(emit[op.a], emit[op.b], c, op.alpha, beta, op.trans_a, op.trans_b))

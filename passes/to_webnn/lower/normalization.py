@@ -1,0 +1,30 @@
+"""The normalizations that WebNN has."""
+
+import math
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import Value, rank, static_shape
+from pycomp.passes.to_webnn.lower import Lowerer, lower
+
+
+@lower
+def batch_normalization(op: onnx.BatchNormalization, emit: Lowerer) -> Value:
+    x = emit[op.input] if rank(op.input) > 2 else emit.around(emit[op.input], 1)
+    parameters = emit[op.mean], emit[op.variance], emit[op.scale], emit[op.bias]
+    result = emit(webnn.BatchNormalization(x, *parameters, epsilon=op.epsilon))
+    return emit.reshape(result, static_shape(op.result))
+
+
+@lower
+def instance_normalization(op: onnx.InstanceNormalization, emit: Lowerer) -> Value:
+    x, shape = emit[op.input], static_shape(op.input)
+    x = x if len(shape) == 4 else emit.reshape(x, [*shape[:2], 1, math.prod(shape[2:])])
+    result = emit(webnn.InstanceNormalization(x, emit[op.scale], emit[op.bias], op.epsilon))
+    return emit.reshape(result, shape)
+
+
+@lower
+def layer_normalization(op: onnx.LayerNormalization, emit: Lowerer) -> Value:
+    operands = emit[op.input], emit.optional(op.scale), emit.optional(op.bias)
+    axes = tuple(range(op.axis, rank(op.input)))
+    return emit(webnn.LayerNormalization(*operands, axes, op.epsilon))

@@ -1,0 +1,37 @@
+"""Recurrent layers over long sequences. Short ones are unrolled, which runs quicker."""
+
+from typing import Any
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import Value, static_shape
+from pycomp.passes.to_webnn.lower import Lowerer, lower
+
+MOST_UNROLLED_STEPS = 256
+_DIRECTIONS = {"forward": "forward", "reverse": "backward", "bidirectional": "both"}
+
+
+@lower
+def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
+    steps = static_shape(op.input)[0]
+    is_plain = op.sequence_lens is None and op.clip is None and op.activations is None
+    if steps <= MOST_UNROLLED_STEPS or not is_plain:
+        return None
+    arguments = emit[op.input], emit[op.weight], emit[op.recurrence], steps, op.hidden_size
+    options: dict[str, Any] = {
+        "initial_hidden_state": emit.optional(op.initial_h),
+        "direction": _DIRECTIONS[op.direction],
+        "return_sequence": True,
+    }
+    if op.bias is not None:
+        half = op.gates * op.hidden_size
+        options["bias"] = emit.slice(emit[op.bias], 1, 0, half)
+        options["recurrent_bias"] = emit.slice(emit[op.bias], 1, half, half)
+    if isinstance(op, onnx.GRU):
+        results = emit.results(webnn.Gru(*arguments, reset_after=op.linear_before_reset, **options))
+    elif op.peepholes is None and not op.input_forget:  # WebNN's peepholes see the old cell state
+        cell = emit.optional(op.initial_c)
+        results = emit.results(webnn.Lstm(*arguments, initial_cell_state=cell, **options))
+    else:
+        return None
+    *states, sequence = results
+    return [sequence, *states]
