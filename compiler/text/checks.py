@@ -7,7 +7,8 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
-from pycomp.dialects.core import Op, program
+from pycomp.dialects.core import Op, dtype, program, require
+from pycomp.dialects.core.op import split_slots
 from pycomp.dialects.core.types import is_tensor
 from pycomp.dialects.core.verify import faults
 
@@ -32,15 +33,26 @@ def _outline_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
 def _op_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
     for op in module.walk():
         try:
+            if isinstance(op, func.FuncOp):
+                _check_element_types(op)
             if not isinstance(op, func.ReturnOp):
                 op.verify_()
-            if not isinstance(op, Op):
+            if isinstance(op, Op):
+                holes = split_slots(op.slots)[1].get("absent")
+                require(op.properties.get("absent") == holes, "has wrong positions in `absent`")
+            else:
                 for trait in op.traits:
                     trait.verify(op)
         except VerifyException as error:
             yield op, str(error)
         except Exception as error:  # a type rule may count on what every importer and rule keeps
             yield op, f"cannot take these operands and attributes ({error})"
+
+
+def _check_element_types(function: func.FuncOp) -> None:
+    for type in (*function.function_type.inputs, *function.function_type.outputs):
+        if is_tensor(type):
+            dtype(type)
 
 
 def _port_faults(module: builtin.ModuleOp) -> Iterator[Fault]:

@@ -31,6 +31,7 @@ GRAMMAR = Grammar(
         "SYMBOL": "an @name",
         "NUMBER": "a number",
         "STRING": "a string",
+        "SHALLOW_BODY": "'<'",
     },
 )
 MAX_NESTING = 64

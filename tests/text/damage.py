@@ -9,7 +9,7 @@ _NUMBERS = ["0", "-1", "7", "1.5", "99999999999999999999", "1e999"]
 
 def damaged(text: str, count: int, seed: int = 0) -> Iterator[str]:
     rng = random.Random(seed)
-    tokens = re.findall(r'"[^"\n]*"|[\w.]+|\s+|.', text)
+    tokens = re.findall(r'"[^"\n]*"|[\d.]+|x|[\w.]+|\s+|.', text)
     numbers = [index for index, token in enumerate(tokens) if token[0].isdigit()]
     for _ in range(count):
         copy, at = tokens.copy(), rng.randrange(len(tokens))
