@@ -1,10 +1,11 @@
 """Linear quantisation, and products of quantised integers."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Block
 
 from pycomp.dialects import core
 from pycomp.dialects.core import (
@@ -30,8 +31,11 @@ from pycomp.dialects.core.dims import ceildiv
 from pycomp.dialects.core.dtypes import convert
 from pycomp.dialects.core.shapes import matmul_shape, unify_shapes, with_size
 from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.convolution import Conv
+from pycomp.dialects.onnx.windows import AutoPad
 
 __all__ = [
+    "ConvInteger",
     "DequantizeLinear",
     "DynamicQuantizeLinear",
     "MatMulInteger",
@@ -177,15 +181,52 @@ class MatMulInteger(OnnxOp):
     b_zero_point: Value | None = None
 
     def infer(self) -> Attribute:
-        for x, zero_point in ((self.a, self.a_zero_point), (self.b, self.b_zero_point)):
-            require(common_dtype(x, zero_point) in (INT8, UINT8), "takes 8-bit integers")
-            if zero_point is not None:
-                offset = broadcast(shape(x), shape(zero_point))
-                unify_shapes(shape(x), offset, "an operand's shapes, less its zero point and not,")
+        _check_integers(self.a, self.a_zero_point, shape(self.a))
+        _check_integers(self.b, self.b_zero_point, shape(self.b))
         return tensor(INT32, matmul_shape(shape(self.a), shape(self.b)))
 
     def evaluate(self, a: Array, b: Array, a_zero: Array | None, b_zero: Array | None) -> Array:
         return np.asarray(_centred(a, a_zero) @ _centred(b, b_zero)).astype(np.int64)
+
+
+class ConvInteger(OnnxOp):
+    """Conv of 8-bit integers less their zero points. The weight may have one for each filter."""
+
+    name = "onnx.ConvInteger"
+    x: Value
+    w: Value
+    x_zero_point: Value | None = None
+    w_zero_point: Value | None = None
+    _: KW_ONLY
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    pads: tuple[int, ...] = ()
+    group: int = 1
+    auto_pad: AutoPad = "NOTSET"
+
+    def infer(self) -> Attribute:
+        _check_integers(self.x, self.x_zero_point, ())
+        _check_integers(self.w, self.w_zero_point, shape(self.w)[:1])
+        return tensor(INT32, shape(self._in_float().result))
+
+    def evaluate(self, x: Array, w: Array, x_zero: Array | None, w_zero: Array | None) -> Array:
+        w_zero = None if w_zero is None else w_zero.reshape(-1, *(1,) * (w.ndim - 1))
+        sums = self._in_float().evaluate(_centred(x, x_zero), _centred(w, w_zero), None)
+        return sums.astype(np.int64)
+
+    def _in_float(self) -> Conv:
+        """A Conv of the same geometry, outside any program."""
+        stand_ins = Block(arg_types=[tensor(FLOAT64, shape(each)) for each in (self.x, self.w)])
+        return Conv(*stand_ins.args, **self.settings())
+
+
+def _check_integers(x: Value, zero_point: Value | None, widest: Sequence[core.Dim]) -> None:
+    require(common_dtype(x, zero_point) in (INT8, UINT8), "takes 8-bit integers")
+    if zero_point is not None:
+        spread = broadcast(widest, shape(zero_point))
+        unify_shapes(
+            widest, spread, "a zero point's shape, broadcast, and the sizes that it covers"
+        )
 
 
 def _centred(x: Array, zero_point: Array | None) -> Array:

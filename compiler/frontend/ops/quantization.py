@@ -2,10 +2,23 @@
 
 from typing import Any
 
+from pycomp.compiler.frontend.contrib import as_standard
 from pycomp.compiler.frontend.converters import converts, directly
 from pycomp.compiler.frontend.node import OnnxNode
+from pycomp.compiler.frontend.ops.convolution import geometry
 from pycomp.dialects import onnx
-from pycomp.dialects.core import UINT8, Value, constant, dtype, rank, shape, size
+from pycomp.dialects.core import (
+    FLOAT32,
+    UINT8,
+    DType,
+    Value,
+    constant,
+    dtype,
+    rank,
+    shape,
+    size,
+    supported,
+)
 from pycomp.dialects.core.shapes import normalize_axis
 
 directly(onnx.DynamicQuantizeLinear)
@@ -74,3 +87,64 @@ def integer_product(
 @converts("MatMulInteger")
 def matmul_integer(node: OnnxNode, emit: onnx.Builder) -> Value:
     return integer_product(emit, node.input(0), node.input(1), node.optional(2), node.optional(3))
+
+
+@converts("ConvInteger")
+def conv_integer(node: OnnxNode, emit: onnx.Builder) -> Value:
+    x, w, zeros = node.input(0), node.input(1), (unless_zero(node.optional(i)) for i in (2, 3))
+    settings = geometry(node, x, shape(w)[2:]) | {"group": node.get("group", 1)}
+    return emit(onnx.ConvInteger(x, w, *(z and for_columns(emit, z) for z in zeros), **settings))
+
+
+Quantized = tuple[Value, Value, Value | None]
+"""Integers, their scale and their zero point."""
+
+
+def triple(node: OnnxNode, index: int) -> Quantized:
+    return node.input(index), node.input(index + 1), node.optional(index + 2)
+
+
+def dequantized(emit: onnx.Builder, quantized: Quantized, axis: int = 1) -> Value:
+    x, scale, zero = quantized
+    fields = granular(emit, x, emit.cast(scale, FLOAT32), zero, axis)
+    return emit(onnx.DequantizeLinear(**fields))
+
+
+def requantized(emit: onnx.Builder, x: Value, scale: Value, zero: Value | None, to: DType) -> Value:
+    """`to` is the type where no zero point tells it."""
+    fields = granular(emit, x, emit.cast(scale, FLOAT32), zero)
+    return emit(onnx.QuantizeLinear(**fields, to=to if zero is None else dtype(zero)))
+
+
+def dequantized_bias(emit: onnx.Builder, bias: Value, *scales: Value) -> Value:
+    """The int32 bias of a product has the product of its operands' scales."""
+    a, b = (emit.reshape(emit.cast(scale, FLOAT32), [-1]) for scale in scales)
+    return dequantized(emit, (bias, emit.mul(a, b), None), -1)
+
+
+def scaled_product(emit: onnx.Builder, a: Quantized, b: Quantized) -> Value:
+    """An integer product as floats, spelled as the quantiser spells it in ONNX's own ops."""
+    sums = integer_product(emit, a[0], b[0], a[2], b[2])
+    scale = emit.mul(for_rows(emit, a[1]), for_columns(emit, b[1]))
+    return emit.mul(emit.cast(sums, dtype(scale)), scale)
+
+
+@converts("QLinearMatMul")
+def qlinear_matmul(node: OnnxNode, emit: onnx.Builder) -> Value:
+    a, b = triple(node, 0), triple(node, 3)
+    if max(rank(a[1]), rank(b[1])) > 1:
+        a, b = ((x, emit.cast(scale, FLOAT32), zero) for x, scale, zero in (a, b))
+        product = scaled_product(emit, a, b)
+    else:
+        product = emit.matmul(dequantized(emit, a, -2), dequantized(emit, b, -1))
+    return requantized(emit, product, node.input(6), node.optional(7), UINT8)
+
+
+@converts("QLinearConv", domain="com.microsoft")
+@converts("QLinearConv")
+def qlinear_conv(node: OnnxNode, emit: onnx.Builder) -> Value:
+    supported(not node.get("channels_last"), "channels_last is not supported")
+    x, w, bias = triple(node, 0), triple(node, 3), node.optional(8)
+    bias = bias and dequantized_bias(emit, bias, x[1], w[1])
+    y = as_standard(node, emit, "Conv", [dequantized(emit, x), dequantized(emit, w, 0), bias])
+    return requantized(emit, y, node.input(6), node.optional(7), UINT8)

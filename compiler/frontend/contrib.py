@@ -1,0 +1,41 @@
+"""What the converters of onnxruntime's own ops share."""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+
+from xdsl.ir import SSAValue
+
+from pycomp.compiler.frontend import converters
+from pycomp.compiler.frontend.node import OnnxNode
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value, supported
+
+converts_contrib = partial(converters.converts, domain="com.microsoft")
+
+
+def as_standard(
+    node: OnnxNode,
+    emit: onnx.Builder,
+    op_type: str,
+    inputs: Sequence[Value | None],
+    opset: int = 19,
+) -> Value:
+    """The result of an op of ONNX's on these inputs, with the node's attributes."""
+    plain = copy.copy(node)
+    plain.op_type, plain.inputs, plain.opset = op_type, list(inputs), opset
+    converter = converters.find("", op_type)
+    assert converter is not None
+    outputs = converter(plain, emit)
+    result = outputs[0] if isinstance(outputs, Sequence) else outputs
+    assert isinstance(result, SSAValue)
+    return result
+
+
+def lacks_inputs(node: OnnxNode, **indices: int) -> None:
+    for name, index in indices.items():
+        supported(node.optional(index) is None, f"its input {name} is not supported")
+
+
+def plus(emit: onnx.Builder, x: Value, bias: Value | None) -> Value:
+    return x if bias is None else emit.add(x, bias)

@@ -1,0 +1,13 @@
+"""Attention as products and Softmax."""
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value
+from pycomp.passes.attention_parts import grouped_product, scaled_scores
+from pycomp.passes.decompose import decompose
+
+
+@decompose
+def attention(op: onnx.Attention, emit: onnx.Builder) -> Value:
+    scores = scaled_scores(emit, op.q, op.k, op.scale)
+    scores = scores if op.mask is None else emit.add(scores, op.mask)
+    return grouped_product(emit, emit(onnx.Softmax(scores, axis=3)), op.v)

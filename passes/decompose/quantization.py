@@ -1,0 +1,159 @@
+"""Quantisation and integer products, in floating point."""
+
+from collections.abc import Callable
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    FLOAT32,
+    INT4,
+    INT32,
+    UINT4,
+    UINT8,
+    Dim,
+    DType,
+    Value,
+    constant,
+    dtype,
+    dtypes,
+    product,
+    rank,
+    scalar,
+    shape,
+    supported,
+    users,
+)
+from pycomp.dialects.core.shapes import with_size
+from pycomp.passes.decompose import decompose
+
+_COMMONER = {dtypes.INT2: INT4, dtypes.UINT2: UINT4}
+
+
+@decompose
+def quantize(op: onnx.QuantizeLinear, emit: onnx.Builder) -> Value:
+    supported(op.to.bits <= 16, f"cannot saturate to {op.to} in floating point")
+    wide = _at_least_float32(dtype(op.x))
+    steps = emit.cast(emit.div(_in_blocks(emit, op, op.x), _aligned(emit, op, op.scale)), wide)
+    steps = emit(onnx.Round(steps)) if op.to.is_integer else steps
+    if (zero_point := _offset(emit, op, wide)) is not None:
+        steps = emit.add(steps, zero_point)
+    steps = emit.clip(steps, *op.to.bounds) if op.to.is_integer else steps
+    return emit(onnx.Cast(_out_of_blocks(emit, op, steps), to=op.to, saturate=op.saturate))
+
+
+@decompose
+def dequantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value:
+    to = dtype(op.result)
+    wide = to if dtype(op.x).bits <= 8 and to.holds(dtypes.UINT8) else _at_least_float32(to)
+    steps = emit.cast(_in_blocks(emit, op, _storable(emit, op.x)), wide)
+    if (zero_point := _offset(emit, op, wide)) is not None:
+        steps = emit.sub(steps, zero_point)
+    values = emit.mul(steps, emit.cast(_aligned(emit, op, op.scale), wide))
+    return emit.cast(_out_of_blocks(emit, op, values), to)
+
+
+def _at_least_float32(element: DType) -> DType:
+    return element if element.bits >= 32 else FLOAT32
+
+
+def _storable(emit: onnx.Builder, x: Value) -> Value:
+    """A constant of a type that few runtimes have, as one of the next wider type."""
+    if (data := constant(x)) is None:
+        return x
+    if data.dtype.is_float and data.dtype.bits <= 8:
+        return emit.constant(data, dtypes.FLOAT16)
+    return emit.constant(data, _COMMONER[data.dtype]) if data.dtype in _COMMONER else x
+
+
+def _offset(emit: onnx.Builder, op: onnx.Quantization, to: DType) -> Value | None:
+    if op.zero_point is None or scalar(op.zero_point) == 0:
+        return None
+    return emit.cast(_aligned(emit, op, _storable(emit, op.zero_point)), to)
+
+
+def _aligned(emit: onnx.Builder, op: onnx.Quantization, parameter: Value) -> Value:
+    if op.block_size:
+        return emit.reshape(parameter, op.blocks()[1])
+    return emit.reshape(parameter, op.scale_shape()) if rank(parameter) else parameter
+
+
+def _whole_length(op: onnx.Quantization) -> Dim:
+    return shape(op.scale)[op.axis] * op.block_size
+
+
+def _in_blocks(emit: onnx.Builder, op: onnx.Quantization, x: Value) -> Value:
+    if not op.block_size:
+        return x
+    short = _whole_length(op) - shape(x)[op.axis]
+    if short != 0:
+        x = emit.pad(x, [(0, short * (axis == op.axis)) for axis in range(rank(x))])
+    return emit.reshape(x, op.blocks()[0])
+
+
+def _out_of_blocks(emit: onnx.Builder, op: onnx.Quantization, y: Value) -> Value:
+    if not op.block_size:
+        return y
+    whole = emit.reshape(y, with_size(shape(op.x), op.axis, _whole_length(op)))
+    return emit.slice(whole, op.axis, 0, shape(op.x)[op.axis])
+
+
+@decompose
+def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
+    axes = tuple(range(rank(op.x)))
+    low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
+    high = emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0)
+    scale = emit.where(emit.greater(high, low), emit.div(emit.sub(high, low), op.levels), 1)
+    zero_point = emit(onnx.Round(emit.div(emit(onnx.Abs(low)), scale)))
+    steps = emit.add(emit(onnx.Round(emit.div(op.x, scale))), zero_point)
+    return [emit.cast(emit.clip(steps, 0, op.levels), UINT8), scale, emit.cast(zero_point, UINT8)]
+
+
+@decompose
+def matmul_integer(op: onnx.MatMulInteger, emit: onnx.Builder) -> Value:
+    a, b = _centred(emit, op.a, op.a_zero_point), _centred(emit, op.b, op.b_zero_point)
+    return _sums(emit, op, a, lambda digits: emit.matmul(digits, b), shape(a)[-1])
+
+
+@decompose
+def conv_integer(op: onnx.ConvInteger, emit: onnx.Builder) -> Value:
+    w_zero = op.w_zero_point and emit.reshape(op.w_zero_point, [-1] + [1] * (rank(op.w) - 1))
+    x, w = _centred(emit, op.x, op.x_zero_point), _centred(emit, op.w, w_zero)
+
+    def convolve(digits: Value) -> Value:
+        """Rounded, because Winograd's algorithm does not keep whole numbers whole."""
+        return emit(onnx.Round(emit(onnx.Conv(digits, w, **op.settings()))))
+
+    return _sums(emit, op, x, convolve, product(shape(w)[1:]))
+
+
+def _centred(emit: onnx.Builder, x: Value, zero_point: Value | None) -> Value:
+    """Weights become a DequantizeLinear, which targets know how to store."""
+    if constant(x) is not None and (zero_point is None or not rank(zero_point)):
+        return emit(onnx.DequantizeLinear(x, emit.constant(1, FLOAT32), zero_point))
+    x = emit.cast(x, FLOAT32)
+    return x if zero_point is None else emit.sub(x, emit.cast(zero_point, FLOAT32))
+
+
+def _sums(
+    emit: onnx.Builder, op: onnx.OnnxOp, x: Value, linear: Callable[[Value], Value], terms: Dim
+) -> Value:
+    """`linear(x)` as int32, for 9-bit factors and this many terms in each sum.
+
+    Where float32 would round the sums, `x` is cut into digits whose sums it holds exactly. That is
+    needless if they are only ever read as floats.
+    """
+    if all(isinstance(user, onnx.Cast) and user.to.is_float for user in users(op.result)):
+        return emit.cast(linear(x), INT32)
+    largest_digit = int(FLOAT32.exact_integers[1]) // max(255 * int(terms), 1)
+    if largest_digit >= 255:
+        return emit.cast(linear(x), INT32)
+    supported(largest_digit >= 2, f"float32 cannot sum {terms} products of integers exactly")
+    base = 2 ** (largest_digit.bit_length() - 1)
+
+    def by_digits(x: Value, bound: int) -> Value:
+        if bound <= base:
+            return emit.cast(linear(x), INT32)
+        upper = emit(onnx.Floor(emit.mul(x, 1 / base)))
+        lowest = by_digits(emit.sub(x, emit.mul(upper, base)), base)
+        return emit.add(emit.mul(by_digits(upper, bound // base), base), lowest)
+
+    return by_digits(x, 256)
