@@ -9,7 +9,7 @@ from xdsl.ir import Attribute
 from pycomp.dialects.core import Array, Axis, Value, require
 from pycomp.dialects.onnx.base import OnnxOp
 
-__all__ = ["CumProd", "CumSum", "Cumulative"]
+__all__ = ["CumProd", "CumSum", "Cumulative", "LogCumSumExp"]
 
 
 class Cumulative(OnnxOp):
@@ -44,3 +44,8 @@ class CumSum(Cumulative):
 class CumProd(Cumulative):
     name = "onnx.CumProd"
     function = np.multiply
+
+
+class LogCumSumExp(Cumulative):
+    name = "onnx.LogCumSumExp"
+    function = np.logaddexp

@@ -1,0 +1,91 @@
+"""Control flow as straight-line code."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Region
+from xdsl.utils.exceptions import VerifyException
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    BOOL,
+    INT64,
+    ConstantOp,
+    Unsupported,
+    Value,
+    dtype,
+    program,
+    shape,
+    supported,
+)
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, yielded
+from pycomp.passes.decompose import decompose
+
+
+def _inlined(
+    emit: onnx.Builder, region: Region, arguments: Sequence[Value], copies: dict[Value, Value]
+) -> list[Value]:
+    """Copy a region's ops. A constant that is among the `copies` already is not copied again."""
+    location = emit.location
+    copies.update(zip(region.block.args, arguments, strict=True))
+    for op in list(region.block.ops)[:-1]:
+        if not (isinstance(op, ConstantOp) and op.result in copies):
+            emit.location = op.location
+            copies.update(zip(op.results, emit.results(op.clone(copies)), strict=True))
+    emit.location = location
+    return [copies.get(value, value) for value in yielded(region)]
+
+
+@decompose
+def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value | None]:
+    for result, a, b in zip(op.results, *map(yielded, op.regions), strict=True):
+        supported(
+            shape(a) == shape(b) or not result.uses,
+            f"its branches give the shapes {list(shape(a))} and {list(shape(b))}, "
+            "and data decide between them",
+        )
+    branches = [_inlined(emit, region, [], {}) for region in op.regions]
+    return [
+        emit.where(op.condition, a, b) if result.uses else None
+        for result, a, b in zip(op.results, *branches, strict=True)
+    ]
+
+
+@decompose
+def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value | None]:
+    """Where the condition can end it early, the later trips run too, and change nothing."""
+    most, count = op.most_trips, len(op.initial)
+    if most is None:
+        raise Unsupported("the number of its trips depends on data")
+    supported(
+        most <= MAX_UNROLLED_TRIPS,
+        f"it has {most} trips, and at most {MAX_UNROLLED_TRIPS} are written out",
+    )
+    inner = (value for each in program.operations(op.body.block) for value in each.results)
+    supported(
+        not any(depends_on_data(*shape(v)) for v in (*op.body.block.args, *inner) if v.uses)
+        and (op.trips is not None or not any(stack.uses for stack in op.results[count:])),
+        "the sizes in it, or of its results, depend on data",
+    )
+    carried, running, always = list(op.initial), op.condition, emit.constant(True, BOOL)
+    rows: list[list[Value]] = []
+    copies: dict[Value, Value] = {}
+    for trip in range(most):
+        try:
+            arguments = [emit.constant(trip, INT64), always, *carried]
+            again, *given = _inlined(emit, op.body, arguments, copies)
+        except VerifyException as fault:
+            raise Unsupported(f"its trip {trip} cannot be written out: {fault}") from None
+        if op.trips is None:
+            given[:count] = [
+                emit.where(running, *pair) for pair in zip(given, carried, strict=False)
+            ]
+            running = emit(onnx.And(running, again))
+        carried = given[:count]
+        rows.append([emit.unsqueeze(each, 0) for each in given[count:]])
+    stacks = [
+        emit.concat([row[index] for row in rows], 0)
+        if rows
+        else emit.full([0, *shape(each)], 0, dtype(each))
+        for index, each in enumerate(op.slices)
+    ]
+    return [*carried, *stacks]
