@@ -45,10 +45,6 @@ class Taps(NamedTuple):
     outside: Array
     """Where the result is the extrapolation value instead."""
 
-    @property
-    def is_identity(self) -> bool:
-        return np.array_equal(self.indices, np.arange(self.size)[:, None]) and not any(self.outside)
-
     def matrix(self) -> Array:
         """The same sums as a [result, input] matrix."""
         matrix = np.zeros((len(self.indices), self.size))
@@ -122,6 +118,25 @@ class Resize(OnnxOp):
     def taps(self, axis: int) -> Taps:
         """Which elements make each one of the result. Declines if the axis has a symbolic size."""
         return self.taps_for(self.stretch(axis))
+
+    def repeats(self, axis: int) -> int | None:
+        """How often each element along the axis is repeated, if that is all that happens there."""
+        size, resized, scales = (
+            shape(self.input)[axis],
+            shape(self.result)[axis],
+            self.given_scales(),
+        )
+        count = resized // size if size != 0 else 0
+        if not isinstance(count, int) or resized != size * count or self.mode != "nearest":
+            return None
+        if not isinstance(size, int):
+            if self.roi is not None or self.coordinate_transformation_mode == "align_corners":
+                return None
+            size = 4  # in the other modes, the pattern is the same at every size
+        scale = scales[axis] if scales else count
+        taps = self.taps_for(Stretch(size, size * count, scale, *self._boxes()[axis]))
+        is_regular = np.array_equal(taps.indices[:, 0], np.arange(size).repeat(count))
+        return count if is_regular and not taps.outside.any() else None
 
     def taps_for(self, stretch: Stretch) -> Taps:
         require(stretch.size or not stretch.resized, "cannot resize an empty axis")

@@ -47,14 +47,12 @@ class Window(NamedTuple):
 
     def ceiled(self) -> "Window":
         """With the end padding that lets ceil mode's last, partial window fit."""
-        slack = self.size + self.before + self.after - self.extent
-        steps = ceildiv(slack, self.stride) + 1
-        if maximum(self.after + self.stride, self.extent) != self.extent:
-            # No window may start in the end padding.
-            steps = minimum(steps, ceildiv(self.size + self.before, self.stride))
-        if steps == self.steps:
+        # It may overhang by less than a stride, and may not start in the padding.
+        widest = self._replace(after=minimum(self.after + self.stride, self.extent) - 1)
+        if widest.steps == self.steps:
             return self
-        return self._replace(after=self.reach(steps) - self.size - self.before)
+        least = self.reach(widest.steps) - self.size - self.before
+        return self._replace(after=max(least, 0)) if isinstance(least, int) else widest
 
     def positions(self) -> Array:
         """The index that each tap of each window reads, as [steps, kernel]. Some are padding."""
@@ -90,7 +88,7 @@ def pads_of(windows: Sequence[Window]) -> tuple[int, ...]:
 
 
 def padded(x: Array, windows: Sequence[Window], fill: float) -> Array:
-    amounts = [(int(w.before), max(int(w.after), 0)) for w in windows]
+    amounts = [(int(w.before), int(w.after)) for w in windows]
     return np.pad(x, [(0, 0), (0, 0), *amounts], constant_values=fill)
 
 

@@ -7,6 +7,7 @@ from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, Value, dtype, product, rank, require, shape
 from pycomp.dialects.core.shapes import normalize_axis, with_rank
+from pycomp.passes.decompose.normalization import widened
 
 directly(onnx.InstanceNormalization, onnx.LRN)
 
@@ -18,10 +19,6 @@ def _moments(emit: onnx.Builder, x: Value, axes: Sequence[int]) -> tuple[Value, 
     return mean, emit.mean(emit.mul(centred, centred), axes)
 
 
-def _widened(emit: onnx.Builder, x: Value) -> Value:
-    return emit.cast(x, FLOAT32) if dtype(x).bits < 32 else x
-
-
 @converts("BatchNormalization")
 def batch_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     x, *parameters = map(node.input, range(5))
@@ -29,7 +26,7 @@ def batch_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     if len(dims) == 1 or not node.get("spatial", True):  # each element of a sample is a channel
         x = emit.reshape(x, [*dims[:1], product(dims[1:])])
     if any(dtype(parameter) is not element for parameter in parameters):
-        x = _widened(emit, x)
+        x = widened(emit, x)
     scale, bias, *statistics = (emit.cast(emit.reshape(p, [-1]), dtype(x)) for p in parameters)
     running = []
     if node.get("training_mode") or node.has_output(1):
@@ -102,7 +99,7 @@ def rms_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 @converts("MeanVarianceNormalization")
 def mean_variance_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
-    x = _widened(emit, node.input(0))
+    x = widened(emit, node.input(0))
     mean, variance = _moments(emit, x, node.get("axes", (0, 2, 3)) or range(rank(x)))
     deviation = emit.add(emit(onnx.Sqrt(variance)), node.get("epsilon", 1e-9))
     return emit.cast(emit.div(emit.sub(x, mean), deviation), dtype(node.input(0)))
@@ -110,7 +107,7 @@ def mean_variance_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 @converts("LpNormalization")
 def lp_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
-    x, p = _widened(emit, node.input(0)), node.get("p", 2)
+    x, p = widened(emit, node.input(0)), node.get("p", 2)
     require(p in (1, 2), f"p must be 1 or 2, not {p}")
     norm = emit((onnx.ReduceL1 if p == 1 else onnx.ReduceL2)(x, axes=(node.get("axis", -1),)))
     # A vector of zeros stays as it is.

@@ -1,29 +1,67 @@
 """Pools."""
 
+from functools import reduce
 from typing import Any
 
 from pycomp.compiler.frontend.converters import converts
 from pycomp.compiler.frontend.node import OnnxNode
-from pycomp.compiler.frontend.ops.convolution import geometry
+from pycomp.compiler.frontend.ops.convolution import geometry, read_windows
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, rank, shape
-from pycomp.dialects.onnx.windows import make_windows
+from pycomp.dialects.core import Value, dtype, product, rank, require, shape, size
+from pycomp.dialects.onnx.windows import make_windows, pads_of
+from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.windows import pad_windows, tap_slices
 
 
-def _settings(node: OnnxNode) -> dict[str, Any]:
+def _settings(node: OnnxNode, overhang_as_pads: bool = False) -> dict[str, Any]:
     """A pool's attributes, with `ceil_mode` only where it may change the windows."""
     x, kernel = node.input(0), node["kernel_shape"]
     settings = geometry(node, x, kernel)
     if node.get("ceil_mode") and "pads" in settings:
         windows = make_windows(shape(x)[2:], kernel, **settings)
-        settings["ceil_mode"] = any(window.ceiled() != window for window in windows)
+        ceiled = [window.ceiled() for window in windows]
+        settings |= (
+            {"pads": pads_of(ceiled)} if overhang_as_pads else {"ceil_mode": ceiled != windows}
+        )
     return settings | {"kernel_shape": kernel}
 
 
 @converts("MaxPool")
-def max_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
-    node.ignore("storage_order")
-    return emit(onnx.MaxPool(node.input(0), **_settings(node)))
+def max_pool(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
+    x, by_columns = node.input(0), node.get("storage_order", 0)
+    pool = onnx.MaxPool(x, **_settings(node))
+    windows, lowest = pool.windows(), pool.lowest
+    y = emit(pool)
+    if not node.has_output(1):
+        return [y]
+    planes, sizes = shape(x)[:2], shape(x)[2:]
+    area, ones = product(sizes), [1] * len(sizes)
+    places = pad_windows(emit, emit.reshape(emit.arange(area), [1, 1, *sizes]), windows, area - 1)
+    taps = zip(
+        tap_slices(emit, pad_windows(emit, x, windows, lowest), windows),
+        tap_slices(emit, places, windows),
+        strict=True,
+    )
+    first = reduce(emit.min, (emit.where(emit.equal(seen, y), at, area - 1) for seen, at in taps))
+    if by_columns:
+        order = emit.transpose(
+            emit.reshape(emit.arange(area), sizes[::-1]), range(len(sizes))[::-1]
+        )
+        first = emit.gather(emit.reshape(order, [area]), first)
+    starts = emit.reshape(emit.mul(emit.arange(product(planes)), area), [*planes, *ones])
+    return [y, emit.add(first, starts)]
+
+
+@converts("MaxUnpool")
+def max_unpool(node: OnnxNode, emit: onnx.Builder) -> Value:
+    x, windows = node.input(0), read_windows(node, shape(node.input(0))[2:], node["kernel_shape"])
+    if (given := node.optional(2)) is not None:
+        dims = onnx.known_sizes(given, "output sizes")
+    else:
+        dims = (*shape(x)[:2], *(w.reach(w.size) - w.before - w.after for w in windows))
+    zeros = emit.full([product(dims)], 0, dtype(x))
+    indices, values = (emit.reshape(each, [size(x)]) for each in (node.input(1), x))
+    return emit.reshape(emit(onnx.ScatterElements(zeros, indices, values)), dims)
 
 
 @converts("AveragePool")
@@ -37,3 +75,18 @@ def average_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
 def global_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
     kind = onnx.ReduceMax if node.op_type == "GlobalMaxPool" else onnx.ReduceMean
     return emit(kind(node.input(0), axes=tuple(range(2, rank(node.input(0))))))
+
+
+@converts("LpPool", "GlobalLpPool")
+def lp_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
+    x, p = widened(emit, node.input(0)), node.get("p", 2)
+    require(p > 0, f"p must be positive, not {p}")
+    powers = emit.mul(x, x) if p == 2 else emit.pow(emit(onnx.Abs(x)), p)
+    if node.op_type == "GlobalLpPool":
+        total = emit.sum(powers, range(2, rank(x)))
+    else:
+        settings = _settings(node, overhang_as_pads=True)
+        mean = emit(onnx.AveragePool(powers, count_include_pad=True, **settings))
+        total = emit.mul(mean, product(node["kernel_shape"]))
+    root = emit(onnx.Sqrt(total)) if p == 2 else emit.pow(total, 1 / p)
+    return emit.cast(root, dtype(node.input(0)))

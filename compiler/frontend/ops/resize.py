@@ -8,6 +8,7 @@ from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, Value, known, rank, require, shape, size
 from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.passes.decompose.resize import resampled
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ _IRRELEVANT = {
 
 @converts("Upsample")
 def upsample(node: OnnxNode, emit: onnx.Builder) -> Value:
-    """Also Resize as opset 10 has it, where the nearest element is the next when an axis shrinks."""
+    """Also opset 10's Resize, which rounds up to the nearest element where an axis shrinks."""
     x, mode = node.input(0), node.get("mode", "nearest").replace("bilinear", "linear")
     scales = emit.constant(node["scales"], FLOAT32) if node.opset < 9 else node.input(1)
     settings: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
@@ -55,7 +56,35 @@ def resize(node: OnnxNode, emit: onnx.Builder) -> Value:
         if sizes is not None:
             sizes = emit.sizes(_spread(onnx.known_sizes(sizes, "sizes"), axes, shape(x)))
     policy = node.get("keep_aspect_ratio_policy", "stretch")
+    if policy != "stretch" and sizes is not None:
+        return _keeping_aspect(emit, x, roi, sizes, axes, policy, settings)
     return emit(onnx.Resize(x, roi, scales, sizes, **settings))
+
+
+def _keeping_aspect(
+    emit: onnx.Builder,
+    x: Value,
+    roi: Value | None,
+    sizes: Value,
+    axes: Sequence[int],
+    policy: str,
+    settings: dict[str, Any],
+) -> Value:
+    """All axes share one scale. Their sizes are rounded, so no plain Resize need say the same."""
+    require(policy in ("not_larger", "not_smaller"), f"has no aspect ratio policy {policy!r}")
+    dims, wanted = list(shape(x)), onnx.known_sizes(sizes, "sizes")
+    require(len(wanted) == len(dims) and 0 not in dims, "needs a size for each axis, none empty")
+    scale = (min if policy == "not_larger" else max)(int(wanted[a]) / int(dims[a]) for a in axes)
+    for axis in axes:
+        dims[axis] = int(int(dims[axis]) * scale + 0.5)
+    plain = onnx.Resize(x, roi, None, emit.sizes(dims), **settings)
+    if all(plain.stretch(axis).scale == scale for axis in axes):
+        return emit(plain)
+    try:
+        stretches = {axis: plain.stretch(axis)._replace(scale=scale) for axis in axes}
+        return resampled(emit, plain, {axis: plain.taps_for(s) for axis, s in stretches.items()})
+    finally:
+        plain.drop_all_references()
 
 
 def _spread(values: Sequence[T], axes: Sequence[int], others: Sequence[T]) -> list[T]:
