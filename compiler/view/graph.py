@@ -1,0 +1,174 @@
+"""What the page shows of a program, as plain data."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any, NotRequired, TypedDict
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+
+from pycomp.dialects.core import (
+    ConstantOp,
+    Op,
+    TensorData,
+    Value,
+    constant,
+    describe,
+    dtype,
+    program,
+    shape,
+)
+from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx import Opaque
+
+_SHOWN_ELEMENTS = 8
+_LONGEST_TEXT = 400
+
+
+class Operand(TypedDict):
+    name: str
+    type: str
+    label: str
+    """Its sizes for an edge, or what a constant is at a glance."""
+    source: NotRequired[int]
+    """The box that gives it. A constant has none: it is shown in the boxes that use it."""
+    values: NotRequired[str]
+
+
+class Box(TypedDict):
+    kind: str
+    """`input`, `output`, `op` or `opaque`."""
+    title: str
+    operands: list[Operand]
+    results: list[str]
+    op: NotRequired[str]
+    origin: NotRequired[tuple[str, str]]
+    """The name and the op type of its ONNX node."""
+    inside: NotRequired[str]
+    attributes: NotRequired[list[tuple[str, str]]]
+
+
+class Picture(TypedDict):
+    title: str
+    boxes: list[Box]
+    """Each after those that it reads. A port lies next to the op that first reads or gives it."""
+
+
+def picture(module: ModuleOp, title: str) -> Picture:
+    return Picture(title=title, boxes=_Boxes(module).boxes)
+
+
+class _Boxes:
+    def __init__(self, module: ModuleOp) -> None:
+        self.boxes: list[Box] = []
+        self._sources: dict[Value, int] = {}
+        self._inputs = {port.value: port.name for port in program.inputs(module)}
+        self._outputs: dict[Value, list[str]] = {}
+        for port in program.outputs(module):
+            self._outputs.setdefault(port.value, []).append(port.name)
+        block = program.body(module)
+        for op in list(block.ops)[:-1]:
+            self._add_op(op, "")
+        for value in block.args:
+            self._source(value)
+        for value in list(self._outputs):
+            self._add_outputs(value)
+
+    def _add(self, box: Box, *gives: Value) -> None:
+        self._sources.update(dict.fromkeys(gives, len(self.boxes)))
+        self.boxes.append(box)
+
+    def _source(self, value: Value) -> int:
+        if value not in self._sources:
+            title = self._inputs[value]
+            self._add(Box(kind="input", title=title, operands=[], results=[describe(value)]), value)
+        return self._sources[value]
+
+    def _add_outputs(self, value: Value) -> None:
+        for name in self._outputs.pop(value, ()):
+            operands = [self._operand("value", value)]
+            self._add(Box(kind="output", title=name, operands=operands, results=[]))
+
+    def _add_op(self, op: Operation, inside: str) -> None:
+        if isinstance(op, ConstantOp):
+            return
+        title = op.op_type if isinstance(op, Opaque) else op.name.partition(".")[2]
+        operands = [self._operand(*each) for each in _named_operands(op)]
+        names = [each.name for each in op.region_fields] if isinstance(op, Op) else []
+        for index, region in enumerate(op.regions):
+            name = names[index] if names else f"region {index}"
+            for block in region.blocks:
+                self._add_block(block, f"{name} of {title}")
+                operands.append(Operand(name=name, type="", label=name, source=len(self.boxes) - 1))
+        kind = "opaque" if isinstance(op, Opaque) else "op"
+        results = list(map(describe, op.results))
+        box = Box(kind=kind, title=title, operands=operands, results=results, op=op.name)
+        box["attributes"] = []
+        for name, value in _settings(op):
+            if isinstance(value, TensorData):
+                operands.append(_constant(name, value))
+            else:
+                box["attributes"].append((name, _spell(value)[:_LONGEST_TEXT]))
+        if node := program.node_of(op):
+            box["origin"] = (node.name, node.op_type)
+        if inside:
+            box["inside"] = inside
+        self._add(box, *op.results)
+        for result in op.results:
+            self._add_outputs(result)
+
+    def _add_block(self, block: Block, inside: str) -> None:
+        for value in block.args:
+            title, types = f"argument {value.index}", [describe(value)]
+            self._add(Box(kind="op", title=title, operands=[], results=types, inside=inside), value)
+        for op in block.ops:
+            self._add_op(op, inside)
+
+    def _operand(self, name: str, value: Value) -> Operand:
+        if (data := constant(value)) is not None:
+            return _constant(name, data)
+        label = _sizes(shape(value)) or str(dtype(value)) if is_ranked(value) else "?"
+        return Operand(name=name, type=describe(value), label=label, source=self._source(value))
+
+
+def _named_operands(op: Operation) -> Iterator[tuple[str, Value]]:
+    if not isinstance(op, Op):
+        yield from ((str(index), value) for index, value in enumerate(op.operands))
+        return
+    for index, value in enumerate(op.slots):
+        if value is not None:
+            yield op.operand_fields[min(index, len(op.operand_fields) - 1)].name, value
+
+
+def _settings(op: Operation) -> list[tuple[str, Any]]:
+    if isinstance(op, Opaque):
+        return [("domain", op.op_domain or "ai.onnx"), ("opset", op.opset), ("reason", op.reason)]
+    settings = op.settings() if isinstance(op, Op) else op.properties
+    return [each for each in {**settings, **op.attributes}.items() if each[1] is not None]
+
+
+def _constant(name: str, data: TensorData) -> Operand:
+    type = f"{data.dtype}{list(data.shape)}"
+    operand = Operand(name=name, type=type, label=f"<{_sizes(data.shape)}>")
+    if data.is_small:
+        shown = ", ".join(map(_number, data.array().reshape(-1)[:_SHOWN_ELEMENTS].tolist()))
+        operand["values"] = shown + ", ..." * (data.size > _SHOWN_ELEMENTS)
+        if data.size == 1:
+            operand["label"] = f"= {shown}"
+        elif data.size <= _SHOWN_ELEMENTS and len(data.shape) == 1 and data.dtype.is_integer:
+            operand["label"] = f"= [{shown}]"
+    return operand
+
+
+def _number(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _sizes(dims: tuple[Any, ...]) -> str:
+    return "\N{MULTIPLICATION SIGN}".join(f"({d})" if " + " in str(d) else str(d) for d in dims)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_spell, value))}]"
+    return value.name if isinstance(value, Enum) else str(value)
