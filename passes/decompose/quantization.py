@@ -141,7 +141,8 @@ def _sums(
     Where float32 would round the sums, `x` is cut into digits whose sums it holds exactly. That is
     needless if they are only ever read as floats.
     """
-    if all(isinstance(user, onnx.Cast) and user.to.is_float for user in users(op.result)):
+    readers = users(op.result)
+    if readers and all(isinstance(user, onnx.Cast) and user.to.is_float for user in readers):
         return emit.cast(linear(x), INT32)
     largest_digit = int(FLOAT32.exact_integers[1]) // max(255 * int(terms), 1)
     if largest_digit >= 255:
