@@ -14,6 +14,17 @@ from pycomp.dialects.core import Value, supported
 converts_contrib = partial(converters.converts, domain="com.microsoft")
 
 
+def standard_outputs(
+    node: OnnxNode, emit: onnx.Builder, op_type: str, inputs: Sequence[Value | None], opset: int
+) -> converters.Outputs:
+    """The outputs of an op of ONNX's on these inputs, with the node's attributes."""
+    plain = copy.copy(node)
+    plain.op_type, plain.inputs, plain.opset = op_type, list(inputs), opset
+    converter = converters.find("", op_type)
+    assert converter is not None
+    return converter(plain, emit)
+
+
 def as_standard(
     node: OnnxNode,
     emit: onnx.Builder,
@@ -21,12 +32,8 @@ def as_standard(
     inputs: Sequence[Value | None],
     opset: int = 19,
 ) -> Value:
-    """The result of an op of ONNX's on these inputs, with the node's attributes."""
-    plain = copy.copy(node)
-    plain.op_type, plain.inputs, plain.opset = op_type, list(inputs), opset
-    converter = converters.find("", op_type)
-    assert converter is not None
-    outputs = converter(plain, emit)
+    """The first of `standard_outputs`."""
+    outputs = standard_outputs(node, emit, op_type, inputs, opset)
     result = outputs[0] if isinstance(outputs, Sequence) else outputs
     assert isinstance(result, SSAValue)
     return result

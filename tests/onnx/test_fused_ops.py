@@ -43,6 +43,9 @@ CASES = {
         activation="LeakyRelu",
         activation_alpha=0.2,
     ),
+    "Trilu": fused("Trilu", X, 1, upper=0),
+    "GridSample": fused("GridSample", IMAGE[0], "float[1,3,3,2]", mode="bilinear"),
+    "GatherND": fused("GatherND", X, [[1, 2], [0, 1]]),
     "MatMul": fused("FusedMatMul", X, "float[2,5,8]", transB=1, alpha=0.5),
     "MatMul with the batch inside": fused(
         "FusedMatMul", "float[8,2,3]", "float[8,2,5]", transA=1, transBatchA=1, transBatchB=1
@@ -63,6 +66,14 @@ def test_embed_layer_normalization(positions, target):
     proto = fused(
         "EmbedLayerNormalization", ids, ids, *TABLES, SCALE, SHIFT, ids, positions, outputs=3
     )
+    assert_matches(proto, target, [IDS, IDS % 2, [[1, 1, 0], [1, 0, 0]]])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_quantized_embed_layer_normalization(target):
+    ids, weights = "int32[2,3]", [(each * 20).astype(np.int8) for each in (*TABLES, SCALE, SHIFT)]
+    operands = ids, ids, *weights, ids, 0.1, 0.2, 0.3, 0.05, 0.02, *np.arange(5, dtype=np.int8)
+    proto = fused("QEmbedLayerNormalization", *operands, outputs=2)
     assert_matches(proto, target, [IDS, IDS % 2, [[1, 1, 0], [1, 0, 0]]])
 
 

@@ -5,9 +5,11 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
+from pycomp.compiler import api
 from pycomp.dialects import onnx
 from pycomp.dialects.core import constant, program
 from pycomp.dialects.core.data import Span
+from pycomp.dialects.core.errors import CompileWarning
 from tests.support import (
     TARGETS,
     assert_close,
@@ -169,6 +171,26 @@ def test_ops_on_quantized_tensors(case, target):
 @on_every_target
 def test_dynamic_quantize_matmul(target):
     proto = node("com.microsoft.DynamicQuantizeMatMul", "float[2,5,16]", *COLUMNS, random(7))
+    assert_matches(proto, target)
+
+
+@on_every_target
+def test_dynamic_quantize_lstm_is_within_the_rounding_of_its_state(target):
+    w, r = weights(2, 6, 20), weights(2, 5, 20)
+    parameters = scales(2, 20) / 4, np.zeros((2, 20), I8), scales(2) / 4, np.zeros(2, I8)
+    operands = "float[4,1,6]", w, r, random(2, 40), None, None, None, None, *parameters
+    settings = {"hidden_size": 5, "direction": "bidirectional", "outputs": 3}
+    proto = node("com.microsoft.DynamicQuantizeLSTM", *operands, **settings)
+    assert_matches(proto, target, tolerance=0.02)
+    with pytest.warns(CompileWarning, match="runs in float32"):
+        api.load(proto)
+
+
+@on_every_target
+@pytest.mark.parametrize("kind", [0, 1])
+def test_matmul_bnb4(kind, target):
+    settings = {"K": 25, "N": 7, "block_size": 16, "quant_type": kind}
+    proto = node("com.microsoft.MatMulBnb4", "float[3,25]", codes(88), scales(11), **settings)
     assert_matches(proto, target)
 
 

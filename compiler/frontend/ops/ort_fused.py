@@ -1,8 +1,11 @@
 """The ops that onnxruntime's optimiser fuses, in its domain com.microsoft, taken apart again."""
 
+from collections.abc import Callable
+
 from pycomp.compiler.frontend.contrib import as_standard, converts_contrib, plus
 from pycomp.compiler.frontend.converters import converts
 from pycomp.compiler.frontend.node import OnnxNode
+from pycomp.compiler.frontend.ops.quantization import dequantized
 from pycomp.dialects import onnx
 from pycomp.dialects.core import INT32, Unsupported, Value, rank, require, shape
 
@@ -44,20 +47,37 @@ def skip_layer_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value |
 
 @converts_contrib("EmbedLayerNormalization")
 def embed_layer_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
-    ids, segments, mask, positions = node.input(0), *map(node.optional, (1, 7, 8))
-    require(rank(ids) == 2, "needs ids of the shape [batch, length]")
     node.ignore("mask_index_type")
-    (batch, length), table = shape(ids), node.input(3)
-    places = emit.slice(table, 0, 0, length) if positions is None else emit.gather(table, positions)
-    x = emit.add(
-        emit.gather(node.input(2), ids), emit.reshape(places, [*shape(places)[:-2], length, -1])
-    )
-    x = plus(emit, x, segments and emit.gather(node.input(4), segments))
-    epsilon = node.get("epsilon", 1e-12)
-    y = emit(onnx.LayerNormalization(x, node.input(5), node.input(6), epsilon=epsilon))
+    return _embedded(node, emit, node.input, node.optional(8))
+
+
+@converts_contrib("QEmbedLayerNormalization")
+def quantized_embed_layer_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
+    def weights(index: int) -> Value:
+        return dequantized(emit, (node.input(index), node.input(index + 6), node.input(index + 11)))
+
+    return _embedded(node, emit, weights, None)
+
+
+def _embedded(
+    node: OnnxNode, emit: onnx.Builder, weights: Callable[[int], Value], positions: Value | None
+) -> list[Value]:
+    """The normalised sum of the embeddings, the lengths under the mask, and the plain sum."""
+    ids, segments, mask = node.input(0), node.optional(1), node.optional(7)
+    require(rank(ids) == 2, "needs ids of the shape [batch, length]")
+    (batch, length), table = shape(ids), weights(3)
+    places = emit.gather(table, positions or emit.arange(length, INT32))
+    x = emit.add(emit.gather(weights(2), ids), places)
+    x = plus(emit, x, segments and emit.gather(weights(4), segments))
+    y = emit(onnx.LayerNormalization(x, weights(5), weights(6), epsilon=node.get("epsilon", 1e-12)))
     if mask is None:
         return [y, emit.full([batch], 0, INT32), x]
     return [y, emit.sum(emit.cast(emit.equal(mask, 1), INT32), [1], keepdims=False), x]
+
+
+@converts_contrib("GatherND", "GridSample", "Trilu")
+def since_standardized(node: OnnxNode, emit: onnx.Builder) -> Value:
+    return as_standard(node, emit, node.op_type, node.inputs, 16)
 
 
 @converts_contrib("FusedConv")

@@ -4,7 +4,14 @@ import math
 
 import numpy as np
 
-from pycomp.compiler.frontend.contrib import as_standard, converts_contrib, lacks_inputs, plus
+from pycomp.compiler.frontend.contrib import (
+    as_standard,
+    converts_contrib,
+    lacks_inputs,
+    plus,
+    standard_outputs,
+)
+from pycomp.compiler.frontend.converters import Outputs
 from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.compiler.frontend.ops.quantization import (
     dequantized,
@@ -15,23 +22,37 @@ from pycomp.compiler.frontend.ops.quantization import (
 )
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
+    FLOAT32,
+    INT32,
     UINT4,
     UINT8,
+    Diagnostic,
     TensorData,
     Value,
     dtype,
     dtypes,
     known,
+    program,
     rank,
     require,
     shape,
+    size,
     static_shape,
     supported,
+    warn,
 )
 from pycomp.dialects.core.dims import ceildiv
 from pycomp.dialects.core.shapes import normalize_axis
 
 _CODES = {2: dtypes.UINT2, 4: UINT4, 8: UINT8}
+_BNB4_LEVELS = (
+    [sign * twelfths / 12 for sign in (1, -1) for twelfths in (0, 1 / 16, 8, 12, 4, 6, 2, 3)],
+    [
+        *(-1, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0),
+        *(0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1),
+    ],
+)
+"""The values of bitsandbytes' FP4 and NF4 codes."""
 
 
 @converts_contrib("QLinearAdd", "QLinearMul")
@@ -91,6 +112,36 @@ def matmul_integer_to_float(node: OnnxNode, emit: onnx.Builder) -> Value:
 def dynamic_quantize_matmul(node: OnnxNode, emit: onnx.Builder) -> Value:
     a, scale, zero = emit.results(onnx.DynamicQuantizeLinear(node.input(0)))
     return plus(emit, scaled_product(emit, (a, scale, zero), triple(node, 1)), node.optional(4))
+
+
+@converts_contrib("DynamicQuantizeLSTM")
+def dynamic_quantize_lstm(node: OnnxNode, emit: onnx.Builder) -> Outputs:
+    """How onnxruntime rounds the state depends on its threads, so there is nothing to match."""
+    inputs = [node.optional(index) for index in range(8)]
+    for index, at in ((1, 8), (2, 10)):
+        codes, scale, zero = (known(node.input(i), "its weights") for i in (index, at, at + 1))
+        require(len(codes.shape) == 3 and scale.size, "needs weights of rank 3, and their scales")
+        grid = (codes.shape[0], 1, scale.size // codes.shape[0])
+        steps = codes.astype(FLOAT32) - zero.astype(FLOAT32).reshape(grid)
+        inputs[index] = emit.constant((steps * scale.reshape(grid)).transpose((0, 2, 1)))
+    message = "runs in float32, without onnxruntime's rounding of its input and state to 8 bits"
+    warn(Diagnostic(message, program.node_at(emit.location), code="precision"))
+    return standard_outputs(node, emit, "LSTM", inputs, 14)
+
+
+@converts_contrib("MatMulBnb4")
+def matmul_bnb4(node: OnnxNode, emit: onnx.Builder) -> Value:
+    """Its codes index a table of levels, the upper half of each byte first."""
+    supported(node.get("transB", True), "transB=0 is not supported")
+    supported(node["quant_type"] in (0, 1), "its quant_type is not supported")
+    node.ignore("training_mode")
+    levels, count = np.array(_BNB4_LEVELS[node["quant_type"]]), node["N"] * node["K"]
+    x, scale, block = node.input(0), emit.reshape(node.input(2), [-1, 1]), node["block_size"]
+    pairs = emit.like(levels[np.stack(np.divmod(np.arange(256), 16), 1)], x)
+    flat = emit.reshape(emit.gather(pairs, emit.cast(node.input(1), INT32)), [-1])
+    blocks = emit.reshape(emit.pad(flat, [(0, size(scale) * block - size(flat))]), [-1, block])
+    weights = emit.slice(emit.reshape(emit.mul(blocks, scale), [-1]), 0, 0, count)
+    return emit.matmul(x, emit.transpose(emit.reshape(weights, [node["N"], node["K"]]), (1, 0)))
 
 
 @converts_contrib("MatMulNBits")
