@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.binding import SOLE_INPUT
-from pycomp.compiler.frontend import converters, graphs
+from pycomp.compiler.frontend import graphs
 from pycomp.compiler.frontend.importer import NEWEST_OPSET, opsets_of
 from pycomp.compiler.frontend.load import ImportOptions, import_model
 from pycomp.compiler.frontend.reader import Model, pb
@@ -44,7 +44,13 @@ Faults = Iterator[Diagnostic]
 
 
 def structural_faults(model: Model, shaped: Collection[str] = ()) -> list[Diagnostic]:
-    """The faults that show without inferring types. `shaped` are the inputs given a shape."""
+    """The faults that show without inferring types. `shaped` are the inputs given a shape.
+
+    Raises `CompileError` for names that are not text, with which nothing more can be said.
+    """
+    if garbled := next((t for t in _texts(model.proto) if isinstance(t, bytes)), None):
+        message = f"{model.name} is damaged: the name {garbled!r} is not UTF-8"
+        raise CompileError(Diagnostic(message, hint="Export or copy it again.", code="unreadable"))
     graph, place = model.proto.graph, _Place(model)
     faults = [*_port_faults(graph, shaped), *place.graph_faults(graph)]
     for function in model.proto.functions:
@@ -69,6 +75,29 @@ def validate(model: Model, options: ImportOptions | None = None) -> list[Diagnos
     blamed = {fault.node for fault in faults if fault.node and fault.code not in TOLERATED}
     news = (f for f in found if f.code not in ("undefined", "tensor") and f.node not in blamed)
     return list(dict.fromkeys([*faults, *news]))
+
+
+def _texts(model: pb.ModelProto) -> Iterator[str | bytes]:
+    """The strings that compiling reads. Protobuf gives bytes for one that is not UTF-8."""
+    bodies: list[pb.GraphProto | pb.FunctionProto] = [model.graph, *model.functions]
+    yield from (each.domain for each in model.opset_import)
+    for body in bodies:
+        yield body.name
+        if isinstance(body, pb.GraphProto):
+            for info in (*body.input, *body.output):
+                yield info.name
+                yield from (dim.dim_param for dim in info.type.tensor_type.shape.dim)
+            for tensor in (*body.initializer, *(each.values for each in body.sparse_initializer)):
+                yield tensor.name
+                yield from (entry.value for entry in tensor.external_data)
+        else:
+            yield from (body.domain, *body.input, *body.output)
+        for node in body.node:
+            yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+            for attribute in node.attribute:
+                yield attribute.name
+                if attribute.type == attribute.GRAPH:
+                    bodies.append(attribute.g)
 
 
 def _port_faults(graph: pb.GraphProto, shaped: Collection[str]) -> Faults:
@@ -252,7 +281,7 @@ def _cycles(needs: Sequence[Sequence[tuple[int, str]]]) -> Iterator[list[tuple[i
 
 def _schema_faults(model: Model) -> Faults:
     """Ops and attributes that ONNX does not have. The importer takes them for ones it lacks."""
-    import onnx.defs
+    from pycomp.compiler.frontend.schemas import violations
 
     opset = opsets_of(model.proto.opset_import).get("", 0)
     local = {(graphs.canonical_domain(f.domain), f.name) for f in model.proto.functions}
@@ -262,14 +291,8 @@ def _schema_faults(model: Model) -> Faults:
             pending += graphs.subgraphs(node)
             if graphs.canonical_domain(node.domain) or ("", node.op_type) in local:
                 continue
-            if onnx.defs.has(node.op_type, opset):
-                known = onnx.defs.get_schema(node.op_type, opset).attributes
-                for name in (each.name for each in node.attribute if each.name not in known):
-                    message = f"it has no attribute {name!r} in opset {opset}"
-                    yield Diagnostic(message, graphs.label(node), code="unknown-attribute")
-            elif not converters.find("", node.op_type):  # onnxruntime adds a few to this domain
-                message = f"ONNX has no such op in opset {opset}"
-                yield Diagnostic(message, graphs.label(node), code="unknown-op")
+            for message in violations(node, opset):
+                yield Diagnostic(message, graphs.label(node), code="schema")
 
 
 def _misdeclared_outputs(graph: pb.GraphProto, module: ModuleOp) -> Faults:
