@@ -8,13 +8,26 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.faults import faults
+from pycomp.passes.to_webnn.lower import Lowerer, lower
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
+from pycomp.passes.to_webnn.whole_numbers import stay_in_floats
+
+
+@dataclass(frozen=True)
+class LowerToWebNN(LoweringPass):
+    """Replace `onnx` ops with WebNN operators."""
+
+    name = "lower-to-webnn"
+    rules = lower
+    builder = Lowerer
 
 
 @dataclass(frozen=True)
@@ -24,7 +37,7 @@ class TuneWebNN(ModulePass):
     name = "tune-webnn"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(tidy + tune, op)
+        sweep(tidy + tune + stay_in_floats, op)
         sweep(tidy + multiply_out, op)
 
 
@@ -62,4 +75,29 @@ class AdaptToBrowser(Pipeline):
         return [SplitLargeWeights(), AvoidBrowserFaults(), MaterializeConstants("webnn")]
 
 
-PASSES = (AdaptToBrowser, TuneWebNN, SplitLargeWeights, AvoidBrowserFaults)
+@dataclass(frozen=True)
+class OnnxToWebNN(Pipeline):
+    """Compile for browsers: a JavaScript module that builds a WebNN graph, and its weights."""
+
+    name = "onnx-to-webnn"
+    weights: str | None = None
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [
+            *([HalfWeights()] if self.weights == "fp16" else []),
+            LowerToWebNN(),
+            TuneWebNN(),
+            SplitLargeWeights(),
+            AvoidBrowserFaults(),
+            MaterializeConstants(),
+        ]
+
+
+PASSES = (
+    OnnxToWebNN,
+    LowerToWebNN,
+    AdaptToBrowser,
+    TuneWebNN,
+    SplitLargeWeights,
+    AvoidBrowserFaults,
+)
