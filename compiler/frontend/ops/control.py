@@ -159,14 +159,18 @@ def _repeat(
         except Unsupported as also:
             raise Unsupported(f"{why}, and {also}", why.open_sizes | also.open_sizes) from None
     values = (value for inner in program.operations(op.body.block) for value in inner.results)
-    if op.trips is None or any(
+    varies = any(
         not is_ranked(value) or depends_on_data(*shape(value))
         for value in (*op.body.block.args, *values)
+    )
+    if op.trips is None or (
+        varies and isinstance(op.trips, int) and op.trips <= MAX_UNROLLED_TRIPS
     ):
         with suppress(Unsupported):
             results = _unrolled(scope, limit, condition, initial, body)
-            op.drop_all_references()
-            return results
+            if len(results) == len(op.results):  # without a trip, nothing tells the stacks' types
+                op.drop_all_references()
+                return results
     return scope.emit.results(op)
 
 
