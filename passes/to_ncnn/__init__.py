@@ -1,0 +1,68 @@
+"""From the `onnx` dialect to layers that the stock ncnn runtime has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.passes import ModulePass
+
+from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.lowering import LoweringPass
+from pycomp.passes.materialize_constants import MaterializeConstants
+from pycomp.passes.optimize import Optimize
+from pycomp.passes.rewrite import Pipeline
+from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.channels import PadChannels
+from pycomp.passes.to_ncnn.fusion import FuseLayers
+from pycomp.passes.to_ncnn.int8 import lower_int8
+from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
+
+
+@dataclass(frozen=True)
+class LowerToNcnn(LoweringPass):
+    """Replace `onnx` ops with ncnn's layers."""
+
+    name = "lower-to-ncnn"
+    rules = lower
+    builder = Builder
+
+
+@dataclass(frozen=True)
+class LowerToNcnnInt8(LowerToNcnn):
+    """As lower-to-ncnn, with inexact int8 kernels for what the model has quantised."""
+
+    name = "lower-to-ncnn-int8"
+    rules = lower_int8 + lower
+
+
+@dataclass(frozen=True)
+class OnnxToNcnn(Pipeline):
+    """Compile for ncnn."""
+
+    name = "onnx-to-ncnn"
+    weights: str | None = None
+    int8: bool = False
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [
+            Optimize(),
+            *([HalfWeights()] if self.weights == "fp16" else []),
+            LowerToNcnnInt8() if self.int8 else LowerToNcnn(),
+            MergeEqualOps(),
+            FuseLayers(),
+            PadChannels(),
+            MaterializeConstants("ncnn"),
+            GuardPrecision(),
+            SplitBlobs(),
+        ]
+
+
+PASSES = (
+    OnnxToNcnn,
+    LowerToNcnn,
+    LowerToNcnnInt8,
+    FuseLayers,
+    PadChannels,
+    GuardPrecision,
+    SplitBlobs,
+)

@@ -1,0 +1,259 @@
+"""How tensors become blobs: their views, their batch, their sizes at run time, and the ports."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import ClassVar
+
+from numpy.typing import ArrayLike
+from xdsl.ir import Attribute, Operation
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import (
+    FLOAT32,
+    INT32,
+    Dim,
+    DType,
+    Shape,
+    Sym,
+    TensorData,
+    Unsupported,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    producer,
+    rank,
+    shape,
+    size,
+    supported,
+    symbol,
+    tensor,
+)
+from pycomp.dialects.core.dims import may_equal, symbols
+from pycomp.dialects.core.dtypes import DTYPES
+from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.ncnn import expressions, graph
+from pycomp.passes.lowering import Lower
+from pycomp.passes.to_ncnn import views
+
+
+class Blobs(Lower):
+    """Lowers values to blobs. Flattening a blob, batch first, always gives the flattened tensor."""
+
+    target = "ncnn"
+    element_types: ClassVar[Mapping[DType, DType]] = {
+        each: FLOAT32 for each in DTYPES if each.kind not in ("complex", "string")
+    }
+
+    def __init__(self, anchor: Operation) -> None:
+        super().__init__(anchor)
+        self._batches: dict[Value, Dim] = {}
+        self._views: dict[tuple[Value, Shape, Dim], Value] = {}
+        self._inputs: list[Value] = []
+        self._rounded: set[Value] = set()
+
+    def move_to(self, anchor: Operation) -> None:
+        super().move_to(anchor)
+        self._full_precision = _counts(anchor)
+
+    @contextmanager
+    def full_precision(self) -> Iterator[None]:
+        """Keep the layers emitted meanwhile in float32, even where the runtime prefers 16 bits."""
+        before, self._full_precision = self._full_precision, True
+        try:
+            yield
+        finally:
+            self._full_precision = before
+
+    def results(self, op: Operation) -> Sequence[Value]:
+        if isinstance(op, ncnn.Layer):
+            if self._full_precision and not isinstance(op, ncnn.Input | ncnn.Reshape):
+                op.keep_full_precision()
+            if (batch := graph.batch_of(op, self._batches)) != 1:
+                self._batches.update(dict.fromkeys(op.results, batch))
+        return super().results(op)
+
+    def __getitem__(self, value: Value) -> Value:
+        supported(0 not in shape(value), "ncnn has no empty tensors")
+        warnings = len(self.narrowings)
+        blob = super().__getitem__(value)
+        if len(self.narrowings) > warnings:  # it must stay in use, or nobody is warned
+            self._rounded.add(blob)
+        return blob
+
+    def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
+        data = values if isinstance(values, TensorData) else TensorData.of(values, dtype or FLOAT32)
+        return super().constant(data.reshape(ncnn.blob_shape(data.shape)), dtype or FLOAT32)
+
+    def data(self, blob: Value) -> TensorData | None:
+        """The blob's value, if it is a constant that may be folded into others."""
+        return None if blob in self._rounded else constant(blob)
+
+    def convert(self, type: Attribute) -> Attribute:
+        return ncnn.blob(ncnn.blob_shape(_natural(shape(type))), self.element_type(dtype(type)))
+
+    def can_stand_for(self, lowered: Value, source: Value) -> bool:
+        count = self.batch(lowered) * size(lowered)
+        return dtype(lowered) is FLOAT32 and may_equal(count, size(source))
+
+    def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
+        element, dims = dtype(source), shape(source)
+        port_type = INT32 if element.is_integer and element.bits >= 32 else FLOAT32
+        self.element_type(element)
+        if 0 in dims:
+            return add_argument(tensor(port_type, dims))
+        batched = self._is_batch_of_images(source)
+        dims = dims if batched else _port_shape(dims)
+        blob = self(ncnn.Input(add_argument(tensor(port_type, dims)), batched=batched))
+        self._inputs.append(blob)
+        if port_type is FLOAT32:
+            return blob
+        with self.full_precision():
+            return self(ncnn.Dequantize(blob, scale=TensorData.of([1], FLOAT32)))
+
+    def leave(self, source: Value) -> Value:
+        blob, dims = self[source], shape(source)
+        self.element_type(dtype(source))
+        if self.batch(blob) != 1 and len(dims) > 1 and self.batch(blob) == dims[0]:
+            return self.view(blob, ncnn.blob_shape(dims[1:]), dims[0])
+        return self.view(blob, ncnn.blob_shape(_natural(dims)))
+
+    def _is_batch_of_images(self, source: Value) -> bool:
+        """Whether it is best fed on ncnn's batch axis, which convolutions cannot do without."""
+        dims = shape(source)
+        if not 4 <= len(dims) <= ncnn.MAX_RANK + 1 or dims[0] == 1 or self.anchor.parent is None:
+            return False
+        convolutions = (op for op in self.anchor.parent.ops if isinstance(op, onnx.Conv))
+        too_many_axes = len(dims) > ncnn.MAX_RANK and not is_static(source)
+        return too_many_axes or any(shape(op.result)[0] == dims[0] for op in convolutions)
+
+    def batch(self, blob: Value) -> Dim:
+        return self._batches.get(blob, 1)
+
+    def view(self, blob: Value, dims: Sequence[Dim], batch: Dim = 1) -> Value:
+        """The same elements as `batch` samples of this shape."""
+        dims = tuple(dims)
+        while (shape(blob), self.batch(blob)) != (dims, batch):
+            if (earlier := producer(blob, ncnn.Reshape)) is None:
+                break
+            if self.batch(earlier.x) != batch and self.batch(blob) == batch:
+                break
+            blob = earlier.x
+        if (shape(blob), self.batch(blob)) == (dims, batch):
+            return blob
+        if (blob, dims, batch) not in self._views:
+            self._views[blob, dims, batch] = self._reshape(blob, dims, batch)
+        return self._views[blob, dims, batch]
+
+    def reshape(self, blob: Value, dims: Sequence[Dim]) -> Value:
+        """Another view of each sample."""
+        return self.view(blob, dims, self.batch(blob))
+
+    def _reshape(self, blob: Value, dims: Shape, batch: Dim) -> Value:
+        if batch == 1 and not symbols(dims) and (data := self.data(blob)) is not None:
+            return self.constant(data.reshape(dims), data.dtype)
+        before = self.batch(blob)
+        batches = None if before == batch else (before, batch)
+        sizes = (batch, *dims) if batches else dims
+        inferred = sum(isinstance(dim, Sym) for dim in sizes) <= 1
+        if inferred and (len(dims) < ncnn.MAX_RANK or batch == 1 or not batches):
+            return self(ncnn.Reshape(blob, (), dims, batches))
+        references = self.references(blob, sizes, moves_batch=bool(batches))
+        return self(ncnn.Reshape(blob, references, dims, batches))
+
+    def references(
+        self, blob: Value, sizes: Sequence[Dim], *, moves_batch: bool = False
+    ) -> list[Value]:
+        """The blobs that a layer on this one needs besides, to work out these sizes."""
+        found: list[Value] = []
+        own = expressions.size_names(0, shape(blob), self.batch(blob) if moves_batch else 1)
+        while True:
+            try:
+                expressions.spell(sizes, ncnn.size_names([blob, *found]) | own)
+            except Unsupported as why:
+                lender = self._lender(why.open_sizes, found)
+                if lender is None:
+                    raise Unsupported(
+                        f"ncnn cannot work out the sizes {list(sizes)} at run time", why.open_sizes
+                    ) from None
+                if not moves_batch and self.batch(lender) not in (1, self.batch(blob)):
+                    lender = self._unbatched(lender)  # or the layer would run once per sample
+                if lender in found:
+                    raise
+                found.append(lender)
+            else:
+                return found
+
+    def _lender(self, names: Collection[str], used: Sequence[Value]) -> Value | None:
+        wanted = set(map(symbol, names))
+        unused = (blob for blob in self._inputs if blob not in used)
+        return next((blob for blob in unused if wanted & {self.batch(blob), *shape(blob)}), None)
+
+    def _unbatched(self, blob: Value) -> Value:
+        return self.view(blob, ncnn.blob_shape((self.batch(blob), *shape(blob))))
+
+    def grouped(
+        self,
+        blob: Value,
+        groups: Sequence[Dim],
+        whole: Collection[int] = (),
+        max_rank: int = ncnn.MAX_RANK,
+    ) -> tuple[Value, list[range]]:
+        """A view with these groups, and its axes for each; see `views.spans`.
+
+        The first group is one whose parts the op treats independently, so it may hold the batch.
+        """
+        batch = self._batch_within(blob, groups[0])
+        groups = [groups[0] // batch, *groups[1:]]
+        found = views.spans(shape(blob), groups, whole)
+        if found is not None and batch == self.batch(blob) and rank(blob) <= max_rank:
+            return blob, found
+        kept = [group != 1 or index in whole for index, group in enumerate(groups)]
+        dims = [group for group, keep in zip(groups, kept, strict=True) if keep]
+        supported(len(dims) <= max_rank, f"ncnn does this along at most {max_rank} axes")
+        found = [range(sum(kept[:index]), sum(kept[: index + 1])) for index in range(len(groups))]
+        return self.view(blob, dims or (1,), batch), found
+
+    def along(
+        self, blob: Value, dims: Shape, axes: Sequence[int], max_rank: int = ncnn.MAX_RANK
+    ) -> tuple[Value, tuple[int, ...]]:
+        """A view that has these ascending axes of a tensor, and its numbers for them."""
+        groups = views.around(dims, axes)
+        blob, found = self.grouped(blob, groups, range(1, len(groups), 2), max_rank)
+        return blob, tuple(span[-1] for span in found[1::2])
+
+    def stacked(self, blob: Value, count: Dim, dims: Shape) -> Value:
+        """A view of `count` items of this shape, of which a batch that is there keeps its share."""
+        batch = self._batch_within(blob, count)
+        return self.view(blob, (count // batch, *dims), batch)
+
+    def _batch_within(self, blob: Value, count: Dim) -> Dim:
+        batch = self.batch(blob)
+        return batch if count // batch * batch == count else 1
+
+
+def _natural(dims: Shape) -> Shape:
+    """Images keep their three axes, even if they have one channel."""
+    return dims[1:] if len(dims) == 4 and dims[0] == 1 else views.natural(dims)
+
+
+def _port_shape(dims: Shape) -> Shape:
+    """The user must be able to tell an input's shape from its tensor's, so symbols stay apart."""
+    dims = _natural(dims)
+    if len(dims) > ncnn.MAX_RANK and symbols(dims):
+        labels = [axis if isinstance(dim, Sym) else None for axis, dim in enumerate(dims)]
+        dims = tuple(views.size_of(dims, run) for run in views.runs(dims, labels))
+        if len(dims) > ncnn.MAX_RANK:
+            raise Unsupported("ncnn cannot take so many axes whose sizes vary", symbols(dims))
+    return ncnn.blob_shape(dims)
+
+
+def _counts(op: Operation) -> bool:
+    """Whether an op works on integers or truth values, which 16 bits could not hold."""
+    computed = (value for value in op.operands if _is_data(value))
+    values = [*op.results, *(computed if op.results else ())]
+    return any(is_ranked(value) and not dtype(value).is_float for value in values)
+
+
+def _is_data(value: Value) -> bool:
+    return constant(value) is None and producer(value, onnx.Sizes) is None

@@ -1,0 +1,118 @@
+"""Merging neighbouring layers into one."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from pycomp.dialects import ncnn
+from pycomp.dialects.core import (
+    FLOAT32,
+    TensorData,
+    Value,
+    constant,
+    rank,
+    shape,
+    sole_producer,
+)
+from pycomp.passes.rewrite import Emit, RulePass, Rules
+
+LayerT = TypeVar("LayerT", bound=ncnn.Layer)
+
+fuse = Rules()
+
+
+def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | None:
+    source = sole_producer(operand, kind)
+    return source if source and source.full_precision == op.full_precision else None
+
+
+def _instead(emit: Emit, source: ncnn.Layer, **changes: object) -> Value:
+    """A changed copy of a layer, under the name of its node."""
+    emit.location = source.location
+    return emit(source.but(**changes))
+
+
+@fuse
+def activation(
+    op: ncnn.ReLU | ncnn.Clip | ncnn.Sigmoid | ncnn.Mish | ncnn.HardSwish, emit: Emit
+) -> Value | None:
+    source = _absorbable(op, op.x, ncnn.Activated)
+    if source is None or source.activation != "none":
+        return None
+    match op:
+        case ncnn.ReLU():
+            kind, params = ("leaky", (op.slope,)) if op.slope else ("relu", None)
+        case ncnn.Clip():
+            kind, params = "clip", (op.min, op.max)
+        case ncnn.HardSwish():
+            kind, params = "hardswish", (op.alpha, op.beta)
+        case _:
+            kind, params = "sigmoid" if isinstance(op, ncnn.Sigmoid) else "mish", None
+    return _instead(emit, source, activation=kind, activation_params=params)
+
+
+def _per_index(op: ncnn.BinaryOp, axis: int) -> tuple[Value, TensorData] | None:
+    """The operand that varies, and the other as a number for each index of an axis."""
+    dims = shape(op.result)
+    if not isinstance(count := dims[axis], int):
+        return None
+    if op.b is None:
+        return op.a, TensorData.of(np.full(count, op.scalar), FLOAT32)
+    for x, other in ((op.a, op.b), (op.b, op.a)):
+        if (
+            (data := constant(other))
+            and data.size == data.shape[axis] == count
+            and shape(x) == dims
+        ):
+            return x, data.reshape([count])
+    return None
+
+
+@fuse
+def bias(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
+    if op.kind != "add" or not (found := _per_index(op, -1)):
+        return None
+    x, addend = found
+    source = _absorbable(op, x, ncnn.Gemm) or _absorbable(op, x, ncnn.InnerProduct)
+    if isinstance(source, ncnn.Gemm) and source.transpose_result:
+        return None
+    if source is None or (isinstance(source, ncnn.InnerProduct) and source.activation != "none"):
+        return None
+    return _instead(
+        emit, source, bias=addend + source.bias.astype(FLOAT32) if source.bias else addend
+    )
+
+
+@fuse
+def scale_and_shift(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
+    if op.kind != "add" or rank(op.result) != 3 or not (shift := _per_index(op, 0)):
+        return None
+    source = _absorbable(op, shift[0], ncnn.BinaryOp)
+    if source is None or source.kind != "mul" or not (scale := _per_index(source, 0)):
+        return None
+    return emit(ncnn.Scale(*scale, shift[1], full_precision=op.full_precision))
+
+
+@fuse
+def transposed_operand(op: ncnn.Gemm, emit: Emit) -> Value | None:
+    source = _absorbable(op, op.x, ncnn.Permute)
+    if source is None or source.order != (1, 0):
+        return None
+    return emit(op.but(x=source.x, transpose_x=not op.transpose_x))
+
+
+@fuse
+def transposed_result(op: ncnn.Permute, emit: Emit) -> Value | None:
+    source = _absorbable(op, op.x, ncnn.Gemm)
+    if source is None or op.order != (1, 0):
+        return None
+    return _instead(emit, source, transpose_result=not source.transpose_result)
+
+
+@dataclass(frozen=True)
+class FuseLayers(RulePass):
+    """Merge activations, biases and transposes into the layers beside them."""
+
+    name = "fuse-ncnn-layers"
+    rules = fuse

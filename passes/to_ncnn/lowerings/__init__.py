@@ -1,0 +1,1 @@
+"""The rules of `lower-to-ncnn`, by family. What they decline is decomposed into simpler ops."""

@@ -1,0 +1,64 @@
+"""Activation functions."""
+
+import math
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import Value, rank, scalar, shape, size
+from pycomp.passes.to_ncnn.builder import Builder, lower
+
+_LAYERS: dict[type[onnx.Unary], type[ncnn.Pointwise]] = {
+    onnx.Erf: ncnn.Erf,
+    onnx.Exp: ncnn.Exp,
+    onnx.Log: ncnn.Log,
+    onnx.Mish: ncnn.Mish,
+    onnx.Relu: ncnn.ReLU,
+    onnx.Sigmoid: ncnn.Sigmoid,
+    onnx.Tanh: ncnn.TanH,
+}
+
+
+@lower
+def activation(op: onnx.Unary, emit: Builder) -> Value | None:
+    x = emit[op.input]
+    match op:
+        case onnx.LeakyRelu():
+            return emit(ncnn.ReLU(x, op.alpha))
+        case onnx.Elu():
+            return emit(ncnn.ELU(x, op.alpha))
+        case onnx.Selu():
+            return emit(ncnn.SELU(x, op.alpha, op.gamma))
+        case onnx.HardSigmoid() if op.alpha > 0:
+            return emit(ncnn.HardSigmoid(x, op.alpha, op.beta))
+        case onnx.HardSwish():
+            return emit(ncnn.HardSwish(x, 1 / 6, 0.5))
+        case onnx.Swish(alpha=1):
+            return emit(ncnn.Swish(x))
+        case onnx.Gelu():
+            return emit(ncnn.GELU(x, op.approximate == "tanh"))
+        case onnx.Softplus():  # the layer of that name overflows
+            return emit.binary("logaddexp", x, 0)
+    return emit(_LAYERS[type(op)](x)) if type(op) in _LAYERS else None
+
+
+@lower
+def clip(op: onnx.Clip, emit: Builder) -> Value:
+    x = emit[op.input]
+    low = -math.inf if op.min is None else scalar(op.min)
+    high = math.inf if op.max is None else scalar(op.max)
+    if (low, high) == (0, math.inf):
+        return emit(ncnn.ReLU(x))
+    if low is not None and high is not None and -ncnn.FLT_MAX <= low <= high <= ncnn.FLT_MAX:
+        return emit(ncnn.Clip(x, low, high))
+    x = x if op.min is None else emit.binary("max", x, emit[op.min])
+    return x if op.max is None else emit.binary("min", x, emit[op.max])
+
+
+@lower
+def prelu(op: onnx.PRelu, emit: Builder) -> Value:
+    x, slope = emit.aligned(op.a, op.b)
+    if (data := emit.data(slope)) is not None:
+        if data.size == 1:
+            return emit(ncnn.ReLU(x, data.array().item()))
+        if size(slope) == shape(slope)[0] and rank(x) < ncnn.MAX_RANK:
+            return emit(ncnn.PReLU(x, data.reshape([data.size])))
+    return emit.add(emit(ncnn.ReLU(x)), emit.mul(emit.binary("min", x, 0), slope))

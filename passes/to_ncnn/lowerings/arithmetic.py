@@ -1,0 +1,119 @@
+"""Arithmetic. Integers are floats that hold whole numbers."""
+
+import math
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import Value, constant, dtype, scalar, size, users
+from pycomp.passes.to_ncnn import recipes
+from pycomp.passes.to_ncnn.builder import Builder, lower
+
+_FUNCTIONS: dict[type[onnx.Unary], ncnn.UnaryKind] = {
+    onnx.Abs: "abs",
+    onnx.Acos: "acos",
+    onnx.Acosh: "acosh",
+    onnx.Asin: "asin",
+    onnx.Asinh: "asinh",
+    onnx.Atan: "atan",
+    onnx.Atanh: "atanh",
+    onnx.Ceil: "ceil",
+    onnx.Cos: "cos",
+    onnx.Cosh: "cosh",
+    onnx.Floor: "floor",
+    onnx.Neg: "neg",
+    onnx.Reciprocal: "reciprocal",
+    onnx.Round: "round",
+    onnx.Sign: "sign",
+    onnx.Sin: "sin",
+    onnx.Sinh: "sinh",
+    onnx.Sqrt: "sqrt",
+    onnx.Tan: "tan",
+}
+_POWERS: dict[float, ncnn.UnaryKind] = {2: "square", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
+_MOST_FACTORS = 4
+
+
+@lower
+def function(op: onnx.Unary, emit: Builder) -> Value | None:
+    if (kind := _FUNCTIONS.get(type(op))) is None:
+        return None
+    return recipes.wrap(emit, emit.unary(kind, emit[op.input]), dtype(op.result))
+
+
+@lower
+def add(op: onnx.Add | onnx.Sub, emit: Builder) -> Value:
+    total = emit.binary("add" if isinstance(op, onnx.Add) else "sub", *emit.aligned(op.a, op.b))
+    return recipes.wrap(emit, total, dtype(op.result))
+
+
+@lower
+def multiply(op: onnx.Mul, emit: Builder) -> Value:
+    element, (a, b) = dtype(op.result), emit.aligned(op.a, op.b)
+    if recipes.wraps(element) and element.bits > 8:  # byte by byte, or 24 bits would not do
+        low = recipes.low_bits(emit, b, 8)
+        halves = (
+            recipes.wrap(emit, emit.mul(a, part), element) for part in (low, emit.sub(b, low))
+        )
+        return recipes.wrap(emit, emit.add(*halves), element)
+    product = emit.unary("square", a) if a is b else emit.mul(a, b)
+    return recipes.wrap(emit, product, element)
+
+
+@lower
+def divide(op: onnx.Div, emit: Builder) -> Value:
+    a, b = emit.aligned(op.a, op.b)
+    if dtype(op.result).is_integer:
+        return emit.unary("trunc", recipes.divide(emit, a, b))
+    if size(op.result) == 1 or _is_rounded(op.result):
+        return recipes.divide(emit, a, b)
+    return emit.div(a, b)
+
+
+def _is_rounded(value: Value, reach: int = 3) -> bool:
+    """Whether a float is about to become a whole number, which its last bit can decide."""
+    for user in users(value):
+        if isinstance(user, onnx.Round | onnx.Floor | onnx.Ceil):
+            return True
+        if isinstance(user, onnx.Cast) and user.to.is_integer:
+            return True
+        passes_on = isinstance(user, onnx.Cast | onnx.Reshape | onnx.Add | onnx.Sub | onnx.Clip)
+        if reach and passes_on and _is_rounded(user.results[0], reach - 1):
+            return True
+    return False
+
+
+@lower
+def extreme(op: onnx.Min | onnx.Max, emit: Builder) -> Value:
+    return emit.binary("min" if isinstance(op, onnx.Min) else "max", *emit.aligned(op.a, op.b))
+
+
+@lower
+def constant_power(op: onnx.Pow, emit: Builder) -> Value | None:
+    exponent = scalar(op.b)
+    if exponent is None or size(op.b) != 1 or not dtype(op.a).is_float:
+        return None
+    x = result = emit[op.a]
+    if exponent in _POWERS:
+        return emit.unary(_POWERS[exponent], x)
+    if exponent not in range(1, _MOST_FACTORS + 1):
+        return emit(ncnn.Power(x, exponent)) if math.isfinite(exponent) else None
+    for _ in range(int(exponent) - 1):
+        result = emit.mul(result, x)
+    return result
+
+
+@lower
+def power(op: onnx.Pow, emit: Builder) -> Value | None:
+    """BinaryOp's power is right only for a positive base."""
+    if not dtype(op.a).is_float:
+        return None
+    a, b = emit.aligned(op.a, op.b)
+    if (base := constant(op.a)) and base.extremes()[0] > 0:
+        return emit.binary("pow", a, b)
+    is_zero = recipes.negate(emit, recipes.is_nonzero(emit, a))
+    magnitude = emit.binary("pow", emit.add(emit.unary("abs", a), is_zero), b)
+    parity = emit.mul(recipes.is_negative(emit, a), recipes.low_bits(emit, b, 1))
+    signed = emit.mul(magnitude, emit.sub(1, emit.mul(parity, 2)))
+    of_zero = emit.sub(recipes.infinity_where(emit, recipes.is_negative(emit, b)), emit.above(b))
+    result = emit.add(signed, recipes.choose(emit, is_zero, of_zero, 0))
+    is_fractional = emit.above(recipes.low_bits(emit, parity, 0))
+    return recipes.nan_where(emit, is_fractional, result)

@@ -1,0 +1,109 @@
+"""Matrix products and attention."""
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import (
+    Value,
+    dtype,
+    known,
+    producer,
+    product,
+    rank,
+    shape,
+    supported,
+)
+from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.to_ncnn import recipes, views, weights
+from pycomp.passes.to_ncnn.builder import Builder, lower
+
+
+def _linear(emit: Builder, rows: Value, weight: weights.Weight, *, transposed: bool) -> Value:
+    """A matrix times a weight, which is [outputs, inputs] if it is `transposed`."""
+    data, codebook, scales = weight
+    if shape(rows)[0] == 1:
+        data = data if transposed else data.transpose((1, 0))
+        result = emit(
+            ncnn.InnerProduct(emit.reshape(rows, shape(rows)[1:]), data, codebook=codebook)
+        )
+    else:
+        result = emit(ncnn.Gemm(rows, data, transpose_weight=transposed, codebook=codebook))
+    return emit.mul(result, emit.constant(scales)) if scales else result
+
+
+@lower
+def gemm(op: onnx.Gemm, emit: Builder) -> Value | None:
+    weight = weights.stored(op.b, 0 if op.trans_b else 1)
+    if weight is None or op.trans_a or op.alpha != 1 or not dtype(op.a).is_float:
+        return None
+    result = _linear(emit, emit.rows(emit[op.a], shape(op.a)), weight, transposed=op.trans_b)
+    if op.c is None or op.beta == 0:
+        return result
+    addend = emit[op.c] if op.beta == 1 else emit.mul(emit[op.c], op.beta)
+    return emit.add(*emit.align([result, addend], [shape(op.result), shape(op.c)]))
+
+
+@lower
+def times_a_weight(op: onnx.MatMul, emit: Builder) -> Value | None:
+    if rank(op.b) != 2 or not dtype(op.a).is_float:
+        return None
+    swap = producer(op.b, onnx.Transpose)
+    transposed = swap is not None and swap.perm == (1, 0)
+    weight = weights.stored(swap.data, 0) if swap and transposed else weights.stored(op.b, 1)
+    rows = weight and emit.rows(emit[op.a], shape(op.a))
+    return _linear(emit, rows, weight, transposed=transposed) if rows and weight else None
+
+
+@lower
+def matmul(op: onnx.MatMul, emit: Builder) -> Value | None:
+    element = dtype(op.a)
+    if rank(op.a) < 2 or rank(op.b) < 2 or recipes.wraps(element):
+        return None
+    swap = producer(op.b, onnx.Transpose)
+    last = rank(op.b) - 1
+    swap = swap if swap and swap.perm == (*range(last - 1), last, last - 1) else None
+    b = swap.data if swap else op.b
+    if product(shape(b)[:-2]) == 1:
+        left = emit.rows(emit[op.a], shape(op.a))
+        return emit(ncnn.MatMul(left, emit.view(emit[b], shape(b)[-2:]), swap is not None))
+    stack = shape(op.result)[:-2]
+    count = len(views.natural(stack)) + 2
+    supported(count <= ncnn.MAX_RANK, "ncnn multiplies stacks of at most two axes")
+    left, right = (
+        emit.view(emit[value], with_rank(shape(value), rank(op.result))[-count:])
+        for value in (op.a, b)
+    )
+    return emit(ncnn.MatMul(left, right, swap is not None))
+
+
+@lower
+def matmul_integer(op: onnx.MatMulInteger, emit: Builder) -> Value | None:
+    """In float32, with the weights still a byte each in the file."""
+    data, zero_point = known(op.b, "its weight"), weights.uniform(op.b_zero_point)
+    weight = weights.coded(data, zero_point or 0)
+    if weight is None or rank(op.b) != 2:
+        return None
+    a = emit.sub(*emit.aligned(op.a, op.a_zero_point)) if op.a_zero_point else emit[op.a]
+    rows = emit.rows(a, shape(op.a))
+    result = _linear(emit, rows, weight, transposed=False)
+    if zero_point is not None or op.b_zero_point is None:
+        return result
+    sums = emit(ncnn.Reduction(rows, "sum", (1,)))
+    return emit.sub(result, emit.mul(sums, emit.flat(emit[op.b_zero_point])))
+
+
+@lower
+def attention(op: onnx.Attention, emit: Builder) -> Value | None:
+    """The batch joins the heads."""
+    batch, heads, queries, _ = shape(op.q)
+    if op.scale == 0 or 1 in {shape(op.k)[0], shape(op.v)[0]} - {batch}:
+        return None
+    q, k, v = (
+        emit.view(emit[each], (product(shape(each)[:2]), *shape(each)[2:]))
+        for each in (op.q, op.k, op.v)
+    )
+    mask = None
+    if op.mask is not None:
+        dims = with_rank(shape(op.mask), 4)
+        stack = (1, 1) if dims[:2] == (1, 1) else (batch, heads)
+        mask = emit.expand(emit[op.mask], dims, (*stack, queries, dims[3]))
+        mask = emit.view(mask, (*(() if stack == (1, 1) else (batch * heads,)), queries, dims[3]))
+    return emit(ncnn.SDPA(q, k, v, mask, op.scale))

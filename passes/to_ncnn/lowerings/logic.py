@@ -1,0 +1,69 @@
+"""Comparisons, logic and Where, from arithmetic on 0.0 and 1.0."""
+
+import numpy as np
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import Value, constant, dtype, producer
+from pycomp.passes.to_ncnn import recipes
+from pycomp.passes.to_ncnn.builder import Builder, lower
+
+
+def _may_be_nan(value: Value, reach: int = 3) -> bool:
+    if not dtype(value).is_float:
+        return False
+    if (data := constant(value)) is not None:
+        return any(np.isnan(piece).any() for piece in data.pieces())
+    source = producer(value, onnx.OnnxOp)
+    if reach and source and (source.only_selects or isinstance(source, onnx.Cast)):
+        return source.regions != () or any(_may_be_nan(each, reach - 1) for each in source.operands)
+    return True
+
+
+@lower
+def strict_comparison(op: onnx.Greater | onnx.Less, emit: Builder) -> Value:
+    a, b = emit.aligned(op.a, op.b)
+    return emit.above(emit.sub(a, b) if isinstance(op, onnx.Greater) else emit.sub(b, a))
+
+
+@lower
+def comparison(op: onnx.Equal | onnx.GreaterOrEqual | onnx.LessOrEqual, emit: Builder) -> Value:
+    a, b = emit.aligned(op.a, op.b)
+    excess = emit.sub(b, a) if isinstance(op, onnx.GreaterOrEqual) else emit.sub(a, b)
+    fails = recipes.is_nonzero(emit, excess) if isinstance(op, onnx.Equal) else emit.above(excess)
+    holds = recipes.negate(emit, fails)
+    for operand, blob in ((op.a, a), (op.b, b)):
+        if _may_be_nan(operand):
+            holds = emit.mul(holds, recipes.is_number(emit, blob))
+    return holds
+
+
+@lower
+def logical_not(op: onnx.Not, emit: Builder) -> Value:
+    return recipes.negate(emit, emit[op.input])
+
+
+@lower
+def logical(op: onnx.And | onnx.Or | onnx.Xor, emit: Builder) -> Value:
+    a, b = emit.aligned(op.a, op.b)
+    if isinstance(op, onnx.Xor):
+        return emit.unary("abs", emit.sub(a, b))
+    return emit.binary("min" if isinstance(op, onnx.And) else "max", a, b)
+
+
+@lower
+def is_nan(op: onnx.IsNaN, emit: Builder) -> Value:
+    return recipes.negate(emit, recipes.is_number(emit, emit[op.input]))
+
+
+@lower
+def is_inf(op: onnx.IsInf, emit: Builder) -> Value | None:
+    x = emit[op.input]
+    if op.detect_negative:
+        x = emit.unary("abs" if op.detect_positive else "neg", x)
+    return emit.above(x, ncnn.FLT_MAX) if op.detect_negative or op.detect_positive else None
+
+
+@lower
+def where(op: onnx.Where, emit: Builder) -> Value:
+    recipe = recipes.select if _may_be_nan(op.x) or _may_be_nan(op.y) else recipes.choose
+    return recipe(emit, *emit.aligned(op.condition, op.x, op.y))

@@ -1,0 +1,178 @@
+"""Convolutions, pools and resampling."""
+
+from typing import Any
+
+from pycomp.dialects import ncnn, onnx
+from pycomp.dialects.core import Sym, TensorData, Value, dtype, product, rank, shape
+from pycomp.dialects.onnx.windows import pads_of
+from pycomp.passes.to_ncnn import weights
+from pycomp.passes.to_ncnn.builder import Builder, lower
+
+_CONVOLUTIONS: dict[tuple[int, bool], type[ncnn.Forward]] = {
+    (2, False): ncnn.Convolution,
+    (2, True): ncnn.ConvolutionDepthWise,
+    (3, False): ncnn.Convolution3D,
+    (3, True): ncnn.ConvolutionDepthWise3D,
+}
+_DECONVOLUTIONS: dict[tuple[int, bool], type[ncnn.Transposed]] = {
+    (2, False): ncnn.Deconvolution,
+    (2, True): ncnn.DeconvolutionDepthWise,
+    (3, False): ncnn.Deconvolution3D,
+    (3, True): ncnn.DeconvolutionDepthWise3D,
+}
+
+
+def _geometry(op: onnx.Convolution) -> dict[str, Any]:
+    pads, count = pads_of(op.windows()), len(op.strides)
+    window = {"strides": op.strides, "dilations": op.dilations, "group": op.group}
+    return window | {"pads_begin": pads[:count], "pads_end": pads[count:]}
+
+
+def _stored_bias(op: onnx.Convolution, weight: weights.Weight | None) -> TensorData | None:
+    """The bias, if the layer can add it."""
+    if op.bias is None or weight is None or weight.scales or onnx.weights(op.bias) is None:
+        return None
+    return weights.floats(op.bias, "its bias")
+
+
+def _finish(
+    emit: Builder,
+    op: onnx.Convolution,
+    layer: ncnn.Filter | ncnn.InnerProduct,
+    scales: TensorData | None,
+) -> Value:
+    """Emit the layer, and what it cannot do for each channel itself."""
+    result = emit(layer)
+    channels = (shape(result)[0],) + (1,) * (rank(result) - 1)
+    if scales:
+        result = emit.mul(result, emit.constant(scales.reshape(channels)))
+    if op.bias is not None and layer.bias is None:
+        result = emit.add(result, emit.view(emit[op.bias], channels))
+    return result
+
+
+@lower
+def convolution_of_a_point(op: onnx.Conv, emit: Builder) -> Value | None:
+    batch, channels, *extent = shape(op.input)
+    is_point = product(extent) == product(op.kernel_shape) == 1 and not any(op.pads)
+    if not is_point or op.group != 1 or not (weight := weights.stored(op.weight, 0)):
+        return None
+    x, matrix = (
+        emit.view(emit[op.input], (channels,), batch),
+        weight.data.reshape(weight.data.shape[:2]),
+    )
+    layer = ncnn.InnerProduct(x, matrix, _stored_bias(op, weight), codebook=weight.codebook)
+    return _finish(emit, op, layer, weight.scales)
+
+
+@lower
+def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
+    kind = _CONVOLUTIONS.get((len(op.strides), op.group > 1))
+    weight = weights.stored(op.weight, 0)
+    if kind is None or (weight is None and kind.spatial_rank != 2):
+        return None
+    x, geometry = emit.images(op.input), _geometry(op)
+    if weight is None:
+        filters = emit.view(emit[op.weight], shape(op.weight))
+        return _finish(emit, op, kind(x, filters, **geometry), None)
+    bias = _stored_bias(op, weight)
+    layer = kind(x, None, weight.data, bias, codebook=weight.codebook, **geometry)
+    return _finish(emit, op, layer, weight.scales)
+
+
+@lower
+def deconvolution(op: onnx.ConvTranspose, emit: Builder) -> Value | None:
+    kind = _DECONVOLUTIONS.get((len(op.strides), op.group > 1))
+    if kind is None or min(op.pads, default=0) < 0 or not (weight := weights.stored(op.weight)):
+        return None
+    inputs, outputs, *kernel = weight.data.shape
+    by_group = weight.data.reshape((op.group, inputs // op.group, outputs, product(kernel)))
+    data = by_group.transpose((0, 2, 1, 3)).reshape(
+        (op.group * outputs, inputs // op.group, *kernel)
+    )
+    layer = kind(
+        emit.images(op.input),
+        weight=data,
+        bias=_stored_bias(op, weight),
+        codebook=weight.codebook,
+        output_padding=op.output_padding,
+        **_geometry(op),
+    )
+    return _finish(emit, op, layer, None)
+
+
+@lower
+def pool(op: onnx.MaxPool | onnx.AveragePool, emit: Builder) -> Value | None:
+    count, pads = len(op.kernel_shape), op.floor_pads()
+    counts_pads = isinstance(op, onnx.AveragePool) and op.count_include_pad
+    if count not in (2, 3) or set(op.dilations) != {1}:
+        return None
+    if counts_pads and pads != pads_of(op.declared_windows()):
+        return None
+    layer = (ncnn.Pooling if count == 2 else ncnn.Pooling3D)(
+        emit.planes(op.input, count),
+        "max" if isinstance(op, onnx.MaxPool) else "average",
+        op.kernel_shape,
+        op.strides,
+        pads[:count],
+        pads[count:],
+        counts_pads,
+    )
+    return emit(layer)
+
+
+@lower
+def repeat_pixels(op: onnx.Resize, emit: Builder) -> Value | None:
+    dims = shape(op.input)
+    counts = [op.repeats(axis) if axis in op.resized_axes() else 1 for axis in range(len(dims))]
+    factors = [count for count in counts if count is not None]
+    if factors != counts:
+        return None
+    # Interp multiplies by the inverse in float32, which is exact only for powers of two.
+    if len(dims) > 1 and product(factors[:-2]) == 1 and all(n.bit_count() == 1 for n in factors):
+        return _interp(emit, op, "nearest")
+    source = tuple(size for dim in dims for size in (dim, 1))
+    return emit.expand(
+        emit[op.input], source, tuple(s for pair in zip(dims, factors, strict=True) for s in pair)
+    )
+
+
+@lower
+def interpolate(op: onnx.Resize, emit: Builder) -> Value | None:
+    count = rank(op.input)
+    if op.mode == "nearest" or count < 2 or min(op.resized_axes(), default=count) < count - 2:
+        return None
+    if op.antialias or not dtype(op.input).is_float:
+        return None
+    if op.mode == "cubic" and (op.cubic_coeff_a != -0.75 or op.exclude_outside):
+        return None
+    corners = op.coordinate_transformation_mode == "align_corners"
+    halves = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
+    if not corners and op.coordinate_transformation_mode not in halves:
+        return None
+    scales, taps = op.given_scales(), 2 if op.mode == "linear" else 4
+    for axis in (count - 2, count - 1):
+        before, after = shape(op.input)[axis], shape(op.result)[axis]
+        if after == 1 or (not isinstance(before, Sym) and before < taps):
+            return None
+        numerator, denominator = scales[axis].as_integer_ratio() if scales else (0, 0)
+        if before * numerator != after * denominator:  # Interp knows only the ratio of the sizes
+            return None
+    return _interp(emit, op, op.mode, corners=corners)
+
+
+def _interp(
+    emit: Builder, op: onnx.Resize, mode: ncnn.InterpMode, *, corners: bool = False
+) -> Value:
+    x, sizes = emit.planes(op.input, 2), shape(op.result)[-2:]
+    return emit(ncnn.Interp(x, emit.references(x, sizes), mode, sizes, corners))
+
+
+@lower
+def grid_sample(op: onnx.GridSample, emit: Builder) -> Value | None:
+    """In nearest mode ncnn rounds ties another way."""
+    ranks = {"linear": (4, 5), "cubic": (4,)}.get(op.mode, ())
+    if rank(op.input) not in ranks or not dtype(op.input).is_float:
+        return None
+    x, grid = emit.images(op.input), emit.images(op.grid)
+    return emit(ncnn.GridSample(x, grid, op.mode, op.padding_mode, op.align_corners))

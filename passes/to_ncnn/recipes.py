@@ -1,0 +1,136 @@
+"""What ncnn has no layer for, from those it has. Truth values are 0.0 and 1.0."""
+
+import math
+
+import numpy as np
+
+from pycomp.dialects import ncnn
+from pycomp.dialects.core import (
+    FLOAT32,
+    Dim,
+    DType,
+    Sym,
+    Value,
+    broadcast,
+    product,
+    shape,
+    supported,
+)
+from pycomp.passes.to_ncnn.builder import Builder, Operand
+
+MAX_SAMPLED = 2**22
+"""The longest axis whose positions GridSample's float32 coordinates tell apart."""
+
+
+def negate(emit: Builder, truth: Value) -> Value:
+    return emit.sub(1, truth)
+
+
+def is_nonzero(emit: Builder, x: Value) -> Value:
+    """False for NaN."""
+    return emit.above(emit.unary("abs", x))
+
+
+def is_number(emit: Builder, x: Value) -> Value:
+    """False only for NaN."""
+    return emit.above(emit.unary("abs", x), -1)
+
+
+def is_negative(emit: Builder, x: Value) -> Value:
+    return emit.above(emit.unary("neg", x))
+
+
+def infinity_where(emit: Builder, truth: Value) -> Value:
+    """Infinity where true, else 0."""
+    with emit.full_precision():
+        return emit.mul(emit.mul(truth, ncnn.FLT_MAX), ncnn.FLT_MAX)
+
+
+def nan_where(emit: Builder, truth: Value, x: Value) -> Value:
+    return emit.add(x, emit.mul(infinity_where(emit, truth), 0))
+
+
+def choose(emit: Builder, condition: Value, a: Operand, b: Operand) -> Value:
+    """`where` for operands without NaN. Unlike a weighted sum, it is right for infinities."""
+    with emit.full_precision():
+        limit = emit.mul(emit.sub(condition, 0.5), math.inf)
+        chosen_a = emit.binary("min", a, limit)
+        return emit.binary("max", chosen_a, emit.binary("min", b, emit.unary("neg", limit)))
+
+
+def select(emit: Builder, condition: Value, a: Value, b: Value) -> Value:
+    """`where` for any operands, as a gather from the two joined."""
+    dims = broadcast(shape(condition), shape(a), shape(b))
+    rows, columns = product(dims[:-1]), dims[-1]
+
+    def matrix(blob: Value) -> Value:
+        batch = emit.batch(blob)
+        full = emit.expand(blob, (batch, *shape(blob)), (batch, *dims))
+        return emit.view(full, (rows, columns), batch)
+
+    with emit.full_precision():
+        both = emit.reshape(emit(ncnn.Concat([matrix(b), matrix(a)], 0)), (1, 2 * rows, columns))
+        offset = emit.mul(matrix(condition), emit.number(rows))
+        row = emit.add(offset, emit.view(emit.iota(rows), (rows, 1)))
+        return emit.reshape(sample(emit, both, row, emit.iota(columns)), dims)
+
+
+def sample(emit: Builder, planes: Value, row: Value, column: Value) -> Value:
+    """`planes[:, row, column]`, bit for bit. The indices broadcast to a matrix."""
+    _, height, width = shape(planes)
+
+    def coordinate(index: Value, length: Dim, plane: int) -> Value:
+        fits = isinstance(length, Sym) or length <= MAX_SAMPLED
+        supported(fits, f"ncnn can index an axis of at most {MAX_SAMPLED} elements")
+        step = emit.div(2, emit.number(length))
+        centre = emit.add(emit.mul(index, step), emit.sub(emit.mul(step, 0.5), 1))
+        return emit.mul(centre, emit.constant(np.eye(2)[plane].reshape(2, 1, 1)))
+
+    with emit.full_precision():
+        grid = emit.add(coordinate(column, width, 0), coordinate(row, height, 1))
+        return emit(ncnn.GridSample(planes, grid, "nearest", "border", planar=True))
+
+
+def from_start(emit: Builder, index: Value, length: Dim) -> Value:
+    """Indices that count from the end when negative, as ones that do not."""
+    if (data := emit.data(index)) is not None and isinstance(length, int):
+        return emit.constant(data.array() % length)
+    return emit.add(index, emit.mul(is_negative(emit, index), emit.number(length)))
+
+
+def round_to_bits(emit: Builder, x: Value, bits: int) -> Value:
+    """The nearest number with so many significant bits (Veltkamp's splitting)."""
+    scaled = emit.mul(x, 2.0 ** (24 - bits) + 1)
+    return emit.sub(scaled, emit.sub(scaled, x))
+
+
+def divide(emit: Builder, a: Value, b: Value) -> Value:
+    """A correctly rounded quotient, for where the last bit decides what an integer becomes.
+
+    ncnn multiplies by an approximate reciprocal. Halves of 12 bits have exact products, so the
+    remainder of a rough quotient can be found, and divided in turn.
+    """
+    if (data := emit.data(b)) is not None and np.all(np.frexp(np.abs(data.array()))[0] == 0.5):
+        return emit.mul(a, emit.div(1, b))
+    with emit.full_precision():
+        rough = round_to_bits(emit, emit(ncnn.Clip(emit.div(a, b), -1e30, 1e30)), 12)
+        high = round_to_bits(emit, b, 12)
+        rest = emit.sub(emit.sub(a, emit.mul(rough, high)), emit.mul(rough, emit.sub(b, high)))
+        return emit.add(rough, emit.div(rest, b))
+
+
+def low_bits(emit: Builder, x: Value, bits: int, least: float = 0) -> Value:
+    """The integer from `least` on that equals x modulo `2 ** bits`."""
+    shifted = emit.sub(x, least) if least else x
+    turns = emit.unary("floor", emit.mul(shifted, 2.0**-bits))
+    return emit.sub(x, emit.mul(turns, 2.0**bits))
+
+
+def wraps(element: DType) -> bool:
+    """Whether integers of this type can overflow while float32 still holds them exactly."""
+    return element.is_integer and FLOAT32.holds(element)
+
+
+def wrap(emit: Builder, x: Value, element: DType) -> Value:
+    """Let an integer overflow as it does in that type."""
+    return low_bits(emit, x, element.bits, element.bounds[0]) if wraps(element) else x

@@ -1,0 +1,77 @@
+"""The last passes, which give a graph the form that the runtime needs."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, OpResult
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import ncnn
+from pycomp.dialects.core import Emit, Value, producer, program, rank
+
+
+def _is_guarded(op: Operation | None) -> bool:
+    return isinstance(op, ncnn.Layer) and op.full_precision
+
+
+def _is_float32(blob: Value) -> bool:
+    """Whether a blob has 32 bits even where the runtime is set to use 16."""
+    source = producer(blob, ncnn.Layer)
+    always = isinstance(source, ncnn.Input | ncnn.MemoryData | ncnn.Tile)
+    return source is None or always or _is_guarded(source)
+
+
+def _after(blob: Value) -> Emit:
+    """A builder just behind the blob's producer."""
+    assert isinstance(blob, OpResult) and blob.op.next_op is not None
+    emit = Emit(blob.op.next_op)
+    emit.location = blob.op.location
+    return emit
+
+
+@dataclass(frozen=True)
+class GuardPrecision(ModulePass):
+    """See that layers in `full_precision` get float32 where the runtime is set to use 16 bits.
+
+    It widens no operand for such a layer. It does for Tile, which has no 16-bit kernel, so a Tile
+    that repeats nothing goes in between.
+    """
+
+    name = "guard-ncnn-precision"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ops = list(program.body(op).ops)
+        for each in ops:
+            if isinstance(each, ncnn.Reshape) and _is_guarded(producer(each.x, ncnn.Layer)):
+                each.keep_full_precision()
+        widened: dict[Value, Value] = {}
+        for each in filter(_is_guarded, reversed(ops)):
+            lent = len(getattr(each, "references", ()))
+            for index, operand in enumerate(each.operands[: len(each.operands) - lent]):
+                if view := producer(operand, ncnn.Reshape):
+                    view.keep_full_precision()
+                elif not _is_float32(operand):
+                    if operand not in widened:
+                        widened[operand] = _after(operand)(ncnn.Tile(operand, (1,) * rank(operand)))
+                    each.operands[index] = widened[operand]
+
+
+@dataclass(frozen=True)
+class SplitBlobs(ModulePass):
+    """Give each reader a blob of its own, since the runtime frees a blob once it is read."""
+
+    name = "split-ncnn-blobs"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ops = list(program.body(op).ops)
+        place = {each: index for index, each in enumerate(ops)}
+        for source in ops:
+            for blob in source.results:
+                if blob.first_use is None or blob.has_one_use():
+                    continue
+                uses = sorted(blob.uses, key=lambda use: (place[use.operation], use.index))
+                guarded = any(map(_is_guarded, [source, *(use.operation for use in uses)]))
+                split = ncnn.Split(blob, len(uses), full_precision=guarded)
+                for use, copy in zip(uses, _after(blob).results(split), strict=True):
+                    use.operation.operands[use.index] = copy
