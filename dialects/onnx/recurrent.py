@@ -50,6 +50,7 @@ class Recurrent(OnnxOp):
     """Gives every step's output [steps, directions, batch, hidden], then the last states.
 
     Past a sequence's length its outputs are zero and its states stay as they are.
+    A sequence of length 0 ends in zeros.
     """
 
     gates: ClassVar[int]
@@ -146,7 +147,7 @@ class Recurrent(OnnxOp):
                     live, self._step(projected[t], last[:, d], weights), last[:, d]
                 )
                 y[t, d] = np.where(live, last[0, d], 0)
-        return [y, *last]
+        return [y, *(last if lengths is None else np.where(lengths[:, None] > 0, last, 0))]
 
     def _step(self, x: Array, states: Array, weights: _Weights) -> list[Array]:
         """The next states, given the input's product with its weight."""

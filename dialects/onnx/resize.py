@@ -25,6 +25,9 @@ from pycomp.dialects.onnx.movement import sizes_or_unknown
 
 __all__ = ["Resize", "Stretch", "Taps"]
 
+_TIE = 1e-6
+"""A coordinate this close to halfway between two elements counts as halfway."""
+
 
 class Stretch(NamedTuple):
     """What is asked of one axis: `size` elements become `resized`."""
@@ -207,15 +210,15 @@ class Resize(OnnxOp):
                 return start * last + at * (end - start) * last / (resized - real(1))
             case "half_pixel_symmetric" if resized:
                 offset = size * half * (real(1) - resized / (scale * size))
-                return offset + (at + half) / scale - half
+                return (offset + (at.astype(np.float64) + 0.5) / scale - 0.5).astype(real)
         return (at + half) / scale - half
 
     def _nearest(self, at: Array) -> Array:
         match self.nearest_mode:
             case "round_prefer_floor":
-                return np.ceil(at.astype(np.float64) - 0.5)
+                return np.ceil(at.astype(np.float64) - 0.5 - _TIE)
             case "round_prefer_ceil":
-                return np.floor(at.astype(np.float64) + 0.5)
+                return np.floor(at.astype(np.float64) + 0.5 + _TIE)
         return np.floor(at) if self.nearest_mode == "floor" else np.ceil(at)
 
     def _neighbours(self, at: Array, stretch: Stretch) -> tuple[Array, Array]:

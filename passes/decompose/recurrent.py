@@ -65,6 +65,8 @@ class _Direction:
                 outputs[t] = emit.where(live, new[0], 0)
                 new = [emit.where(live, *pair) for pair in zip(new, states, strict=True)]
             states = new
+        if lengths is not None:
+            states = [emit.where(emit.greater(lengths, 0), state, 0) for state in states]
         y = emit.concat([outputs[t] for t in range(steps)], 0)
         y = emit.reshape(y, [steps, 1, self.batch, self.hidden])
         return [y, *(emit.unsqueeze(state, 0) for state in states)]

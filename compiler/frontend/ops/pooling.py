@@ -66,9 +66,16 @@ def max_unpool(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 @converts("AveragePool")
 def average_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
-    settings = _settings(node)
-    counts_pads = node.get("count_include_pad") and any(settings.get("pads", [True]))
-    return emit(onnx.AveragePool(node.input(0), count_include_pad=bool(counts_pads), **settings))
+    """Whether `count_include_pad` counts ceil mode's overhang too is disputed.
+
+    PyTorch and onnxruntime leave it out, and exported models rely on that. For dilated pools, which
+    PyTorch lacks, ONNX's own tests count it.
+    """
+    counts_pads = bool(node.get("count_include_pad"))
+    is_dilated = any(dilation != 1 for dilation in node.get("dilations", ()))
+    settings = _settings(node, overhang_as_pads=counts_pads and is_dilated)
+    counts_pads &= any(settings.get("pads", [True]))
+    return emit(onnx.AveragePool(node.input(0), count_include_pad=counts_pads, **settings))
 
 
 @converts("GlobalAveragePool", "GlobalMaxPool")
