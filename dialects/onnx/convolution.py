@@ -81,8 +81,9 @@ class Conv(Convolution):
         multiply = np.multiply if inputs == 1 else np.matmul
         y = np.zeros((batch, *filters.shape[:2], count), x.dtype)
         for tap, seen in taps(windows):
-            matrix = np.ascontiguousarray(filters[..., *tap])
-            y += multiply(matrix, x[seen].reshape(batch, self.group, inputs, count))
+            y += multiply(
+                _matrices(filters, tap), x[seen].reshape(batch, self.group, inputs, count)
+            )
         return self._biased(y.reshape(batch, outputs, *sizes), bias)
 
 
@@ -117,6 +118,12 @@ class ConvTranspose(Convolution):
         x = x.reshape(batch, self.group, inputs // self.group, int(np.prod(sizes)))
         over_result = make_windows(spans, weight.shape[2:], self.strides, self.dilations, ())
         for tap, seen in taps(over_result):
-            y[seen] += (filters[..., *tap].copy() @ x).reshape(batch, outputs, *sizes)
+            y[seen] += (_matrices(filters, tap) @ x).reshape(batch, outputs, *sizes)
         kept = (slice(w.before, n - w.after) for w, n in zip(windows, y.shape[2:], strict=True))
         return self._biased(y[:, :, *kept], bias)
+
+
+def _matrices(filters: Array, tap: tuple[int, ...]) -> Array:
+    """Each group's weights at one place in the kernel, laid out for a fast product."""
+    index: tuple[slice | int, ...] = (slice(None),) * 3 + tap
+    return np.ascontiguousarray(filters[index])

@@ -1,7 +1,7 @@
 """Resize. It works on each axis in turn, and on each it is a weighted sum of a few neighbours."""
 
 from dataclasses import KW_ONLY
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -99,7 +99,9 @@ class Resize(OnnxOp):
 
     def given_scales(self) -> tuple[float, ...] | None:
         """The scales, or None if it is given sizes. Declines if they are not constant."""
-        return self.scales and tuple(known(self.scales, "its scales").array().reshape(-1).tolist())
+        if self.scales is None:
+            return None
+        return tuple(known(self.scales, "its scales").array().reshape(-1).tolist())
 
     def resized_axes(self) -> list[int]:
         """The axes along which it may do anything."""
@@ -192,7 +194,7 @@ class Resize(OnnxOp):
 
         Runtimes work this out in float32, and which element is nearest can hang on the rounding.
         """
-        real = np.float32 if self.mode == "nearest" else np.float64
+        real: Any = np.float32 if self.mode == "nearest" else np.float64
         size, resized, scale, start, end = map(real, stretch)
         at, half, last = np.arange(stretch.resized, dtype=real), real(0.5), size - real(1)
         match self.coordinate_transformation_mode:

@@ -3,15 +3,11 @@
 from functools import reduce
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import FLOAT32, Value, dtype, product, rank, shape
+from pycomp.dialects.core import Value, dtype, product, rank, shape
 from pycomp.dialects.onnx.windows import Window
 from pycomp.passes.decompose import decompose
+from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.windows import biased, per_channel, tap_slice
-
-
-def widened(emit: onnx.Builder, x: Value) -> Value:
-    """Sums of squares overflow narrow floats."""
-    return emit.cast(x, FLOAT32) if dtype(x).bits < 32 else x
 
 
 @decompose

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Dim, Value, dtype, shape, supported
 from pycomp.passes.decompose import decompose
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.sampling import Tap, linear_taps, weighted_corners
 
 _SAMPLES_NEAR_A_PIXEL = 6

@@ -6,10 +6,10 @@ from itertools import product as combinations
 from typing import NamedTuple
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import INT32, Dim, Value, dtype, product, shape
+from pycomp.dialects.core import FLOAT64, INT32, Dim, Value, dtype, product, shape
 from pycomp.dialects.core.dims import maximum
 from pycomp.passes.decompose import decompose
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 
 _CUBIC = -0.75
 
@@ -58,7 +58,8 @@ def weighted_corners(
 def grid_sample(op: onnx.GridSample, emit: onnx.Builder) -> Value:
     (batch, _, *sizes), element = shape(op.input), dtype(op.input)
     points = product(shape(op.grid)[1:-1])
-    grid = emit.reshape(widened(emit, op.grid), [batch, points, len(sizes)])
+    grid = emit.cast(op.grid, FLOAT64) if element is FLOAT64 else widened(emit, op.grid)
+    grid = emit.reshape(grid, [batch, points, len(sizes)])
     columns = emit.split(grid, [1] * len(sizes), 2)[::-1]
     taps = [
         _grid_taps(emit, op, emit.squeeze(column, 2), size)

@@ -9,6 +9,7 @@ from pycomp.passes.decompose import decompose
 
 MAX_POINTS = 4096
 """The matrix grows with the square of the transform's length."""
+_ROWS_AT_ONCE = 256
 
 
 def fourier_matrix(size: int, parts: int, length: int, *, inverse: bool, onesided: bool) -> Array:
@@ -16,8 +17,12 @@ def fourier_matrix(size: int, parts: int, length: int, *, inverse: bool, oneside
     supported(
         max(size, length) <= MAX_POINTS, f"a Fourier transform is limited to {MAX_POINTS} points"
     )
-    impulses = np.eye(size * parts).reshape(-1, size, parts)
-    return fourier(impulses, length, 1, inverse=inverse, onesided=onesided)
+    supported(size > 0, "its signal is empty")
+    count, blocks = size * parts, []
+    for first in range(0, count, _ROWS_AT_ONCE):
+        impulses = np.eye(min(_ROWS_AT_ONCE, count - first), count, first).reshape(-1, size, parts)
+        blocks.append(fourier(impulses, length, 1, inverse=inverse, onesided=onesided))
+    return np.concatenate(blocks)
 
 
 @decompose

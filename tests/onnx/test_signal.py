@@ -22,6 +22,10 @@ def test_a_half_spectrum_gives_a_real_signal(length):
     assert_right(node("DFT", "float[2,4,2]", length, inverse=1, onesided=1), expected=expected)
 
 
+def test_a_long_transform():
+    assert_right(node("DFT", "float[1,300,2]"))
+
+
 def test_the_axis_was_an_attribute():
     assert_right(node("DFT", "float[2,4,3,1]", opset=17))
 

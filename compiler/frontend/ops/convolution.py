@@ -69,7 +69,8 @@ def conv_transpose(node: OnnxNode, emit: onnx.Builder) -> Value:
         else:
             continue
         windows[axis] = w.padded_by(max(excess, 0), auto_pad)
-    settings = _steps(windows) | {"pads": pads_of(windows), "group": node.get("group", 1)}
+    settings = _steps(windows)
+    settings |= {"pads": pads_of(windows), "group": node.get("group", 1)}
     return emit(
         onnx.ConvTranspose(x, weight, node.optional(2), output_padding=tuple(extras), **settings)
     )

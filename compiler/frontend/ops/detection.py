@@ -6,7 +6,7 @@ from pycomp.compiler.frontend.converters import converts
 from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, INT32, INT64, Value, dtype, rank, require, shape, size
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 
 
 @converts("NonMaxSuppression")

@@ -5,7 +5,7 @@ from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, product, rank, require, shape
 from pycomp.dialects.core.shapes import unify_shapes
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 
 
 def _scores(node: OnnxNode, emit: onnx.Builder) -> Value:

@@ -7,7 +7,7 @@ from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, Value, dtype, product, rank, require, shape
 from pycomp.dialects.core.shapes import normalize_axis, with_rank
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 
 directly(onnx.InstanceNormalization, onnx.LRN)
 

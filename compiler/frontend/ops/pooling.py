@@ -9,7 +9,7 @@ from pycomp.compiler.frontend.ops.convolution import geometry, read_windows
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, product, rank, require, shape, size
 from pycomp.dialects.onnx.windows import make_windows, pads_of
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.windows import pad_windows, tap_slices
 
 

@@ -17,7 +17,9 @@ _SPELLINGS = {name.lower(): name for name in ACTIVATIONS}
 def recurrent(node: OnnxNode, emit: onnx.Builder) -> Sequence[Value]:
     kind, batch_first = _KINDS[node.op_type], node.get("layout", 0)
     require(all(rank(node.input(i)) == 3 for i in range(3)), "X, W and R must have three axes")
-    operands = {field.name: node.optional(i) for i, field in enumerate(kind.operand_fields)}
+    operands: dict[str, Any] = {
+        field.name: node.optional(i) for i, field in enumerate(kind.operand_fields)
+    }
     for name, value in operands.items():
         if name in ("initial_h", "initial_c", "peepholes") and _is_zero(value):
             operands[name] = None

@@ -11,7 +11,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, Value, dtype, product, rank, require, shape
 from pycomp.dialects.core.dims import ceildiv, maximum
 from pycomp.dialects.core.shapes import unify_shapes
-from pycomp.passes.decompose.normalization import widened
+from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.sampling import linear_taps, weighted_corners
 from pycomp.passes.decompose.windows import biased
 

@@ -1,0 +1,9 @@
+"""The type that formulas of several steps are computed in."""
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import FLOAT32, Value, dtype
+
+
+def widened(emit: onnx.Builder, x: Value) -> Value:
+    """In narrower floats than float32, sums of squares overflow and coordinates blur."""
+    return emit.cast(x, FLOAT32) if dtype(x).bits < 32 else x
