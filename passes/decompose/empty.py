@@ -1,0 +1,54 @@
+"""Tensors without elements: most targets have none, and the others' kernels mishandle them."""
+
+import numpy as np
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value, dtype, is_static, rank, shape, static_shape
+from pycomp.passes.decompose import decompose
+from pycomp.passes.rules import Rules
+
+without_empties = Rules()
+"""Worth applying before any lowering too, so that an empty input has no reader left."""
+decompose.add(without_empties)
+
+
+def _is_empty(value: Value) -> bool:
+    return 0 in shape(value)
+
+
+@without_empties
+def empty_results(op: onnx.OnnxOp, emit: onnx.Builder) -> list[Value] | None:
+    if not all(is_static(result) and _is_empty(result) for result in op.results):
+        return None
+    return [emit.constant(np.zeros(static_shape(result)), dtype(result)) for result in op.results]
+
+
+@without_empties
+def empty_parts(op: onnx.Concat, emit: onnx.Builder) -> Value | None:
+    parts = [part for part in op.inputs if not _is_empty(part)]
+    return emit.concat(parts, op.axis) if 0 < len(parts) < len(op.inputs) else None
+
+
+@without_empties
+def only_padding(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
+    if op.mode != "constant" or not _is_empty(op.data):
+        return None
+    return emit.expand(op.constant_value or emit.like(0, op.data), shape(op.result))
+
+
+@without_empties
+def empty_reduction(op: onnx.Reduce, emit: onnx.Builder) -> Value | None:
+    if not any(shape(op.data)[axis] == 0 for axis in op.axes):
+        return None
+    dims = [0 if axis in op.axes else 1 for axis in range(rank(op.data))]
+    (neutral,) = op.compute([np.zeros(dims, dtype(op.data).numpy)])
+    return emit.expand(emit.constant(neutral.reshape(()), dtype(op.result)), shape(op.result))
+
+
+@without_empties
+def empty_product(op: onnx.MatMul | onnx.Gemm, emit: onnx.Builder) -> Value | None:
+    if not _is_empty(op.a):
+        return None
+    if isinstance(op, onnx.Gemm) and op.c is not None and op.beta:
+        return emit.expand(emit.mul(op.c, op.beta), shape(op.result))
+    return emit.full(shape(op.result), 0, dtype(op.result))
