@@ -44,7 +44,7 @@ class RoiAlign(OnnxOp):
     coordinate_transformation_mode: Literal["half_pixel", "output_half_pixel"] = "half_pixel"
 
     def infer(self) -> Attribute:
-        require(rank(self.input) == 4, "the input must have four axes")
+        require(rank(self.input) == 4 and dtype(self.input).is_float, "takes images of floats")
         require(
             rank(self.batch_indices) == 1 and dtype(self.batch_indices).is_integer,
             "batch_indices must be a vector of integers",

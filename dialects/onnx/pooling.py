@@ -78,6 +78,10 @@ class AveragePool(Pool):
     count_include_pad: bool = False
     """Whether `pads` count towards the divisor. Ceil mode's overhang never does."""
 
+    def infer(self) -> Attribute:
+        require(dtype(self.input).is_float, "takes floats")
+        return super().infer()
+
     def counted(self, sizes: Sequence[Dim] | None = None) -> list[tuple[Dim, Dim]]:
         """For each spatial axis, where the positions that count start and stop."""
         return [

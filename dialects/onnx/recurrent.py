@@ -117,6 +117,7 @@ class Recurrent(OnnxOp):
             for name in self.activations:
                 require(name in ACTIVATIONS, f"{name!r} is not an activation")
         element = common_dtype(*(v for v in self.operands if v is not self.sequence_lens))
+        require(element.is_float, "takes floats")
         return [tensor(element, (steps, *state)), *[tensor(element, state)] * self.states]
 
     def evaluate(

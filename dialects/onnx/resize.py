@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     rank,
     require,
     shape,
+    supported,
     tensor,
 )
 from pycomp.dialects.core.dims import unknown
@@ -25,6 +26,8 @@ from pycomp.dialects.onnx.movement import sizes_or_unknown
 
 __all__ = ["Resize", "Stretch", "Taps"]
 
+MAX_SIZE = 1 << 24
+"""Beyond this, float32 coordinates cannot tell elements apart."""
 _TIE = 1e-6
 """A coordinate this close to halfway between two elements counts as halfway."""
 
@@ -145,6 +148,9 @@ class Resize(OnnxOp):
 
     def taps_for(self, stretch: Stretch) -> Taps:
         require(stretch.size or not stretch.resized, "cannot resize an empty axis")
+        supported(
+            stretch.resized <= MAX_SIZE, f"resizing is limited to {MAX_SIZE} elements an axis"
+        )
         at = self._coordinates(stretch)
         outside = ((at < 0) | (at > stretch.size - 1)) & (self.roi is not None)
         if self.mode == "nearest" or not stretch.resized:

@@ -29,6 +29,7 @@ class GridSample(OnnxOp):
 
     def infer(self) -> Attribute:
         require(rank(self.input) == rank(self.grid) > 2, "needs an image and a grid of one rank")
+        require(dtype(self.grid).is_float, "the grid must hold floats")
         (batch, channels, *sizes), (grids, *points, axes) = shape(self.input), shape(self.grid)
         unify(axes, len(sizes), "the numbers of coordinates and of spatial axes")
         return tensor(dtype(self.input), [unify(batch, grids, "batches"), channels, *points])

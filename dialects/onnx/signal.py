@@ -37,6 +37,7 @@ class DFT(OnnxOp):
         *dims, parts = shape(self.input) or (0,)
         require(may_equal(parts, 1) or parts == 2, "the last axis must have a size of 1 or 2")
         require(self.axis < len(dims), "cannot transform the axis of real and imaginary parts")
+        require(dtype(self.input).is_float, "takes floats")
         require(rank(self.dft_length) == 0, "the length must be a scalar")
         (length,) = sizes_or_unknown(self.dft_length)
         require(length != 0, "the length must be positive")

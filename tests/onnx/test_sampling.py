@@ -4,8 +4,9 @@ from random import Random
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from pycomp.dialects.core import CompileError
 from tests.onnx.nn_support import assert_right, floats, integers
-from tests.support import BACKENDS, assert_matches, node, random
+from tests.support import BACKENDS, assert_matches, compiled, node, random
 
 
 @pytest.mark.parametrize("align_corners", [0, 1])
@@ -19,6 +20,11 @@ def test_grid_sample(mode, axes, padding_mode, align_corners):
         "GridSample", *operands, mode=mode, padding_mode=padding_mode, align_corners=align_corners
     )
     assert_right(proto, sizes=[{"n": 1, "h": 2}, {"n": 2, "h": 5}])
+
+
+def test_a_grid_of_integers_is_diagnosed():
+    with pytest.raises(CompileError, match="must hold floats"):
+        compiled(node("GridSample", "float[1,1,2,2]", "int32[1,1,1,2]"))
 
 
 @pytest.mark.parametrize("target", BACKENDS)

@@ -47,11 +47,12 @@ def resize(node: OnnxNode, emit: onnx.Builder) -> Value:
     axes = [normalize_axis(axis, rank(x)) for axis in node.get("axes") or range(rank(x))]
     if axes != list(range(rank(x))):
         if roi is not None:
+            require(size(roi) == 2 * len(axes), "its roi needs a start and an end for each axis")
             box = known(roi, "its roi").array().reshape(2, -1)
             sides = [_spread(box[side], axes, [side] * rank(x)) for side in (0, 1)]
             roi = emit.constant(sides[0] + sides[1], FLOAT32)
         if scales is not None:
-            factors = known(scales, "its scales").array().tolist()
+            factors = known(scales, "its scales").array().reshape(-1).tolist()
             scales = emit.constant(_spread(factors, axes, [1] * rank(x)), FLOAT32)
         if sizes is not None:
             sizes = emit.sizes(_spread(onnx.known_sizes(sizes, "sizes"), axes, shape(x)))

@@ -8,9 +8,10 @@ from pycomp.compiler.frontend.converters import converts, directly
 from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.compiler.frontend.ops.convolution import read_windows
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Array, Value, dtype, product, rank, require, shape
+from pycomp.dialects.core import Array, Value, dtype, product, rank, require, shape, supported
 from pycomp.dialects.core.dims import ceildiv, maximum
 from pycomp.dialects.core.shapes import unify_shapes
+from pycomp.passes.decompose.formulas import MAX_PAIRS
 from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.sampling import linear_taps, weighted_corners
 from pycomp.passes.decompose.windows import biased
@@ -85,6 +86,8 @@ def col2im(node: OnnxNode, emit: onnx.Builder) -> Value:
     area, places = int(product(block)), int(product(window.steps for window in windows))
     batch, channels = shape(x)[0], shape(x)[1] // area
     unify_shapes(shape(x), [batch, channels * area, places], "the input's sizes")
+    table = product(w.size * ceildiv(w.extent, w.stride) for w in windows)
+    supported(table <= MAX_PAIRS, f"it would need a table of over {MAX_PAIRS} indices, the limit")
     tap, step, exists = np.zeros((1, 1), int), np.zeros((1, 1), int), np.ones((1, 1), bool)
     for w in windows:
         pixels = np.arange(int(w.size)) + int(w.before)
