@@ -134,9 +134,8 @@ def needs(target: str) -> Iterator[None]:
 
 def reference(proto: onnx.ModelProto, inputs: Inputs = None) -> list[np.ndarray]:
     """What onnxruntime computes."""
-    with tempfile.TemporaryDirectory() as folder, needs("onnx"):
-        (path := Path(folder, "model.onnx")).write_bytes(proto.SerializeToString())
-        return runtimes.run_onnx(path, feeds(proto, inputs)).outputs
+    with needs("onnx"):
+        return runtimes.run_onnx(proto.SerializeToString(), feeds(proto, inputs)).outputs
 
 
 def compiled(proto, pipeline: str = "", *, input_shapes=None, dims=None, plugins=(), **options):

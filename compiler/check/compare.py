@@ -1,10 +1,14 @@
 """Whether two arrays agree, and by how much they differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.dialects.core import Array
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Array, dtype, program
+from pycomp.dialects.core.types import is_tensor
 
 FLOAT32_TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 5e-3
@@ -57,3 +61,41 @@ def difference(actual: Array, expected: Array, tolerance: float | None = None) -
         f"differs in {wrong.sum()} of {wrong.size} values; at {list(map(int, worst))} "
         f"it is {actual[worst]!s}, not {expected[worst]!s}",
     )
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """How far the results of a whole model may be off, as a share of each one's largest value."""
+
+    share: float
+    reason: str
+    steps: bool = False
+    """Whether 8-bit integers are rounded floats, which may be off as those are."""
+
+    def difference(self, actual: Array, expected: Array) -> Difference:
+        if self.steps and expected.dtype in (np.int8, np.uint8):
+            actual, expected = actual.astype(np.float32), expected.astype(np.float32)
+        return difference(actual, expected, self.share)
+
+    def fault(self, actual: Sequence[Array], expected: Sequence[Array]) -> str:
+        """How the first pair that disagrees does so, if any does."""
+        faults = (self.difference(*pair).fault for pair in zip(actual, expected, strict=True))
+        return next(filter(None, faults), "")
+
+
+def tolerance_for(module: ModuleOp, half_weights: bool, share: float | None = None) -> Tolerance:
+    """What rounding can add up to in this program, unless the user gives a `share`."""
+    ops = list(program.operations(program.body(module)))
+    # A value near a step of the quantiser rounds the other way after the least change before it.
+    steps = any(isinstance(op, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear) for op in ops)
+    results = (result for op in ops if op.operands for result in op.results if is_tensor(result))
+    bits = min((t.bits for t in map(dtype, results) if t.is_float), default=32)
+    if share is not None:
+        return Tolerance(share, "as given", steps)
+    if steps or bits < 16:
+        return Tolerance(0.15, "for quantised activations", steps)
+    if half_weights:
+        return Tolerance(0.05, "for float16 weights")
+    if bits == 16:
+        return Tolerance(0.02, "for 16-bit floats")
+    return Tolerance(1e-3, "for float32")

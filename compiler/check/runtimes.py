@@ -38,6 +38,9 @@ RUNTIMES = {
 }
 
 
+BACKENDS = RUNTIMES.keys() - {"onnx"}
+
+
 class MissingRuntime(CompileError):
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(Diagnostic(message, hint=hint, code="missing-runtime"))
@@ -65,12 +68,22 @@ def require_runtime(target: str) -> None:
 
 
 def run_onnx(
-    path: Path, inputs: Mapping[str, Array], outputs: Sequence[str] = (), runs: int = 1
+    model: Path | bytes,
+    inputs: Mapping[str, Array],
+    outputs: Sequence[str] = (),
+    *,
+    runs: int = 1,
+    folder: Path | None = None,
 ) -> Ran:
-    """Run an ONNX file on onnxruntime, unoptimised. Gives all outputs unless some are named."""
+    """Run a model on onnxruntime, unoptimised. Gives all outputs unless some are named.
+
+    For a model given as bytes, `folder` is where its external data lies.
+    """
     feeds = [({"port": name}, np.asarray(array, order="C")) for name, array in inputs.items()]
     wanted = [{"port": name} for name in outputs]
-    return _submit(Job("onnx", path.absolute().parent, path.name, feeds, wanted, runs))
+    if isinstance(model, Path):
+        return _submit(Job("onnx", model.absolute().parent, model.name, feeds, wanted, runs))
+    return _submit(Job("onnx", (folder or Path()).absolute(), "", feeds, wanted, runs, model))
 
 
 def run_files(

@@ -34,6 +34,8 @@ class Job:
     feeds: list[tuple[Port, NDArray[Any]]]
     outputs: list[Port]
     runs: int
+    model: bytes | None = None
+    """For onnxruntime, a model that is in no file. Its external data lies in `folder`."""
 
     def file(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)
@@ -63,7 +65,11 @@ def _run_onnx(job: Job) -> Ran:
     options.log_severity_level = 4  # errors are raised too
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.x64quantprecision", "1")  # int8 without saturation
-    session = onnxruntime.InferenceSession(job.file(""), options, ["CPUExecutionProvider"])
+    if job.model:
+        external = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(external, str(job.folder))
+    model = job.model or job.file("")
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     feeds = {port["port"]: array for port, array in job.feeds}
     return _timed(lambda: session.run([port["port"] for port in job.outputs], feeds), job.runs)
 

@@ -20,7 +20,8 @@ def faults(proto: onnx.ModelProto):
 
 
 def branches(then: str, otherwise: str = "e = Neg(x)") -> onnx.ModelProto:
-    node = f"y = If(c) <then_branch = a () => (t) {{ {then} }}, else_branch = b () => (e) {{ {otherwise} }}>"
+    node = f"""y = If(c) <then_branch = a () => (t) {{ {then} }},
+                          else_branch = b () => (e) {{ {otherwise} }}>"""
     return parsed(f"early = Abs(x) {node}", "(float[2] x, bool c) => (float[2] y)")
 
 
@@ -43,7 +44,10 @@ FAULTY = {
     "duplicate-value-info": (edited(repeat("value_info")), "'h' is listed twice"),
     "duplicate-initializer": (edited(repeat("initializer")), "'w' is listed twice"),
     "produced-twice": (parsed("[one] y = Abs(x) [two] y = Neg(x)"), "output of Abs node 'one'"),
-    "produced-twice over an input": (parsed("x = Constant<value_float=1.0>() y = Abs(x)", "(float x) => (float y)"), "already an input"),
+    "produced-twice over an input": (
+        parsed("x = Constant<value_float=1.0>() y = Abs(x)", "(float x) => (float y)"),
+        "already an input",
+    ),
     "produced-twice in a subgraph": (branches("early = Neg(x) t = Abs(early)"), "enclosing graph"),
     "undefined": (parsed("y = Add(x, ghost)"), "'ghost' is not defined"),
     "undefined output": (parsed("z = Abs(x)"), "nothing produces the output 'y'"),
@@ -55,13 +59,16 @@ FAULTY = {
     "input-type": (edited(lambda graph: graph.input[0].ClearField("type")), "'x' has no type"),
     "input-shape": (parsed("y = Abs(x)", "(float[] x) => (float[2] y)"), "--input-shape x="),
     "output-type": (parsed("y = Abs(x)", "(float[2] x) => (float[] y)"), "'y' has no shape"),
-    "output-type misdeclared": (parsed("y = Abs(x)", "(float[3] x) => (float[2] y)"), "but is float32[3]"),
+    "output-type misdeclared": (
+        parsed("y = Abs(x)", "(float[3] x) => (float[2] y)"),
+        "but is float32[3]",
+    ),
     "tensor": (edited(lambda graph: graph.initializer[0].float_data.pop()), "'w' holds 4 bytes"),
     "type": (parsed("y = Add(x, z)", "(float[2] x, float[3] z) => (float[2] y)"), "Add node 'y'"),
     "type in a subgraph": (branches("t = Add(x, c)"), "Add node 't'"),
     "schema of the op": (parsed("y = Rectify(x)"), "no such op in opset 21"),
     "schema of an attribute": (parsed("y = Relu<slope=1>(x)"), "no attribute 'slope'"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", FAULTY)

@@ -1,0 +1,104 @@
+"""Drawing inputs that a model can make sense of: indices are in range, and masks are masks."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    Array,
+    CompileError,
+    Value,
+    constant,
+    describe,
+    dtype,
+    program,
+    shape,
+)
+from pycomp.dialects.core.dims import substitute, symbols
+from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core.types import is_ranked
+
+_MASK = re.compile(r"mask", re.IGNORECASE)
+_OPEN_SIZES = ((2, 64), (1, 64), (1, 224))
+"""What to try for a first axis and for any other, where the compiled model leaves them open."""
+_FEW = (1, 4)
+"""The range of an integer that nothing is known of: it can divide, and it can be a length."""
+
+
+def candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
+    """Sets of inputs, to be tried in turn until the model gives finite results for one."""
+    ports = program.inputs(module)
+    for port in ports:
+        if not is_ranked(port.value):
+            raise CompileError(f"cannot draw the input {port.name!r}: it is {describe(port.value)}")
+    shapes = [shape(port.value) for port in ports]
+    leading = symbols(dims[0] for dims in shapes if len(dims) > 1)
+    names = symbols(dim for dims in shapes for dim in dims)
+    for positive in (False, True):
+        for first, other in _OPEN_SIZES if names else _OPEN_SIZES[:1]:
+            sizes = {name: first if name in leading else other for name in names}
+            generator = np.random.default_rng(seed)
+            yield {port.name: _draw(port, sizes, generator, positive) for port in ports}
+
+
+def _draw(
+    port: program.Port, sizes: Mapping[str, int], generator: np.random.Generator, positive: bool
+) -> Array:
+    element, dims = dtype(port.value), [int(substitute(d, sizes)) for d in shape(port.value)]
+    limits, compared = _evidence(port.value, sizes)
+    values: Array
+    if limits:
+        values = generator.integers(0, max(min(*limits, int(element.bounds[1])), 1), dims)
+    elif _MASK.search(port.name) and dims:
+        values = np.ones(dims)
+        values[..., dims[-1] - dims[-1] // 4 :] = 0  # padding, which leaves no row empty
+    elif element.is_float:
+        values = generator.uniform(0.1, 1, dims) if positive else generator.standard_normal(dims)
+    elif element.is_integer and element.bits > 8:
+        values = generator.choice(compared, dims) if compared else generator.integers(*_FEW, dims)
+    else:
+        low, high = map(int, element.bounds)
+        values = generator.integers(low, high, dims, endpoint=True)
+    return convert(np.asarray(values), element)
+
+
+def _evidence(value: Value, sizes: Mapping[str, int]) -> tuple[list[int], list[int]]:
+    """The sizes of the axes that a value indexes, and the integers that it is compared with."""
+    limits: list[int] = []
+    compared: set[int] = set()
+    carriers = {value}
+    waiting = [value]
+    while waiting:
+        for use in waiting.pop().uses:
+            op, position = use.operation, use.index
+            if position == 1 and (axes := _indexed_axes(op)):
+                dims = (substitute(shape(op.operands[0])[axis], sizes) for axis in axes)
+                limits += (dim for dim in dims if isinstance(dim, int))
+            elif isinstance(op, onnx.Equal) and dtype(op.a).is_integer:
+                if (other := constant(op.operands[1 - position])) is not None and other.is_small:
+                    compared.update(other.array().reshape(-1).tolist())
+            elif _passes_on(op, position):
+                waiting += (result for result in op.results if result not in carriers)
+                carriers.update(op.results)
+    return limits, sorted(compared)
+
+
+def _indexed_axes(op: object) -> range:
+    match op:
+        case onnx.Gather() | onnx.GatherElements() | onnx.ScatterElements():
+            return range(op.axis, op.axis + 1)
+        case onnx.GatherND() | onnx.ScatterND():
+            first = op.batch_dims if isinstance(op, onnx.GatherND) else 0
+            return range(first, first + int(shape(op.indices)[-1]))
+    return range(0)
+
+
+def _passes_on(op: object, position: int) -> bool:
+    """Whether the elements of this operand reach the op's result as they are."""
+    if isinstance(op, onnx.Where):
+        return position > 0
+    moves = isinstance(op, onnx.Movement | onnx.Cast | onnx.Clip) and position == 0
+    return moves or isinstance(op, onnx.Concat)

@@ -1,0 +1,74 @@
+"""What a model should give: onnxruntime's answer, or the interpreter's where there is none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.compiler.check import runtimes
+from pycomp.compiler.frontend import graphs
+from pycomp.compiler.frontend.reader import Model, pb
+from pycomp.dialects.core import Array, dtypes, program
+from pycomp.dialects.onnx.interpreter import interpret
+
+INTERPRETER = "the interpreter"
+
+
+@dataclass(frozen=True)
+class Expected:
+    outputs: list[Array]
+    source: str
+    remark: str = ""
+
+
+def expected(model: Model | None, module: ModuleOp, inputs: Mapping[str, Array]) -> Expected:
+    """The outputs of `module`, which is `model` as imported, or came from text."""
+    remark = ""
+    if model and runtimes.is_installed("onnx"):
+        try:
+            names = [port.name for port in program.outputs(module)]
+            return Expected(values_of(model, inputs, names), "onnxruntime")
+        except runtimes.RuntimeFailure as failure:
+            remark = str(failure)
+    elif model:
+        remark = "onnxruntime would be an independent reference: pip install onnxruntime"
+    return Expected(interpreted(module, inputs), INTERPRETER, remark)
+
+
+def interpreted(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
+    return interpret(module, [inputs[port.name] for port in program.inputs(module)])
+
+
+def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -> list[Array]:
+    """Any of the model's values, by onnxruntime. The inputs may be any of its values too."""
+    graph = model.proto.graph
+    is_whole = inputs.keys() == {info.name for info in graphs.real_inputs(graph)}
+    if model.path and is_whole and list(names) == [info.name for info in graph.output]:
+        return runtimes.run_onnx(model.path, inputs, names).outputs
+    source = model.path.read_bytes() if model.path else model.proto.SerializeToString()
+    _cut((part := pb.ModelProto.FromString(source)).graph, inputs, names)
+    folder = model.path.parent if model.path else None
+    return runtimes.run_onnx(part.SerializeToString(), inputs, names, folder=folder).outputs
+
+
+def _cut(graph: pb.GraphProto, inputs: Mapping[str, Array], outputs: Sequence[str]) -> None:
+    needed, kept = set(outputs), []
+    for node in reversed(graphs.in_order(graph.node)):
+        if any(name in needed and name not in inputs for name in node.output):
+            needed.update(graphs.reads(node))
+            kept.append(copy := pb.NodeProto())
+            copy.CopyFrom(node)
+            copy.output[:] = [f"{name} (cut)" if name in inputs else name for name in node.output]
+    weights = {name for name, _ in graphs.initializers(graph)}
+    listed = [info for info in graph.input if info.name in weights]
+    for side in (graph.node, graph.input, graph.output, graph.value_info):
+        del side[:]
+    graph.node.extend(reversed(kept))
+    graph.input.extend(listed)
+    for name, array in inputs.items():
+        declared = graph.input.add(name=name).type.tensor_type
+        declared.elem_type = dtypes.BY_NAME[array.dtype.name].code
+        declared.shape.SetInParent()
+        for size in array.shape:
+            declared.shape.dim.add(dim_value=size)
+    graph.output.extend(pb.ValueInfoProto(name=name) for name in dict.fromkeys(outputs))

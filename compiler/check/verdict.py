@@ -1,0 +1,105 @@
+"""Checking a compiled model: its outputs against the reference's, and whom to blame."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.compiler.check.compare import Difference, Tolerance, tolerance_for
+from pycomp.compiler.check.execution import Build, is_onnx
+from pycomp.compiler.check.inputs import candidates
+from pycomp.compiler.check.locate import Search
+from pycomp.compiler.check.reference import INTERPRETER, Expected, expected, interpreted
+from pycomp.compiler.check.runtimes import RuntimeFailure
+from pycomp.compiler.check.worker import Ran
+from pycomp.compiler.frontend.reader import Model
+from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, dtype, program
+from pycomp.dialects.core.dtypes import convert
+
+Inputs = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    inputs: Inputs
+    reference: Expected
+    tolerance: Tolerance
+    outputs: Sequence[tuple[str, Difference]] = ()
+    seconds: float | None = None
+    faults: Sequence[Diagnostic] = ()
+    """Empty if the results agree."""
+
+
+def check(
+    module: ModuleOp,
+    model: Model | None,
+    build: Build,
+    run: Callable[[Inputs], Ran],
+    *,
+    inputs: Inputs | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+) -> Verdict:
+    """`run` runs what `build` made of `module`, which is `model` as imported, or came from text."""
+    if not is_onnx(module):
+        message = "the program is lowered already, so there is nothing to compare it with"
+        hint = "Check the ONNX model that it came from, or get its results with `pycomp run`."
+        raise CompileError(Diagnostic(message, hint=hint))
+    if inputs is None:
+        inputs, reference = _drawn(module, model, seed)
+    else:
+        inputs = {p.name: convert(inputs[p.name], dtype(p.value)) for p in program.inputs(module)}
+        reference = expected(model, module, inputs)
+    allowed = tolerance_for(module, build.weights is not None, tolerance)
+    verdict, ports = Verdict(inputs, reference, allowed), program.outputs(module)
+    try:
+        ran = run(inputs)
+    except RuntimeFailure as failure:
+        wrong, faults = [port.value for port in ports], list(failure.diagnostics)
+    else:
+        pairs = zip(ran.outputs, reference.outputs, strict=True)
+        found = {port: allowed.difference(*pair) for port, pair in zip(ports, pairs, strict=True)}
+        outputs = [(port.name, each) for port, each in found.items()]
+        verdict = replace(verdict, outputs=outputs, seconds=ran.seconds)
+        wrong = [port.value for port, each in found.items() if each.fault]
+        faults = [
+            Diagnostic(f"the output {name!r} {each.fault}", code="mismatch")
+            for name, each in outputs
+            if each.fault
+        ]
+    if faults:
+        faults.append(_blame(Search(module, build, inputs, allowed), model, reference, wrong))
+    return replace(verdict, faults=faults)
+
+
+def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Expected]:
+    """The first inputs that give finite results, or else the first that give any."""
+    usable, errors = [], []
+    for inputs in candidates(module, seed):
+        try:
+            reference = expected(model, module, inputs)
+        except CompileError as error:
+            errors.append(error)
+            continue
+        if all(each.dtype.kind != "f" or np.isfinite(each).all() for each in reference.outputs):
+            return inputs, reference
+        usable.append((inputs, reference))
+    if usable:
+        return usable[0]
+    hint = "Give real ones with --inputs IN.npz."
+    refusal = Diagnostic("the model does not run on drawn inputs", hint=hint, code="bad-data")
+    raise CompileError(*errors[0].diagnostics, refusal)
+
+
+def _blame(
+    search: Search, model: Model | None, reference: Expected, wrong: Sequence[Value]
+) -> Diagnostic:
+    try:
+        if model and reference.source != INTERPRETER:
+            imported = interpreted(search.module, search.inputs)
+            if search.tolerance.fault(imported, reference.outputs):
+                return search.blame_import(model)
+        return search.blame(wrong)
+    except CompileError as error:
+        return Diagnostic(f"the node at fault cannot be found: {error}", code="mismatch")
