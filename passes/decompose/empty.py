@@ -18,6 +18,8 @@ def _is_empty(value: Value) -> bool:
 
 @without_empties
 def empty_results(op: onnx.OnnxOp, emit: onnx.Builder) -> list[Value] | None:
+    if isinstance(op, onnx.Opaque):  # its types are only what the model declares
+        return None
     if not all(is_static(result) and _is_empty(result) for result in op.results):
         return None
     return [emit.constant(np.zeros(static_shape(result)), dtype(result)) for result in op.results]

@@ -14,6 +14,6 @@ Moving = Movement | onnx.Concat | onnx.NonZero | onnx.Unique
 def in_int32(op: Computing | Moving, emit: onnx.Builder) -> list[Value] | None:
     element = dtype(op.x if isinstance(op, onnx.Where) else op.operands[0])
     is_small = element is BOOL or (element.is_integer and element.bits < 32)
-    if not is_small or isinstance(op, onnx.Cast | onnx.Logical | onnx.Not):
+    if not is_small or isinstance(op, onnx.Cast | onnx.Reshape | onnx.Logical | onnx.Not):
         return None
     return computed_in(INT32, op, emit)

@@ -96,13 +96,11 @@ def tf_idf(node: OnnxNode, emit: onnx.Builder) -> Value:
     found, mode = emit.concat(counts, -1), node["mode"]
     require(mode in ("TF", "IDF", "TFIDF"), f"has no mode {mode!r}")
     require(len(places) == shape(found)[-1], "needs an index for each n-gram")
-    by_gram = emit.move_axis(found, -1, 0)
+    found, weights = emit.min(found, 1) if mode == "IDF" else found, node.get("weights")
+    by_gram = emit.move_axis(emit.mul(found, weights) if weights and mode != "TF" else found, -1, 0)
     zeros = emit.full([places.max() + 1, *shape(by_gram)[1:]], 0, FLOAT32)
     indices = emit.constant(places.reshape(-1, 1))
-    totals = emit.move_axis(emit(onnx.ScatterND(zeros, indices, by_gram, reduction="add")), 0, -1)
-    weights = node.get("weights")
-    totals = emit.min(totals, 1) if mode == "IDF" else totals
-    return emit.mul(totals, weights[: places.max() + 1]) if weights and mode != "TF" else totals
+    return emit.move_axis(emit(onnx.ScatterND(zeros, indices, by_gram, reduction="add")), 0, -1)
 
 
 def _occurrences(emit: onnx.Builder, tokens: Value, grams: Array, step: int) -> Value:
