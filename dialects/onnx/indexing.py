@@ -188,8 +188,8 @@ class Trilu(Movement):
         return self.input.type
 
     def evaluate(self, x: Array, k: Array) -> Array:
-        rows, columns = np.indices(x.shape[-2:], sparse=True)
-        kept = columns - rows >= k if self.upper else columns - rows <= k
+        diagonals = np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
+        kept = diagonals >= k if self.upper else diagonals <= k
         return np.where(kept, x, np.zeros((), x.dtype))
 
 

@@ -8,6 +8,7 @@ import onnx.compose
 import pytest
 from onnx import helper
 
+from pycomp.dialects.core.verify import verify
 from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite import sweep
 from tests.support import assert_close, assert_matches, compiled, feeds, node, reference, run
@@ -56,7 +57,7 @@ def decomposed(model: onnx.ModelProto):
     """The IR as a target with the fewest ops would get it."""
     module = compiled(model)
     sweep(decompose, module)
-    module.verify()
+    verify(module)
     return module
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from pycomp.dialects.core import program, shape
+from pycomp.compiler import api
+from pycomp.dialects.core import CompileError, program, shape
+from pycomp.dialects.core.errors import collect_warnings
 from tests.onnx.decomposing import Case, assert_right_on, assert_right_whole_and_in_parts, each_of
 from tests.support import (
     BACKENDS,
@@ -25,6 +27,9 @@ SQUEEZE_IF_ONE = """
         then_branch = t () => (a) { a = Squeeze(x, zero) },
         else_branch = e () => (b) { b = Identity(x) }>
     z = ReduceSum<keepdims=0>(y)"""
+BY_LENGTH = """y = If(c) <
+    then_branch = t () => (a) { a = MatMul(x, long) },
+    else_branch = e () => (b) { b = MatMul(x, short) }>"""
 RUNNING_SUM = """y, all = Loop(n, "", x) <body = b (int64 i, bool c, float[3] s) => (bool d, t, u) {
     d = Identity(c) row = Gather(w, i) t = Add(s, row) u = Neg(t) }>"""
 DOUBLE_WHILE_SMALL = """y = Loop(n, go, x) <body = b (int64 i, bool c, s) => (d, t) {
@@ -120,6 +125,19 @@ def test_a_known_condition_leaves_no_branch(n):
     proto = model(SQUEEZE_IF_ONE, x="float[n,3]", one=[1], zero=[0])
     module = assert_matches(proto, "numpy", sizes=[{"n": n}], dims={"n": n})
     assert "onnx.If" not in op_names(module)
+
+
+def test_given_sizes_rule_out_a_branch_that_cannot_run():
+    proto = model(BY_LENGTH, c="bool", x="float[1,n]", long=random(4, 2), short=random(2, 2))
+    with collect_warnings() as warnings:
+        api.load(proto, dims={"n": 2})
+    assert "always takes its else_branch" in str(*warnings)
+    assert_matches(proto, "numpy", {"c": False}, sizes=[{"n": 2}], dims={"n": 2})
+
+
+def test_a_branch_that_cannot_run_at_the_declared_sizes_is_a_fault():
+    with pytest.raises(CompileError, match="MatMul node 'a'"):
+        compiled(model(BY_LENGTH, c="bool", x="float[1,2]", long=random(4, 2), short=random(2, 2)))
 
 
 def test_branches_of_different_rank_name_the_size_to_bind():

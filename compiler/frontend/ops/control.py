@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
-from xdsl.ir import Attribute, Block, OpResult, Region
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region
 
 from pycomp.compiler.frontend import graphs
 from pycomp.compiler.frontend.converters import converts
@@ -15,10 +16,12 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     BOOL,
     INT64,
+    Diagnostic,
     Unsupported,
     Value,
     constant,
     dtype,
+    is_static,
     program,
     rank,
     require,
@@ -26,12 +29,14 @@ from pycomp.dialects.core import (
     shape,
     supported,
     tensor,
+    warn,
 )
 from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.shapes import normalize_axis, unify
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, either, yielded
 
+_BRANCHES = ("then_branch", "else_branch")
 Body = Callable[[Scope, Sequence[Imported]], Sequence[Imported]]
 """Imports a subgraph in a scope: it takes and gives what the region of `onnx.Loop` does."""
 
@@ -40,21 +45,56 @@ Body = Callable[[Scope, Sequence[Imported]], Sequence[Imported]]
 def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
     condition = emit.reshape(node.input(0), ())
     if (holds := scalar(condition)) is not None:
-        node.ignore("then_branch", "else_branch")
-        return node.inline("then_branch" if holds else "else_branch")
+        node.ignore(*_BRANCHES)
+        return node.inline(_BRANCHES[not holds])
 
-    def region(name: str) -> Region:
-        return _region(node.scope, [], lambda scope, _: scope.inline(node[name], []))
-
-    branches = region("then_branch"), region("else_branch")
+    branches, faults = zip(*(_branch(node, name) for name in _BRANCHES), strict=True)
     try:
+        if (viable := _only_viable(node, faults)) is not None:
+            return node.inline(viable)
+        node.scope.session.faults.extend(chain(*faults))
         for each in branches:
             _require_tensors(each)
         return emit.results(onnx.If(condition, *branches))
     except Unsupported as why:
-        for each in branches:
-            each.drop_all_references()
         raise Unsupported(str(why), why.open_sizes | _sizes_behind(condition)) from None
+    finally:
+        for each in branches:
+            if each.parent is None or each.parent.parent is None:
+                each.drop_all_references()
+
+
+def _branch(node: OnnxNode, name: str) -> tuple[Region, list[Diagnostic]]:
+    """A branch as a region, and the faults in it, which are not reported yet."""
+    faults = node.scope.session.faults
+    before = len(faults)
+    region = _region(node.scope, [], lambda scope, _: scope.inline(node[name], []))
+    own, faults[before:] = faults[before:], []
+    return region, own
+
+
+def _only_viable(node: OnnxNode, faults: Sequence[list[Diagnostic]]) -> str | None:
+    """The branch to take if the sizes that the user gave rule the other out.
+
+    A model for two sample rates, say, has a branch for each, and each needs its own input length.
+    """
+    broken = [own for own in faults if own]
+    if len(broken) != 1 or {fault.code for fault in broken[0]} != {"type"} or not _is_bound(node):
+        return None
+    viable = _BRANCHES[bool(faults[0])]
+    message = f"always takes its {viable}, since the other cannot run at the given sizes"
+    warn(Diagnostic(message, graphs.label(node.proto), str(broken[0][0]), "branch"))
+    return viable
+
+
+def _is_bound(node: OnnxNode) -> bool:
+    """Whether an input has fixed sizes that the model leaves open."""
+    return any(
+        isinstance(value := node.scope.names.get(info.name), Value)
+        and is_static(value)
+        and any(dim.dim_value <= 0 for dim in info.type.tensor_type.shape.dim)
+        for info in node.scope.model.proto.graph.input
+    )
 
 
 def _sizes_behind(value: Value) -> frozenset[str]:
@@ -228,7 +268,7 @@ def _region(scope: Scope, types: Sequence[Attribute], body: Body) -> Region:
     inner = replace(scope, emit=type(scope.emit)(end))
     end.location = inner.emit.location = scope.emit.location
     # While it is built, the region hangs in the graph, where its ops can find outer sizes.
-    holder = onnx.Yield.create(regions=[Region(block)])
+    holder: Operation = onnx.Yield.create(regions=[Region(block)])
     scope.emit.results(holder)
     try:
         end.operands = [inner.as_value(each) for each in body(inner, block.args)]

@@ -30,10 +30,11 @@ def scatter(node: OnnxNode, emit: onnx.Builder) -> Value:
     settings, element = node.settings_of(kind), dtype(data)
     if settings.get("reduction") != "mean":
         return emit(kind(data, indices, updates, **settings))
+    settings["reduction"] = "add"
     wide = element if element.bits >= 32 else FLOAT32 if element.is_float else INT32
     operands = [emit.cast(x, wide) for x in (data, updates)]
     total, count = (
-        emit(kind(old, indices, new, **settings | {"reduction": "add"}))
+        emit(kind(old, indices, new, **settings))
         for old, new in (operands, [emit.full(shape(x), 1, wide) for x in operands])
     )
     if element.is_integer:  # rounds down, where Div rounds toward zero

@@ -31,7 +31,7 @@ def _items(node: OnnxNode) -> list[Value]:
 def _operand(node: OnnxNode, index: int) -> Value | None:
     """A tensor among inputs that are not all tensors."""
     imported = node.imported(index)
-    return imported and node.scope.as_value(imported)
+    return None if imported is None else node.scope.as_value(imported)
 
 
 def _position(node: OnnxNode, index: int, length: int, last: int) -> int:
