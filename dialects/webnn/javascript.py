@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pycomp.dialects.core import DType
+from pycomp.dialects.core import FLOAT32, DType
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -54,6 +54,7 @@ def _number(value: float) -> str:
         return json.dumps(value)
     if value.is_integer() and abs(value) < 2**53:
         return f"{value:.0f}"
-    with np.errstate(over="ignore"):
-        short = float(str(np.float32(value)))
-        return repr(short if float(np.float32(short)) == value else value)
+    if abs(value) >= FLOAT32.bounds[1]:  # a browser takes the short form of the largest as infinity
+        return repr(value)
+    short = float(str(np.float32(value)))
+    return repr(short if float(np.float32(short)) == value else value)

@@ -14,6 +14,7 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.faults import faults
+from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.lower import Lowerer, lower
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
@@ -37,7 +38,7 @@ class TuneWebNN(ModulePass):
     name = "tune-webnn"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(tidy + tune + stay_in_floats, op)
+        sweep(tidy + tune + stay_in_floats + channels_last, op)
         sweep(tidy + multiply_out, op)
 
 

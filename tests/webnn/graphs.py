@@ -1,8 +1,12 @@
 """WebNN graphs written by hand, and a browser page that runs their files."""
 
 import base64
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +97,18 @@ class Site:
             np.frombuffer(base64.b64decode(text), dtype).reshape(shape)
             for text, dtype, shape in results
         ]
+
+
+class _QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serve(browser, root: Path) -> Iterator[Site]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_QuietHandler, directory=root)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield Site(browser, root, f"http://127.0.0.1:{server.server_port}")
+        finally:
+            server.shutdown()

@@ -6,7 +6,6 @@ import pytest
 from pycomp.dialects import webnn
 from pycomp.dialects.core import FLOAT16, FLOAT32, INT4, INT8, UINT8, CompileError
 from pycomp.dialects.webnn import weights
-from pycomp.dialects.webnn.javascript import literal
 from pycomp.dialects.webnn.target import WebNN
 from tests.webnn.graphs import adapted, graph, random, write
 
@@ -48,10 +47,10 @@ def test_declarations_name_the_ports(tmp_path):
     assert '"y0": Arrays["float32"];' in declarations
 
 
-@pytest.mark.parametrize("number", [0.1, 1e-5, -0.0, 3.4028235e38, 7.038531e-26, -np.inf])
-def test_float32_literals_are_exact(number):
-    exact = np.float32(number)
-    assert np.float32(float(literal(float(exact)))).tobytes() == exact.tobytes()
+def test_scalars_written_as_text_are_exact(site, tmp_path):
+    numbers = np.array([0.1, 1e-5, -0.0, -3.4028235e38, 7.038531e-26, -np.inf, np.nan], np.float32)
+    write(adapted(graph(lambda emit: [emit.constant(each) for each in numbers])), tmp_path)
+    np.testing.assert_array_equal(site.run(tmp_path), numbers)
 
 
 def test_any_name_is_a_port(site, tmp_path):
