@@ -14,13 +14,16 @@ from pycomp.dialects.core import (
     FLOAT32,
     INT32,
     INT64,
+    Diagnostic,
     DType,
     Value,
     dtype,
+    program,
     scalar,
     shape,
     size,
     supported,
+    warn,
 )
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.formulas import negated_where
@@ -111,6 +114,8 @@ def bit_cast(op: onnx.BitCast, emit: onnx.Builder) -> Value:
     if all(each.is_integer or each is BOOL for each in (source, to)):
         return emit.cast(op.input, to)
     supported(FLOAT32 in (source, to), f"the bits of {source} cannot be read as {to}")
+    message = "is computed by arithmetic: a NaN loses its payload, and a subnormal may become 0"
+    warn(Diagnostic(message, program.node_of(op), code="narrowing"))
     if to is FLOAT32:
         return _decoded(emit, emit.cast(op.input, INT32))
     flat = emit.reshape(op.input, [size(op.input), 1])
@@ -129,7 +134,6 @@ def _decoded(emit: onnx.Builder, bits: Value) -> Value:
 
 
 def _encoded(emit: onnx.Builder, column: Value) -> Value:
-    """Arithmetic cannot see the payload of a NaN: each becomes the usual quiet one."""
     magnitude = emit(onnx.Abs(column))
     steps = emit.sum(emit.cast(emit.greater_equal(magnitude, _POWERS[2:]), INT32), [1])
     # In two factors, since the reciprocal of the greatest power is subnormal.

@@ -36,22 +36,19 @@ def _inlined(
 
 
 @decompose
-def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value | None]:
-    for result, a, b in zip(op.results, *map(yielded, op.regions), strict=True):
+def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
+    for a, b in zip(*map(yielded, op.regions), strict=True):
         supported(
-            shape(a) == shape(b) or not result.uses,
+            shape(a) == shape(b),
             f"its branches give the shapes {list(shape(a))} and {list(shape(b))}, "
             "and data decide between them",
         )
     branches = [_inlined(emit, region, [], {}) for region in op.regions]
-    return [
-        emit.where(op.condition, a, b) if result.uses else None
-        for result, a, b in zip(op.results, *branches, strict=True)
-    ]
+    return [emit.where(op.condition, a, b) for a, b in zip(*branches, strict=True)]
 
 
 @decompose
-def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value | None]:
+def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
     """Where the condition can end it early, the later trips run too, and change nothing."""
     most, count = op.most_trips, len(op.initial)
     if most is None:
@@ -63,7 +60,7 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value | None]:
     inner = (value for each in program.operations(op.body.block) for value in each.results)
     supported(
         not any(depends_on_data(*shape(v)) for v in (*op.body.block.args, *inner) if v.uses)
-        and (op.trips is not None or not any(stack.uses for stack in op.results[count:])),
+        and (op.trips is not None or not op.slices),
         "the sizes in it, or of its results, depend on data",
     )
     carried, running, always = list(op.initial), op.condition, emit.constant(True, BOOL)

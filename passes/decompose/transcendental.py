@@ -22,6 +22,8 @@ _ERF = (0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
 _ERF_SCALE = 0.3275911
 _FAR = 4096
 """From here on, float32 cannot tell `x * x + 1` from `x * x`."""
+_HUGE = 1e30
+"""Stands in for an infinite divisor, by which some runtimes give NaN."""
 
 Inverse = onnx.Asin | onnx.Acos | onnx.Atan | onnx.Asinh | onnx.Acosh | onnx.Atanh
 
@@ -67,7 +69,7 @@ def tan(op: onnx.Tan, emit: onnx.Builder) -> Value:
 def atan(op: onnx.Atan, emit: onnx.Builder) -> Value:
     x = op.input
     is_steep = emit.greater(emit(onnx.Abs(x)), 1)
-    t = emit.where(is_steep, emit.div(1, x), x)
+    t = emit.where(is_steep, emit.div(1, emit.clip(x, -_HUGE, _HUGE)), x)
     angle = emit.mul(t, polynomial(emit, emit.mul(t, t), _ATAN))
     upright = emit.where(emit.less(x, 0), emit.like(-math.pi / 2, x), math.pi / 2)
     return emit.where(is_steep, emit.sub(upright, angle), angle)
@@ -95,7 +97,7 @@ def sinh(op: onnx.Sinh, emit: onnx.Builder) -> Value:
 def cosh(op: onnx.Cosh, emit: onnx.Builder) -> Value:
     root = emit(onnx.Exp(emit.mul(emit(onnx.Abs(op.input)), 0.5)))  # exp itself overflows first
     half = emit.mul(emit.mul(root, 0.5), root)
-    return keeping_nan(emit, op.input, emit.add(half, emit.div(0.25, half)))
+    return keeping_nan(emit, op.input, emit.add(half, emit.div(0.25, emit.min(half, _HUGE))))
 
 
 @decompose

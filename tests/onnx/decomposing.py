@@ -8,6 +8,7 @@ import onnx.compose
 import pytest
 from onnx import helper
 
+from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite import sweep
@@ -56,7 +57,8 @@ def each_of(cases: list[Case]):
 def decomposed(model: onnx.ModelProto):
     """The IR as a target with the fewest ops would get it."""
     module = compiled(model)
-    sweep(decompose, module)
+    with collect_warnings():
+        sweep(decompose, module)
     verify(module)
     return module
 
