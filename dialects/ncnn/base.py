@@ -33,7 +33,7 @@ Param: TypeAlias = int | float | str | tuple[int, ...] | tuple[float, ...]
 Params: TypeAlias = dict[int, Param]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # or `Annotated` would mix up equal words in another order
 class Id:
     """Under which number the `.param` has an attribute. A tuple is written as an array."""
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import (
@@ -15,11 +18,14 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
-from pycomp.passes.rewrite import Emit, RulePass, Rules
+from pycomp.passes.rewrite import Emit, Rules, sweep
 
 LayerT = TypeVar("LayerT", bound=ncnn.Layer)
 
-fuse = Rules()
+absorb, fuse = Rules(), Rules()
+
+_LARGEST_PAD = 64
+"""A larger one would have to cancel against the bias, at a loss of precision."""
 
 
 def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | None:
@@ -33,6 +39,26 @@ def _instead(emit: Emit, source: ncnn.Layer, **changes: object) -> Value:
     return emit(source.but(**changes))
 
 
+@absorb
+def scalar_before_convolution(op: ncnn.Forward, emit: Emit) -> Value | None:
+    """The padding changes too, so that it still stands for zeros after the arithmetic."""
+    source = _absorbable(op, op.x, ncnn.BinaryOp)
+    if not source or not source.scalar or not op.weight or op.weight.dtype is not FLOAT32:
+        return None
+    changes: dict[str, object]
+    if source.kind == "mul":
+        pad, changes = op.pad_value / source.scalar, {"weight": op.weight * source.scalar}
+    elif source.kind == "add":
+        outputs = op.weight_shape[0]
+        filters = op.weight.reshape((outputs, op.weight.size // outputs))
+        shifts = TensorData.of(np.full((filters.shape[1], 1), source.scalar), FLOAT32)
+        bias = (filters @ shifts).reshape([outputs])
+        pad, changes = op.pad_value - source.scalar, {"bias": bias + op.bias if op.bias else bias}
+    else:
+        return None
+    return emit(op.but(x=source.a, pad_value=pad, **changes)) if abs(pad) <= _LARGEST_PAD else None
+
+
 @fuse
 def activation(
     op: ncnn.ReLU | ncnn.Clip | ncnn.Sigmoid | ncnn.Mish | ncnn.HardSwish, emit: Emit
@@ -40,6 +66,7 @@ def activation(
     source = _absorbable(op, op.x, ncnn.Activated)
     if source is None or source.activation != "none":
         return None
+    params: tuple[float, ...] | None
     match op:
         case ncnn.ReLU():
             kind, params = ("leaky", (op.slope,)) if op.slope else ("relu", None)
@@ -111,8 +138,11 @@ def transposed_result(op: ncnn.Permute, emit: Emit) -> Value | None:
 
 
 @dataclass(frozen=True)
-class FuseLayers(RulePass):
-    """Merge activations, biases and transposes into the layers beside them."""
+class FuseLayers(ModulePass):
+    """Merge activations, scales, biases and transposes into the layers beside them."""
 
     name = "fuse-ncnn-layers"
-    rules = fuse
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        sweep(absorb, op)
+        sweep(fuse, op)

@@ -70,7 +70,7 @@ def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
     layer = ncnn.Convolution(
         emit.images(op.input),
         weight=weight,
-        bias=op.bias and weights.floats(op.bias, "its bias"),
+        bias=weights.optional(op.bias, "its bias"),
         strides=op.strides,
         dilations=op.dilations,
         pads_begin=op.pads[:2],

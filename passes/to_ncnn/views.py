@@ -5,7 +5,7 @@ cares only about some boundaries between axes, so it states its needs as *groups
 runs of axes that it treats alike.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from pycomp.dialects.core import Dim, Shape, product
@@ -21,7 +21,7 @@ def natural(dims: Shape) -> Shape:
     return dims[leading_ones(dims) :] or (1,)
 
 
-def runs(dims: Shape, labels: Sequence[Hashable]) -> list[list[int]]:
+def runs(dims: Shape, labels: Sequence[object]) -> list[list[int]]:
     """The axes longer than 1, with neighbours of one label together."""
     axes = (axis for axis, dim in enumerate(dims) if dim != 1)
     return [list(run) for _, run in groupby(axes, key=labels.__getitem__)]
@@ -33,7 +33,8 @@ def size_of(dims: Shape, axes: Sequence[int]) -> Dim:
 
 def around(dims: Shape, axes: Sequence[int]) -> list[Dim]:
     """Groups for an op along these ascending axes, which are at the odd places."""
-    groups, start = [], 0
+    groups: list[Dim] = []
+    start = 0
     for axis in axes:
         groups += product(dims[start:axis]), dims[axis]
         start = axis + 1

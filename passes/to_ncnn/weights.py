@@ -39,6 +39,10 @@ def floats(value: Value, what: str) -> TensorData:
     return data.astype(FLOAT32)
 
 
+def optional(value: Value | None, what: str) -> TensorData | None:
+    return None if value is None else floats(value, what)
+
+
 def stored(value: Value, output_axis: int | None = None) -> Weight | None:
     """A constant as a layer's weight. Only given an `output_axis` can it have `scales`."""
     if (cast := producer(value, onnx.Cast)) and cast.to is FLOAT32 and constant(cast.input):

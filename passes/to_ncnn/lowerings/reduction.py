@@ -64,10 +64,10 @@ def layer_norm(op: onnx.LayerNormalization | onnx.RMSNormalization, emit: Builde
     x = emit[op.input]
     if shape(x)[-1] != width or rank(x) > 3:
         x = emit.stacked(x, product(dims[: op.axis]), (width,))
-    gamma = op.scale and weights.floats(op.scale, "its scale").reshape([width])
+    gamma = weights.optional(op.scale, "its scale")
     if isinstance(op, onnx.RMSNormalization):
         return emit(ncnn.RMSNorm(x, op.epsilon, gamma))
-    beta = op.bias and weights.floats(op.bias, "its bias").reshape([width])
+    beta = weights.optional(op.bias, "its bias")
     if gamma or beta:
         gamma = gamma or TensorData.of(np.ones(width), FLOAT32)
         beta = beta or TensorData.of(np.zeros(width), FLOAT32)

@@ -92,7 +92,7 @@ def embed(op: onnx.Gather, emit: Builder) -> Value | None:
     if (weight := weights.stored(op.data)) is None:
         return None
     with emit.full_precision():
-        numbers = emit.constant(np.arange(count).reshape(1, 1, -1), INT32)
+        numbers = emit.constant(np.arange(int(count)).reshape(1, 1, -1), INT32)
         index = recipes.from_start(emit, emit.flat(emit[op.indices]), count)
         rows = emit.flat(recipes.sample(emit, numbers, emit.constant(0), index))
         table = weight.data.reshape((count, width))
