@@ -1,0 +1,47 @@
+"""From the `onnx` dialect to OpenVINO."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.passes import ModulePass
+
+from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.lowering import LoweringPass
+from pycomp.passes.materialize_constants import MaterializeConstants
+from pycomp.passes.rewrite import Pipeline
+from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
+from pycomp.passes.to_ngraph.rules import lower
+from pycomp.passes.to_ngraph.tune import TuneForOpenVINO
+
+
+@dataclass(frozen=True)
+class LowerToNGraph(LoweringPass):
+    """Replace `onnx` ops with OpenVINO's operations."""
+
+    name = "lower-to-ngraph"
+    rules = lower
+    builder = Lowerer
+
+
+@dataclass(frozen=True)
+class OnnxToNGraph(Pipeline):
+    """Compile for OpenVINO: IR v11, as an .xml and a .bin file."""
+
+    name = "onnx-to-ngraph"
+    weights: str | None = None
+    int8: bool = False
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [
+            UseInt8Kernels(inexact=self.int8),
+            TuneForOpenVINO(),
+            *([HalfWeights()] if self.weights == "fp16" else []),
+            LowerToNGraph(),
+            MergeEqualOps(),
+            MaterializeConstants(),
+        ]
+
+
+PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForOpenVINO)

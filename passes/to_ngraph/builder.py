@@ -1,0 +1,164 @@
+"""The builder of the rules that lower to OpenVINO."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import groupby
+from typing import ClassVar
+
+from numpy.typing import ArrayLike
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Dim,
+    DType,
+    Sym,
+    Unsupported,
+    Value,
+    dtype,
+    producer,
+    shape,
+)
+from pycomp.dialects.core.dims import Call, Factor, symbols
+from pycomp.dialects.ngraph.binary import Binary
+from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.lowering import Lower
+
+Operand = Value | ArrayLike
+"""A lowered value, or a number that takes the type of the operand beside it."""
+
+
+class Lowerer(Lower):
+    target = "ngraph"
+    constant_op = ngraph.Const
+    # A float64 port would run as float32 all the same, and lose its infinities on the way.
+    element_types: ClassVar = {each: each for each in ngraph.ELEMENT_TYPES} | {FLOAT64: FLOAT32}
+
+    def __init__(self, anchor: Operation) -> None:
+        super().__init__(anchor)
+        self._main = anchor
+        self._inputs: list[Value] = []
+
+    def run_type(self, source: DType) -> DType:
+        return INT32 if source.is_integer and source.bits >= 32 else self.element_type(source)
+
+    def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
+        lowered = super().enter(source, add_argument)
+        if self.anchor.parent_op() is self._main:
+            self._inputs.append(source)
+        return lowered
+
+    def sized(self, op: Operation) -> list[Value]:
+        """Insert the op that replaces the one at hand, with all that was known of its sizes."""
+        return list(map(with_known_sizes, self.results(op), self.anchor.results))
+
+    def like(self, operand: Operand, other: Value) -> Value:
+        return operand if isinstance(operand, SSAValue) else self.constant(operand, dtype(other))
+
+    def binary(self, kind: type[Binary], a: Operand, b: Operand) -> Value:
+        typed = a if isinstance(a, SSAValue) else b
+        assert isinstance(typed, SSAValue)
+        return self(kind(self.like(a, typed), self.like(b, typed)))
+
+    def add(self, a: Operand, b: Operand) -> Value:
+        return self.binary(ngraph.Add, a, b)
+
+    def sub(self, a: Operand, b: Operand) -> Value:
+        return self.binary(ngraph.Subtract, a, b)
+
+    def mul(self, a: Operand, b: Operand) -> Value:
+        return self.binary(ngraph.Multiply, a, b)
+
+    def less(self, a: Operand, b: Operand) -> Value:
+        return self.binary(ngraph.Less, a, b)
+
+    def select(self, condition: Value, a: Value, b: Operand) -> Value:
+        return self(ngraph.Select(condition, a, self.like(b, a)))
+
+    def cast(self, x: Value, to: DType) -> Value:
+        return x if dtype(x) is to else self(ngraph.Convert(x, to))
+
+    def integers(self, values: ArrayLike) -> Value:
+        return self.constant(values, INT64)
+
+    def indices(self, source: Value) -> Value:
+        """The counterpart of a tensor of indices, in a type that OpenVINO indexes with."""
+        return self[source] if dtype(source) is INT64 else self.cast(self[source], INT32)
+
+    def transpose(self, x: Value, perm: Sequence[int]) -> Value:
+        return self(ngraph.Transpose(x, self.integers(perm)))
+
+    def squeeze(self, x: Value, *axes: int) -> Value:
+        return self(ngraph.Squeeze(x, self.integers(axes)))
+
+    def unsqueeze(self, x: Value, *axes: int) -> Value:
+        return self(ngraph.Unsqueeze(x, self.integers(axes)))
+
+    def gather(self, x: Value, indices: Value | ArrayLike, axis: int = 0) -> Value:
+        at = indices if isinstance(indices, SSAValue) else self.integers(indices)
+        return self(ngraph.Gather(x, at, self.integers(axis)))
+
+    def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
+        """With a constant shape wherever one can say it, which OpenVINO reasons best about."""
+        before = shape(x)
+        if before == tuple(dims):
+            return x
+        kept = [isinstance(dim, Sym) and before[i : i + 1] == (dim,) for i, dim in enumerate(dims)]
+        wanted = [0 if keep else dim for keep, dim in zip(kept, dims, strict=True)]
+        if 0 in dims or sum(isinstance(dim, Sym) for dim in wanted) > 1:
+            return self(ngraph.Reshape(x, self.sizes(dims), special_zero=False))
+        pattern = [-1 if isinstance(dim, Sym) else dim for dim in wanted]
+        return self(ngraph.Reshape(x, self.integers(pattern), special_zero=any(kept)))
+
+    def vector(self, source: Value) -> Value:
+        """The counterpart of an operand that lists sizes."""
+        dims = onnx.sizes(source)
+        return self.cast(self[source], INT64) if dims is None else self.sizes(dims)
+
+    def sizes(self, dims: Sequence[Dim]) -> Value:
+        """A vector of sizes. Symbolic ones are computed from the shapes of tensors."""
+        parts: list[Value] = []
+        for is_symbolic, group in groupby(dims, lambda dim: isinstance(dim, Sym)):
+            run = list(group)
+            parts += map(self._size, run) if is_symbolic else [self.integers(list(map(int, run)))]
+        if len(parts) > 1:
+            return self(ngraph.Concat(parts, axis=0))
+        return parts[0] if parts else self.integers([])
+
+    def _size(self, dim: Dim) -> Value:
+        """A vector of one size."""
+        if not isinstance(dim, Sym):
+            return self.integers([dim])
+        if symbols([dim]) <= symbols(d for each in self._inputs for d in shape(each)):
+            witnesses: Iterator[Value] = iter(self._inputs)
+        else:
+            witnesses = self._nearby()
+        for witness in witnesses:
+            if dim in shape(witness):
+                measured = self(ngraph.ShapeOf(self[witness]))
+                return self.gather(measured, [shape(witness).index(dim)])
+        if isinstance(dim.factor, str):
+            raise Unsupported("needs a size that depends on data", symbols([dim]))
+        return reduce(self.add, (self._term(*term) for term in dim.terms.items()))
+
+    def _nearby(self) -> Iterator[Value]:
+        """The values that can show a size which depends on data, to the op at hand."""
+        for operand in self.anchor.operands:
+            sizes = producer(operand, onnx.Sizes)
+            yield from sizes.witnesses if sizes else [operand]
+
+    def _term(self, factors: Sequence[Factor], coefficient: int) -> Value:
+        scale = [self._size(coefficient)] if coefficient != 1 or not factors else []
+        return reduce(self.mul, [*map(self._factor, factors), *scale])
+
+    def _factor(self, factor: Factor) -> Value:
+        if not isinstance(factor, Call):
+            return self._size(Sym({(factor,): 1}))
+        a, b = self._size(factor.left), self._size(factor.right)
+        if factor.function == "floordiv":
+            return self(ngraph.Divide(a, b, m_pythondiv=True))
+        return self.binary(ngraph.Minimum if factor.function == "min" else ngraph.Maximum, a, b)

@@ -1,0 +1,84 @@
+"""Arithmetic that the CPU plugin does only roughly, from operations that it does exactly."""
+
+import math
+
+from pycomp.dialects import ngraph
+from pycomp.dialects.core import BFLOAT16, FLOAT32, INT32, DType, Value, dtype
+from pycomp.passes.to_ngraph.builder import Lowerer
+
+
+def float_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
+    """`a / b`, correctly rounded. The plugin multiplies by a reciprocal, which can be 1 ulp off."""
+    rough = emit.binary(ngraph.Divide, a, b)
+    rest, halves_of_b = a, _halves(emit, b)
+    for half in _halves(emit, rough):
+        for other in halves_of_b:
+            rest = emit.sub(rest, emit.mul(half, other))
+    better = emit.add(rough, emit.binary(ngraph.Divide, rest, b))
+    return emit.select(emit.less(emit(ngraph.Abs(better)), math.inf), better, rough)
+
+
+def _halves(emit: Lowerer, x: Value) -> tuple[Value, Value]:
+    """Two numbers of 12 bits that add up to x, so that products of them are exact."""
+    high = _leading_bits(emit, x, 12)
+    return high, emit.sub(x, high)
+
+
+def _leading_bits(emit: Lowerer, x: Value, count: int) -> Value:
+    """A float32 rounded to so many significant bits, by Veltkamp's splitting."""
+    spread = emit.mul(x, 2.0 ** (24 - count) + 1)
+    return emit.sub(spread, emit.sub(spread, x))
+
+
+def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
+    """The nearest value of a 16-bit float type, as float32. The plugin skips such a Convert."""
+    x = emit.cast(x, FLOAT32)
+    magnitude = emit(ngraph.Abs(x))
+    if to is BFLOAT16:  # its range is that of float32, so large values are split scaled down
+        large = emit.mul(_leading_bits(emit, emit.mul(x, 2.0**-20), 8), 2.0**20)
+        near = emit.select(emit.less(magnitude, 1), _leading_bits(emit, x, 8), large)
+        return emit.select(emit.less(magnitude, math.inf), near, x)
+    subnormal = emit.mul(emit(ngraph.Round(emit.mul(x, 2.0**24), "half_to_even")), 2.0**-24)
+    near = emit.select(emit.less(magnitude, 2.0**-14), subnormal, _leading_bits(emit, x, 11))
+    return emit.select(emit.less(magnitude, 65520), near, emit.mul(x, FLOAT32.bounds[1]))
+
+
+def integer_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
+    """`a / b` toward zero. The plugin divides in float32, which holds only 24 bits."""
+    rough = emit.binary(ngraph.Divide, a, b)
+    near = emit.add(rough, emit.binary(ngraph.Divide, emit.sub(a, emit.mul(rough, b)), b))
+    sign_a, sign_b = _sign(emit, a), _sign(emit, b)
+    rest = emit.mul(emit.sub(a, emit.mul(near, b)), sign_a)
+    outward = emit.mul(sign_a, sign_b)
+    # Negated, since the least integer has no absolute value.
+    fits = emit.less(emit.mul(b, emit.mul(sign_b, -1)), emit.mul(rest, -1))
+    near = emit.select(fits, near, emit.add(near, outward))
+    return emit.select(emit.less(rest, 0), emit.sub(near, outward), near)
+
+
+def _sign(emit: Lowerer, x: Value) -> Value:
+    return emit.select(emit.less(x, 0), emit.like(-1, x), 1)
+
+
+def wrapped(emit: Lowerer, x: Value, to: DType) -> Value:
+    """An integer modulo the range of a narrower type. A Convert saturates, or does nothing."""
+    x, low, mask = emit.cast(x, INT32), to.bounds[0], 2**to.bits - 1
+    if not low:
+        return emit.binary(ngraph.BitwiseAnd, x, mask)
+    sign_bit = emit.binary(ngraph.BitwiseAnd, x, -low)
+    return emit.sub(emit.binary(ngraph.BitwiseAnd, x, mask >> 1), sign_bit)
+
+
+def integer_extreme(
+    emit: Lowerer, kind: type[ngraph.ReduceMax | ngraph.ReduceMin], x: Value, axes: Value
+) -> Value:
+    """The reduction, with its axes kept. It is done in float32, so by halves of 16 bits."""
+    whole = emit.cast(x, INT32)
+    high = emit.binary(ngraph.BitwiseRightShift, whole, 16)
+    best = emit(kind(high, axes, keep_dims=True))
+    loser = 0 if kind is ngraph.ReduceMax else 0xFFFF
+    low = emit.binary(ngraph.BitwiseAnd, whole, 0xFFFF)
+    rivals = emit.select(emit.binary(ngraph.Equal, high, best), low, loser)
+    shifted = emit.binary(ngraph.BitwiseLeftShift, best, 16)
+    joined = emit.binary(ngraph.BitwiseOr, shifted, emit(kind(rivals, axes, keep_dims=True)))
+    return emit.cast(joined, dtype(x))

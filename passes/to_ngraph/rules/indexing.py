@@ -1,0 +1,95 @@
+"""Gathering, scattering, sorting and searching."""
+
+from typing import Literal
+
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import BOOL, Value, dtype, rank, shape
+from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.rules import lower
+
+REDUCTIONS: dict[str, Literal["none", "sum", "prod", "min", "max"]] = {
+    "none": "none",
+    "add": "sum",
+    "mul": "prod",
+    "min": "min",
+    "max": "max",
+}
+
+
+@lower
+def gather(op: onnx.Gather, emit: Lowerer) -> Value:
+    return emit.gather(emit[op.data], emit.indices(op.indices), op.axis)
+
+
+@lower
+def trim_beside_axis(op: onnx.GatherElements, emit: onnx.Builder) -> Value | None:
+    """ONNX's indices may be shorter than the data along the other axes, and OpenVINO's not."""
+    pairs = enumerate(zip(shape(op.data), shape(op.indices), strict=True))
+    bounds = {axis: (0, used, 1) for axis, (dim, used) in pairs if axis != op.axis and dim != used}
+    if not bounds:
+        return None
+    return emit(ngraph.GatherElements(emit.slices(op.data, bounds), op.indices, op.axis))
+
+
+@lower
+def gather_elements(op: onnx.GatherElements, emit: Lowerer) -> Value:
+    return emit(ngraph.GatherElements(emit[op.data], emit.indices(op.indices), op.axis))
+
+
+@lower
+def gather_nd(op: onnx.GatherND, emit: Lowerer) -> Value:
+    return emit(ngraph.GatherND(emit[op.data], emit.indices(op.indices), op.batch_dims))
+
+
+@lower
+def scatter(op: onnx.Scatter, emit: Lowerer) -> Value | None:
+    if dtype(op.data) is BOOL and op.reduction != "none":
+        return None
+    operands = emit[op.data], emit.indices(op.indices), emit[op.updates]
+    reduction = REDUCTIONS[op.reduction]
+    if isinstance(op, onnx.ScatterElements):
+        return emit(ngraph.ScatterElementsUpdate(*operands, emit.integers(op.axis), reduction))
+    return emit(ngraph.ScatterNDUpdate(*operands, reduction))
+
+
+@lower
+def top_k(op: onnx.TopK, emit: Lowerer) -> list[Value]:
+    known = onnx.sizes(op.k)
+    is_fixed = known is not None and isinstance(known[0], int)
+    k = emit.integers(shape(op.result)[op.axis]) if is_fixed else emit.squeeze(emit.vector(op.k), 0)
+    return emit.sized(ngraph.TopK(emit[op.x], k, op.axis, "max" if op.largest else "min"))
+
+
+@lower
+def arg_extreme(op: onnx.ArgReduce, emit: Lowerer) -> Value | None:
+    if op.select_last_index:
+        return None
+    mode: Literal["max", "min"] = "max" if isinstance(op, onnx.ArgMax) else "min"
+    _, index = emit.results(ngraph.TopK(emit[op.data], emit.integers(1), op.axis, mode))
+    return index if op.keepdims else emit.squeeze(index, op.axis)
+
+
+@lower
+def non_zero(op: onnx.NonZero, emit: Lowerer) -> list[Value]:
+    return emit.sized(ngraph.NonZero(emit[op.x]))
+
+
+@lower
+def unique(op: onnx.Unique, emit: Lowerer) -> list[Value]:
+    """Unsorted, the plugin's layer gives garbage unless all its results are used: reorder."""
+    axis = None if rank(op.x) == 1 else emit.integers(op.axis)
+    layer = ngraph.Unique(emit[op.x], axis)
+    if op.sorted:
+        return emit.sized(layer)
+    values, firsts, inverse, counts = emit.results(layer)
+    distinct = emit.gather(emit(ngraph.ShapeOf(firsts)), 0)
+    ascending, order = emit.results(ngraph.TopK(firsts, distinct, 0, "min"))
+    _, places = emit.results(ngraph.TopK(order, distinct, 0, "min"))
+    results = [
+        emit.gather(values, order, op.axis),
+        ascending,
+        emit.gather(places, inverse),
+        emit.gather(counts, order),
+    ]
+    return list(map(with_known_sizes, results, op.results))

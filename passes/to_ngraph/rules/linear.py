@@ -1,0 +1,49 @@
+"""Matrix products, attention and Fourier transforms."""
+
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import Value, dtype, producer, rank, shape
+from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.rules import lower
+
+
+@lower
+def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
+    if not dtype(op.a).is_float:  # it would pass through float32
+        return None
+    # Compressed weights stay so only if they lead straight into the product.
+    swap = producer(op.b, onnx.Transpose)
+    if swap and swap.perm == (1, 0):
+        return emit(ngraph.MatMul(emit[op.a], emit[swap.data], transpose_b=True))
+    return emit(ngraph.MatMul(emit[op.a], emit[op.b]))
+
+
+@lower
+def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
+    if not dtype(op.a).is_float:
+        return None
+    y = emit(ngraph.MatMul(emit[op.a], emit[op.b], op.trans_a, op.trans_b))
+    y = y if op.alpha == 1 else emit.mul(y, op.alpha)
+    if op.c is None or op.beta == 0:
+        return y
+    return emit.add(y, emit[op.c] if op.beta == 1 else emit.mul(emit[op.c], op.beta))
+
+
+@lower
+def attention(op: onnx.Attention, emit: Lowerer) -> list[Value] | None:
+    if shape(op.q)[:2] != shape(op.k)[:2] or shape(op.k)[:2] != shape(op.v)[:2]:
+        return None
+    q, k, v = emit[op.q], emit[op.k], emit[op.v]
+    mask = emit.like(0, q) if op.mask is None else emit[op.mask]
+    mask = emit.unsqueeze(mask, 0) if rank(mask) == 1 else mask
+    return emit.sized(ngraph.ScaledDotProductAttention(q, k, v, mask, emit.like(op.scale, q)))
+
+
+@lower
+def fourier_transform(op: onnx.DFT, emit: onnx.Builder) -> Value | None:
+    if op.onesided and op.inverse:
+        return None
+    length, (*dims, parts) = op.length(), shape(op.input)
+    amounts = [(0, length - dim if axis == op.axis else 0) for axis, dim in enumerate(dims)]
+    x = emit.pad(op.input, [*amounts, (0, 2 - parts)])
+    y = emit((ngraph.IDFT if op.inverse else ngraph.DFT)(x, emit.sizes([op.axis])))
+    return emit.slice(y, op.axis, 0, length // 2 + 1) if op.onesided else y

@@ -1,0 +1,134 @@
+"""Ops that rearrange elements, and those that make or read shapes."""
+
+from typing import Literal
+
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import INT32, Dim, Sym, Value, dtype, rank, shape
+from pycomp.dialects.core.dims import at_least, maximum, minimum
+from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.rules import lower
+
+BLOCK_ORDERS: dict[str, Literal["blocks_first", "depth_first"]] = {
+    "DCR": "blocks_first",
+    "CRD": "depth_first",
+}
+
+
+@lower
+def sizes(op: onnx.Sizes, emit: Lowerer) -> Value:
+    return emit.cast(emit.reshape(emit.sizes(op.values), op.dims), op.to)
+
+
+@lower
+def shape_of(op: onnx.Shape, emit: Lowerer) -> Value:
+    return emit(ngraph.ShapeOf(emit[op.data]))
+
+
+@lower
+def arange(op: onnx.Range, emit: Lowerer) -> list[Value]:
+    start, limit, delta = (emit[operand] for operand in op.operands)
+    return emit.sized(ngraph.Range(start, limit, delta, dtype(start)))
+
+
+@lower
+def reshape(op: onnx.Reshape, emit: Lowerer) -> Value | list[Value]:
+    x = emit[op.data]
+    if onnx.sizes(op.shape) is None:
+        return emit.sized(ngraph.Reshape(x, emit[op.shape], special_zero=not op.allowzero))
+    y = emit.reshape(x, shape(op.result))
+    return y if y is x else with_known_sizes(y, op.result)
+
+
+@lower
+def transpose(op: onnx.Transpose, emit: Lowerer) -> Value:
+    return emit.transpose(emit[op.data], op.perm)
+
+
+@lower
+def concat(op: onnx.Concat, emit: Lowerer) -> Value:
+    return emit(ngraph.Concat([emit[part] for part in op.inputs], op.axis))
+
+
+@lower
+def expand(op: onnx.Expand, emit: Lowerer) -> list[Value]:
+    return emit.sized(ngraph.Broadcast(emit[op.input], emit.vector(op.shape)))
+
+
+@lower
+def tile(op: onnx.Tile, emit: Lowerer) -> list[Value]:
+    return emit.sized(ngraph.Tile(emit[op.input], emit.vector(op.repeats)))
+
+
+@lower
+def split(op: onnx.Split, emit: Lowerer) -> list[Value]:
+    axis = emit.integers(op.axis)
+    return emit.sized(ngraph.VariadicSplit(emit[op.input], axis, emit.vector(op.split)))
+
+
+@lower
+def strided_slice(op: onnx.Slice, emit: Lowerer) -> list[Value]:
+    starts, ends = onnx.sizes(op.starts), onnx.sizes(op.ends)
+    if starts is None or ends is None:
+        first, stop = emit.vector(op.starts), emit.vector(op.ends)
+    else:
+        firsts = [
+            # Going backwards from before the axis, ONNX takes one element and OpenVINO none.
+            maximum(start, -shape(op.data)[axis]) if step < 0 and start != -1 else start
+            for start, axis, step in zip(starts, op.axes, op.steps, strict=True)
+        ]
+        first, stop = (emit.sizes(list(map(_in_int32, bounds))) for bounds in (firsts, ends))
+    steps, axes = emit.sizes(list(map(_in_int32, op.steps))), emit.integers(op.axes)
+    return emit.sized(ngraph.Slice(emit[op.data], first, stop, steps, axes))
+
+
+def _in_int32(bound: Dim) -> Dim:
+    most = int(INT32.bounds[1])
+    return bound if isinstance(bound, Sym) else max(-most, min(bound, most))
+
+
+@lower
+def crop_apart(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
+    """The plugin dies on a crop longer than the axis, and reflects what was cropped."""
+    if onnx.sizes(op.pads) is None:
+        return None
+    amounts = op.amounts()
+    if not any(isinstance(n, int) and n < 0 for pair in amounts for n in pair):
+        return None
+
+    def cropped(x: Value) -> Value:
+        bounds = {
+            axis: (-minimum(before, 0), dim + minimum(after, 0), 1)
+            for axis, (dim, (before, after)) in enumerate(zip(shape(x), amounts, strict=True))
+        }
+        return emit.slices(x, bounds)
+
+    def padded(x: Value) -> Value:
+        pads = [maximum(pair[side], 0) for side in (0, 1) for pair in amounts]
+        return emit(op.but(data=x, pads=emit.sizes(pads)))
+
+    return cropped(padded(op.data)) if op.mode == "constant" else padded(cropped(op.data))
+
+
+@lower
+def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
+    if op.mode == "wrap":
+        return None
+    x, count = emit[op.data], rank(op.data)
+    if (pads := onnx.sizes(op.pads)) is None:
+        halves = emit.integers(0), emit.integers([count, count])
+        before, after = emit.results(ngraph.VariadicSplit(emit.vector(op.pads), *halves))
+    else:
+        reaches = [maximum(*pair) for pair in op.amounts()]
+        too_far = (n != 0 and at_least(n, dim) for n, dim in zip(reaches, shape(x), strict=True))
+        if op.mode == "reflect" and any(too_far):
+            return None
+        before, after = emit.sizes(pads[:count]), emit.sizes(pads[count:])
+    value = emit.optional(op.constant_value) if op.mode == "constant" else None
+    return emit.sized(ngraph.Pad(x, before, after, value, op.mode))
+
+
+@lower
+def block_shuffle(op: onnx.DepthToSpace | onnx.SpaceToDepth, emit: Lowerer) -> list[Value]:
+    kind = ngraph.DepthToSpace if isinstance(op, onnx.DepthToSpace) else ngraph.SpaceToDepth
+    return emit.sized(kind(emit[op.input], op.blocksize, BLOCK_ORDERS[op.mode]))
