@@ -23,7 +23,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import is_unknown, maximum, symbols, unknown
-from pycomp.dialects.core.types import Typed, compatible
+from pycomp.dialects.core.types import Typed, compatible, is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Yield
 from pycomp.dialects.onnx.builder import END
 from pycomp.dialects.onnx.constants import sizes
@@ -48,7 +48,7 @@ def either(a: Typed, b: Typed) -> Attribute:
     return tensor(common_dtype(a, b), dims)
 
 
-def depends_on_data(*dims: Dim) -> bool:
+def _depends_on_data(*dims: Dim) -> bool:
     return any(map(is_unknown, symbols(dims)))
 
 
@@ -100,7 +100,7 @@ class Loop(OnnxOp):
         require(all(map(compatible, types, arguments[2:])), "the body must take what is carried")
         trips = unknown() if self.trips is None else self.trips
         for each in self.slices:
-            dims = (unknown() if depends_on_data(dim) else dim for dim in shape(each))
+            dims = (unknown() if _depends_on_data(dim) else dim for dim in shape(each))
             types.append(tensor(dtype(each), [trips, *dims]))
         return types
 
@@ -125,6 +125,13 @@ class Loop(OnnxOp):
         again = yielded(self.body)[0]
         goes_on = again is self.body.block.args[1] or scalar(again)
         return self.most_trips if scalar(self.condition) and goes_on else None
+
+    @property
+    def varies(self) -> bool:
+        """Whether a size in the body may differ from trip to trip."""
+        block = self.body.block
+        values = (*block.args, *(value for op in program.operations(block) for value in op.results))
+        return any(not is_ranked(each) or _depends_on_data(*shape(each)) for each in values)
 
     def evaluate(self, limit: Array, goes_on: Array, *carried: Array, run: Run) -> list[Array]:
         count = len(carried)

@@ -1,7 +1,7 @@
 """Ops that read, write and find elements by index. Negative indices count from the end."""
 
 from dataclasses import KW_ONLY
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     Shape,
     Value,
     common_dtype,
+    constant,
     dtype,
     rank,
     require,
@@ -112,6 +113,11 @@ class Scatter(OnnxOp):
             combine = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
             combine[self.reduction].at(result, places, updates)
         return result
+
+    def evaluate_sizes(self, data: Array, indices: Array, updates: Array) -> Any:
+        if self.reduction != "none" or constant(self.indices) is None:
+            return None
+        return self.evaluate(data, indices.astype(np.int64), updates)
 
     def unchanged_operand(self) -> Value | None:
         return self.data if 0 in shape(self.updates) else None

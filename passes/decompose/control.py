@@ -13,11 +13,10 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     dtype,
-    program,
     shape,
     supported,
 )
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, yielded
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
 from pycomp.passes.decompose import decompose
 
 
@@ -57,12 +56,8 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
         most <= MAX_UNROLLED_TRIPS,
         f"it has {most} trips, and at most {MAX_UNROLLED_TRIPS} are written out",
     )
-    inner = (value for each in program.operations(op.body.block) for value in each.results)
-    supported(
-        not any(depends_on_data(*shape(v)) for v in (*op.body.block.args, *inner) if v.uses)
-        and (op.trips is not None or not op.slices),
-        "the sizes in it, or of its results, depend on data",
-    )
+    supported(not op.varies, "its sizes differ from trip to trip")
+    supported(op.trips is not None or not op.slices, "the length of its results depends on data")
     carried, running, always = list(op.initial), op.condition, emit.constant(True, BOOL)
     rows: list[list[Value]] = []
     copies: dict[Value, Value] = {}

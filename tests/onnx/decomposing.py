@@ -1,13 +1,14 @@
 """Tables of one-op cases, and the checks that each of them gets."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnx.compose
 import pytest
 from onnx import helper
 
+from pycomp.compiler.frontend.graphs import subgraphs
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.decompose import decompose
@@ -79,10 +80,21 @@ def assert_right_on(target: str, cases: list[Case]) -> None:
         merged, inputs, expected = onnx.ModelProto(), {}, []
         for index, each in enumerate(cases):
             if each.model.opset_import[0].version == opset:
-                part = onnx.compose.add_prefix(each.model, f"case{index}_")
+                part = copy.deepcopy(each.model)
+                _rename(part.graph, f"case{index}_")
                 if merged.opset_import:
                     part.ClearField("opset_import")
                 merged.MergeFrom(part)
                 inputs |= {f"case{index}_{name}": array for name, array in each.inputs.items()}
                 expected += each.expected
         assert_matches(merged, target, inputs, expected=expected)
+
+
+def _rename(graph: onnx.GraphProto, prefix: str) -> None:
+    for value in (*graph.input, *graph.output, *graph.initializer):
+        value.name = prefix + value.name
+    for each in graph.node:
+        for names in (each.input, each.output):
+            names[:] = [name and prefix + name for name in names]
+        for inner in subgraphs(each):
+            _rename(inner, prefix)

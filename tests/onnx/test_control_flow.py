@@ -44,6 +44,10 @@ NESTED = """y = Loop(n, "", x) <body = b (int64 i, bool c, s) => (d, t) {
     d = Identity(c) top = ReduceSum<keepdims=0>(s) up = Less(top, zero)
     t = If(up) <then_branch = p () => (u) { u = Exp(s) },
         else_branch = q () => (v) { v = Sub(s, w) }> }>"""
+FIRST_TRIP_DIFFERS = """y = Loop(n, "", x) <body = b (int64 i, bool c, s) => (d, t) {
+    d = Identity(c) first = Equal(i, zero)
+    t = If(first) <then_branch = p () => (u) { u = MatMul(s, entry) },
+        else_branch = q () => (v) { v = MatMul(s, w) }> }>"""
 SCAN = """last, all = Scan<num_scan_inputs=2, scan_input_axes=[1, 0], scan_input_directions=[1, 0],
         scan_output_axes=[-1], scan_output_directions=[1],
         body = b (float[2] s, float[2] p, float[2] q) => (float[2] t, float[2] u) {
@@ -81,6 +85,7 @@ STRAIGHT = [
     fed(COUNTING, go=True, zero=0, one=1, three=3, x="float[2]"),
     fed(SLICING, n=3, two=[2], x="float[5]"),
     fed(NESTED, n=4, zero=0.0, x="float[3]", w=np.float32([1, 2, 3])),
+    fed(FIRST_TRIP_DIFFERS, n=3, zero=0, x="float[1,2]", entry=random(2, 3), w=random(3, 3)),
     fed(SCAN, start="float[2]", x="float[2,4]", z="float[4,2]"),
     fed(BATCHED_SCAN, start="float[3,2]", x="float[3,4,2]", opset=8),
     fed(APPENDING, n=3, zero=0, x="float[3,2]"),

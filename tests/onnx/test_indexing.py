@@ -11,7 +11,7 @@ from tests.onnx.decomposing import (
     each_of,
     live,
 )
-from tests.support import BACKENDS, assert_matches, node, op_names, random, refusal
+from tests.support import BACKENDS, assert_matches, model, node, op_names, random, refusal
 
 INF, NAN = np.inf, np.nan
 
@@ -170,3 +170,9 @@ def test_a_few_of_many_are_picked_without_comparing_all_pairs():
 def test_a_mask_that_is_known_needs_no_search():
     module = assert_matches(node("Compress", "float[3,2]", [True, False, True], axis=0), "numpy")
     assert op_names(module) == ["onnx.Gather"]
+
+
+def test_a_scatter_into_a_shape_folds_away():
+    text = "s = Shape(x) t = ScatterND(s, last, one) y = Expand(w, t)"
+    proto = model(text, x="float[n,3]", w="float[1,1]", last=[[1]], one=[1])
+    assert "onnx.ScatterND" not in op_names(assert_matches(proto, "numpy", sizes=[{"n": 4}]))

@@ -1,7 +1,7 @@
 """If, Loop and Scan. What is decided while compiling leaves no trace."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
@@ -34,7 +34,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.shapes import normalize_axis, unify
 from pycomp.dialects.core.types import is_ranked
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, either, yielded
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, either, yielded
 
 _BRANCHES = ("then_branch", "else_branch")
 Body = Callable[[Scope, Sequence[Imported]], Sequence[Imported]]
@@ -57,7 +57,9 @@ def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
             _require_tensors(each)
         return emit.results(onnx.If(condition, *branches))
     except Unsupported as why:
-        raise Unsupported(str(why), why.open_sizes | _sizes_behind(condition)) from None
+        sizes = _sizes_behind(condition)
+        decided_by = f"; its condition depends on {', '.join(sorted(sizes))}" if sizes else ""
+        raise Unsupported(f"{why}{decided_by}", why.open_sizes | sizes) from None
     finally:
         for each in branches:
             if each.parent is None or each.parent.parent is None:
@@ -65,12 +67,19 @@ def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
 
 
 def _branch(node: OnnxNode, name: str) -> tuple[Region, list[Diagnostic]]:
-    """A branch as a region, and the faults in it, which are not reported yet."""
-    faults = node.scope.session.faults
-    before = len(faults)
-    region = _region(node.scope, [], lambda scope, _: scope.inline(node[name], []))
-    own, faults[before:] = faults[before:], []
-    return region, own
+    with _held_back(node.scope) as faults:
+        return _region(node.scope, [], lambda scope, _: scope.inline(node[name], [])), faults
+
+
+@contextmanager
+def _held_back(scope: Scope) -> Iterator[list[Diagnostic]]:
+    """Collects the faults of a subgraph that may turn out not to be kept."""
+    reported, own = scope.session.faults, list[Diagnostic]()
+    before = len(reported)
+    try:
+        yield own
+    finally:
+        own[:], reported[before:] = reported[before:], []
 
 
 def _only_viable(node: OnnxNode, faults: Sequence[list[Diagnostic]]) -> str | None:
@@ -191,27 +200,35 @@ def _repeat(
     scope: Scope, limit: Value, condition: Value, initial: Sequence[Imported], body: Body
 ) -> Sequence[Imported]:
     """A loop stays one if every trip is alike. Else it is written out, where that is possible."""
-    try:
-        op = _as_op(scope, limit, condition, initial, body)
-    except Unsupported as why:
+    op, objection = None, Unsupported("")
+    with _held_back(scope) as faults:
         try:
-            return _unrolled(scope, limit, condition, initial, body)
-        except Unsupported as also:
-            raise Unsupported(f"{why}, and {also}", why.open_sizes | also.open_sizes) from None
-    values = (value for inner in program.operations(op.body.block) for value in inner.results)
-    varies = any(
-        not is_ranked(value) or depends_on_data(*shape(value))
-        for value in (*op.body.block.args, *values)
-    )
-    if op.trips is None or (
-        varies and isinstance(op.trips, int) and op.trips <= MAX_UNROLLED_TRIPS
-    ):
-        with suppress(Unsupported):
-            results = _unrolled(scope, limit, condition, initial, body)
-            if len(results) == len(op.results):  # without a trip, nothing tells the stacks' types
-                op.drop_all_references()
+            op = _as_op(scope, limit, condition, initial, body)
+        except Unsupported as why:
+            objection = why
+    try:
+        if op is None or _gains_from_unrolling(op):
+            with _held_back(scope) as faults_of_trips:
+                results = _unrolled(scope, limit, condition, initial, body)
+            if op is None or len(results) == len(op.results):  # no trip gives no stacks
+                faults = faults_of_trips
+                if op is not None:
+                    op.drop_all_references()
                 return results
+    except Unsupported as why:
+        if op is None:
+            sizes = objection.open_sizes | why.open_sizes
+            raise Unsupported(f"{objection}, and {why}", sizes) from None
+    finally:
+        scope.session.faults.extend(dict.fromkeys(faults))
     return scope.emit.results(op)
+
+
+def _gains_from_unrolling(op: onnx.Loop) -> bool:
+    """Whether writing it out may tell how many trips it has, or which sizes each has."""
+    if op.trips is None:
+        return True
+    return isinstance(op.trips, int) and op.trips <= MAX_UNROLLED_TRIPS and op.varies
 
 
 def _as_op(
