@@ -50,7 +50,7 @@ class Extensions:
             if issubclass(each, ModulePass) and self.passes.setdefault(each.name, each) is not each:
                 raise CompileError(f"{path}: a pass named {each.name!r} is defined twice")
         ops = [each for each in classes if issubclass(each, Operation)]
-        self.onnx_ops += [op for op in ops if getattr(op, "domain", "")]  # type: ignore[misc]
+        self.onnx_ops += [op for op in ops if getattr(op, "domain", "")]
         self.rules += [each for each in members if isinstance(each, Rules) and each.before]
         for dialect in _dialects(members, ops):
             if any(dialect.name == other.name for other in self.dialects):

@@ -3,9 +3,9 @@
 import math
 import re
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from lark import Token, Tree
+from lark import Token
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, TypeAttribute
@@ -15,13 +15,11 @@ from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import StringLiteral
 
 from pycomp.compiler.text.files import SAVE_HINT, Folder, StaleFile
-from pycomp.compiler.text.source import Source
+from pycomp.compiler.text.source import Source, Syntax
 from pycomp.dialects.core import dtype, shape, symbol, tensor
 from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.dims import unknown
 from pycomp.dialects.core.syntax import scalar_attribute
-
-Syntax: TypeAlias = Tree[Any]
 
 
 class _DialectParser(Parser):

@@ -21,7 +21,7 @@ class StaleFile(VerifyException):
 
 def fingerprint(file: BinaryIO) -> str:
     file.seek(0)
-    return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[arg-type]
+    return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"  # type: ignore[call-overload]
 
 
 class Folder:

@@ -11,10 +11,10 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import IRDLOperation
 
-from pycomp.compiler.text.attributes import AttributeReader, Syntax, children, string
+from pycomp.compiler.text.attributes import AttributeReader, children, string
 from pycomp.compiler.text.checks import program_faults
 from pycomp.compiler.text.files import FILES, FORMAT, VERSION
-from pycomp.compiler.text.source import Grammar, Source
+from pycomp.compiler.text.source import Grammar, Source, Syntax
 from pycomp.dialects.core import CompileError, Op, Unsupported, Value
 from pycomp.dialects.core.syntax import assemble
 from pycomp.dialects.core.types import compatible

@@ -4,14 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from pycomp.dialects.core import CompileError, Diagnostic
 
 _EXCERPT = 60
 """How many characters of a long line are shown on each side of the caret."""
+
+
+class Syntax(Protocol):
+    """A node of lark's tree. The grammar's rule says which children are tokens, nodes or None."""
+
+    @property
+    def data(self) -> str: ...
+
+    @property
+    def children(self) -> list[Any]: ...
 
 
 class Grammar(NamedTuple):
@@ -46,7 +56,7 @@ class Source:
         position = at if isinstance(at, int) else at.start_pos or 0
         return CompileError(self.diagnostic(position, message, hint))
 
-    def parse(self, grammar: Grammar) -> Tree[Token]:
+    def parse(self, grammar: Grammar) -> Syntax:
         parser = _parser(grammar.path)
         try:
             return parser.parse(self.text)
@@ -56,30 +66,28 @@ class Source:
     def _unexpected(
         self, error: UnexpectedCharacters | UnexpectedToken, parser: Lark, grammar: Grammar
     ) -> CompileError:
-        progress = error.interactive_parser
+        state = error.interactive_parser.parser_state
         at_end = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         position = len(self.text.rstrip()) if at_end else error.pos_in_stream or 0
         if self.text.startswith('"', position) and isinstance(error, UnexpectedCharacters):
             return self.error(position, "this string is not closed, or has an unknown escape")
-        for pending in progress.parser_state.value_stack[::-1]:
-            if isinstance(pending, Token) and pending.type == "OPEN":
-                if "CHUNK" in progress.choices():
-                    return self.error(pending, "expected a '>' to close this '<'")
-                break
+        acceptable = _acceptable(state)
+        if "CHUNK" in acceptable:
+            *_, opening = (t for t in state.value_stack if getattr(t, "type", "") == "OPEN")
+            return self.error(opening, "expected a '>' to close this '<'")
 
         def word(terminal: str) -> str:
             if terminal == "$END":
                 return "the end of the text"
             return grammar.words.get(terminal) or repr(parser.get_terminal(terminal).pattern.value)
 
-        *others, last = sorted({word(terminal) for terminal in _acceptable(error)})
+        *others, last = sorted({word(terminal) for terminal in acceptable})
         expected = f"{', '.join(others)} or {last}" if others else last
         return self.error(position, f"expected {expected}" + ", but the text ends" * at_end)
 
 
-def _acceptable(error: UnexpectedCharacters | UnexpectedToken) -> list[str]:
+def _acceptable(state: Any) -> list[str]:
     """The terminals that could come next. lark's own `accepts` copies the whole tree so far."""
-    state = error.interactive_parser.parser_state
     table = state.parse_conf.states
 
     def shifts(terminal: str) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from itertools import takewhile
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -25,7 +26,6 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
-from pycomp.dialects.core.fields import REQUIRED
 
 
 def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Graph:
@@ -98,13 +98,12 @@ def _call(op: webnn.WebNNOp, names: dict[Value, str]) -> Call:
                 return math.copysign(sys.float_info.max, value)  # which WebNN rounds to infinity
         return value
 
-    inputs: list[str] = []
-    named = {}
-    for field in (field for field in op.fields.values() if field.default is REQUIRED):
-        value = spell(getattr(op, field.name))
-        if field.role == "attribute":
-            named["to" if isinstance(op, webnn.Cast) else webnn.camel_case(field.name)] = value
-        else:
-            inputs += value if field.role == "variadic" else [value]
-    named |= {key: spell(value) for key, value in op.options().items()}
+    # Optional operands are positional too, as in its own graphs, up to the first that is left out.
+    inputs = [names[value] for value in takewhile(bool, op.slots)]
+    positional = [field.name for field in op.operand_fields[: len(inputs)]]
+    named = {
+        "to" if isinstance(op, webnn.Cast) else webnn.camel_case(name): spell(getattr(op, name))
+        for name, field in op.fields.items()
+        if name not in positional and getattr(op, name) != field.default
+    }
     return Call([names[value] for value in op.results], op.method, inputs, named)

@@ -88,7 +88,7 @@ def _slice(options: Options, operands: Sequence[Value], _: int) -> Options:
 
 def _layer_normalization(options: Options, operands: Sequence[Value], _: int) -> Options:
     """With its scale as an operand it is ONNX's op, whose one axis is the first of the last."""
-    if len(operands) == 1 or len(options.get("axes", ())) > 1:
+    if len(operands) == 1 or len(options.get("axes", [-1])) != 1:
         return options
     count = rank(operands[0])
     last = list(range(options.get("axes", [count - 1])[0], count))

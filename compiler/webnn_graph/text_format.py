@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lark import Token, Tree
+from lark import Token
 
-from pycomp.compiler.text.source import Grammar, Source
+from pycomp.compiler.text.source import Grammar, Source, Syntax
 from pycomp.compiler.webnn_graph.graph import (
     FIXED_SIZES_ONLY,
     TYPES,
@@ -42,9 +42,9 @@ class _Reader:
         self.error = source.error
         self.definitions: dict[str, Token] = {}
 
-    def graph(self, tree: Tree[Any]) -> Graph:
+    def graph(self, tree: Syntax) -> Graph:
         name, version, *items = tree.children
-        if self._number(version) not in VERSIONS:
+        if version not in map(str, VERSIONS):
             raise self.error(version, f"pycomp reads the versions {VERSIONS} of this format")
         places: dict[str, Token] = {}
         graph = Graph(_string(name), lambda at, why: self.error(places.get(at, 0), why))
@@ -71,21 +71,21 @@ class _Reader:
             raise self.error(name, f"{name} is defined twice")
         return str(name)
 
-    def _type(self, tree: Tree[Any]) -> Descriptor:
+    def _type(self, tree: Syntax) -> Descriptor:
         name, *sizes = tree.children
         if name not in _BY_SPELLING:
             raise self.error(name, f"expected one of {', '.join(_BY_SPELLING)}")
         for size in sizes:
-            if isinstance(size, Tree):
+            if not isinstance(size, Token):
                 raise self.error(size.children[0], FIXED_SIZES_ONLY)
         return Descriptor(_BY_SPELLING[name], tuple(self._below(2**32, size) for size in sizes))
 
-    def _init(self, tree: Tree[Any]) -> str | bytes | float:
+    def _init(self, tree: Syntax) -> str | bytes | float:
         if tree.data == "bytes":
             return bytes(self._below(256, token) for token in tree.children)
         return self._value(tree.children[0])
 
-    def _call(self, results: Tree[Any], op: Token, arguments: list[Tree[Any]]) -> Call:
+    def _call(self, results: Syntax, op: Token, arguments: list[Syntax]) -> Call:
         call = Call([*map(self._define, results.children)], str(op), [], {})
         for key, given in (argument.children for argument in arguments):
             value = self._value(given)
@@ -100,10 +100,10 @@ class _Reader:
                 raise self.error(op, "an argument that is not an operand needs its name", hint)
         return call
 
-    def _value(self, node: Token | Tree[Any]) -> Any:
-        if isinstance(node, Tree) and node.data == "list":
-            return [self._value(item) for item in node.children]
-        if isinstance(node, Tree):
+    def _value(self, node: Token | Syntax) -> Any:
+        if not isinstance(node, Token):
+            if node.data == "list":
+                return [self._value(item) for item in node.children]
             members = (member.children for member in node.children)
             return {_string(key): self._value(value) for key, value in members}
         if node.type == "NUMBER":

@@ -22,9 +22,8 @@ class WeightsReader:
 
     def get(self, ref: str, type: Descriptor) -> TensorData:
         manifest, tensors = self._manifest
-        entry = tensors.get(ref)
-        require(entry is not None, f"{manifest} has no tensor {ref!r}")
-        match entry:
+        require(ref in tensors, f"{manifest} has no tensor {ref!r}")
+        match entry := tensors[ref]:
             case {"byteOffset": int(offset), "byteLength": int(length)} if offset >= 0:
                 pass
             case _:
