@@ -3,7 +3,7 @@
 import math
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import BOOL, Value, dtype, scalar, shape
+from pycomp.dialects.core import BOOL, Value, dtype, scalar, shape, size
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.formulas import in_float32, negated_where
 
@@ -83,17 +83,32 @@ def choose_truths(op: onnx.Where, emit: onnx.Builder) -> Value | None:
 
 
 @decompose
-def remainder(op: onnx.Mod, emit: onnx.Builder) -> Value | list[Value]:
+def integer_remainder(op: onnx.Mod, emit: onnx.Builder) -> Value | None:
     a, b = op.a, op.b
     if dtype(a).is_float:
-        if widened := in_float32(op, emit):
-            return widened
-        rest = _nearest_remainder(emit, a, b)
-    else:
-        rest = emit.sub(a, emit.mul(emit.div(a, b), b))
-        if op.fmod or dtype(a).kind == "uint":
-            return rest
-    leader, step = a if op.fmod else b, emit(onnx.Abs(b))
+        return None
+    rest = emit.sub(a, emit.mul(emit.div(a, b), b))
+    return rest if op.fmod or dtype(a).kind == "uint" else _with_sign_of(emit, b, rest, b)
+
+
+@decompose
+def float_remainder(op: onnx.Mod, emit: onnx.Builder) -> Value | list[Value]:
+    if widened := in_float32(op, emit):
+        return widened
+
+    def flat(x: Value) -> Value:
+        """Runtimes fuse the steps into one kernel, which has no registers left to broadcast."""
+        if (number := scalar(x)) is not None:
+            return emit.like(number, x)
+        return emit.reshape(emit.expand(x, shape(op.result)), [size(op.result)])
+
+    a, b = flat(op.a), flat(op.b)
+    rest = _with_sign_of(emit, a if op.fmod else b, _nearest_remainder(emit, a, b), b)
+    return emit.reshape(emit.expand(rest, [size(op.result)]), shape(op.result))
+
+
+def _with_sign_of(emit: onnx.Builder, leader: Value, rest: Value, divisor: Value) -> Value:
+    step = emit(onnx.Abs(divisor))
     raised = emit.where(emit.less(rest, 0), emit.add(rest, step), rest)
     if (number := scalar(leader)) is not None and number > 0:
         return raised

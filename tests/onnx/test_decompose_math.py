@@ -94,6 +94,8 @@ ELEMENTWISE = [
     *(case("Mod", "int32[4,9]", live(DIVISORS), fmod=fmod) for fmod in (0, 1)),
     with_numpy("Mod", np.fmod, 9 * random(4, 9), np.float32(DIVISORS) / 3, fmod=1),
     with_numpy("Mod", np.mod, np.float32([6, -6, 21, 1e8, -1e10, 0.1]), np.float32(DIVISORS)),
+    case("Mod", WIDE, 0.7, fmod=1),
+    case("Mod", WIDE, live(np.float32(-0.7)), fmod=1),
     with_numpy("Mod", np.mod, SPECIAL, SPECIAL[:, None]),
     case("Pow", "int32[8]", np.int32(5)),
     case("Pow", live(np.int32([[-3], [-1], [1], [2]])), live(np.int32([0, 1, 2, 7, -1, -2]))),
