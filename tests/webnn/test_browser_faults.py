@@ -155,6 +155,23 @@ FAULTS = {
         [IMAGE],
         lambda x: pooled(x, np.nanmean, 2, padding=1, stride=2, dilation=3),
     ),
+    "a stride beyond the image": Fault(
+        lambda emit, x: emit(webnn.MaxPool2d(x, (2, 2), strides=(7, 7))),
+        [IMAGE],
+        lambda x: pooled(x, np.nanmax, 2, stride=7),
+    ),
+    "a dilation beyond the image": Fault(
+        lambda emit, x: emit(
+            webnn.Conv2d(x, emit.like(np.ones((1, 2, 1, 1)), x), dilations=(9, 9))
+        ),
+        [IMAGE],
+        lambda x: x.sum(1, keepdims=True),
+    ),
+    "a stride beyond a transposed convolution": Fault(
+        lambda emit, x: emit(webnn.ConvTranspose2d(x, x, strides=(3, 3))),
+        [random(1, 1, 1, 1)],
+        np.square,
+    ),
     "softplus of large numbers": Fault(
         lambda emit, x: emit(webnn.Softplus(x)),
         [floats(-3, 0, 100, 1e4)],

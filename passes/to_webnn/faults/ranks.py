@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import Op, Value, rank, size, static_shape
+from pycomp.dialects.core import Op, Value, constant, rank, size, static_shape
 from pycomp.dialects.core.shapes import with_rank, with_size
 from pycomp.passes.to_webnn.builder import Builder
 from pycomp.passes.to_webnn.faults import faults
@@ -45,7 +45,7 @@ def _aligned(x: Value, to_rank: int) -> list[int]:
 
 @faults
 def elementwise(op: _ELEMENTWISE, emit: Builder) -> list[Value] | None:
-    if _fits(op):
+    if _fits(op) or (isinstance(op, webnn.Cast) and constant(op.input)):  # a stored weight
         return None
     full = static_shape(op.result)
     shapes = [_aligned(each, len(full)) for each in op.operands]
