@@ -11,6 +11,7 @@ from pycomp.dialects.core import (
     Output,
     Target,
     Unsupported,
+    Value,
     describe,
     dtype,
     program,
@@ -44,7 +45,7 @@ def _port_faults(module: ModuleOp) -> Iterator[Diagnostic]:
             yield Diagnostic(message, code="unsupported", open_sizes=why.open_sizes)
     if not program.outputs(module):
         yield Diagnostic("a WebNN graph needs an output", code="unsupported")
-    taken = set(program.body(module).args)
+    taken: set[Value] = set(program.body(module).args)
     for port in program.outputs(module):
         if port.value in taken or is_weight(port.value):
             message = f"the output {port.name!r} is an input, a constant or another output"

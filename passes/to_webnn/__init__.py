@@ -16,6 +16,7 @@ from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.faults import faults
 from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.ranks import fewer_axes
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
@@ -61,6 +62,7 @@ class AvoidBrowserFaults(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         sweep(tidy + faults, op)
+        sweep(tidy + fewer_axes, op)
         MergeEqualOps().apply(ctx, op)
         sweep(barriers, op)
         separate_outputs(op)

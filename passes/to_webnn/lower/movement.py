@@ -101,8 +101,8 @@ def pad_with_own_elements(op: onnx.Pad, emit: Lowerer) -> Value | None:
             sources = np.pad(np.arange(len(kept)), growth, op.mode)
             x = emit.take(x, sources, axis)
         elif any(growth):
-            sides = (tuple(n * (i == axis) for i in range(rank(x))) for n in growth)
-            x = emit(webnn.Pad(x, *sides, mode="edge" if op.mode == "edge" else "reflection"))
+            head, tail = (tuple(n * (i == axis) for i in range(rank(x))) for n in growth)
+            x = emit(webnn.Pad(x, head, tail, "edge" if op.mode == "edge" else "reflection"))
     return x
 
 

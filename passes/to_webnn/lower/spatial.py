@@ -19,14 +19,14 @@ def _padding(pads: Sequence[int]) -> tuple[int, ...]:
 def convolution(op: onnx.Conv | onnx.ConvTranspose, emit: Lowerer) -> Value | None:
     if len(static_shape(op.input)) != 4 or not op.pads:
         return None
-    operands = emit[op.input], emit[op.weight], emit.optional(op.bias)
+    x, filter, bias = emit[op.input], emit[op.weight], emit.optional(op.bias)
     geometry = _padding(op.pads), op.strides, op.dilations, op.group
     if isinstance(op, onnx.Conv):
-        return emit(webnn.Conv2d(*operands, *geometry))
+        return emit(webnn.Conv2d(x, filter, bias, *geometry))
     if any(extra >= step for extra, step in zip(op.output_padding, op.strides, strict=True)):
         return None
     emit.must_hold(op.result)
-    return emit(webnn.ConvTranspose2d(*operands, *geometry, output_padding=op.output_padding))
+    return emit(webnn.ConvTranspose2d(x, filter, bias, *geometry, output_padding=op.output_padding))
 
 
 @lower

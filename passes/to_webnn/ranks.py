@@ -1,7 +1,7 @@
 """Operators on more than five axes, which no browser must take, as operators on fewer."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from pycomp.dialects import webnn
 from pycomp.dialects.core import Op, Value, constant, rank, size, static_shape
 from pycomp.dialects.core.shapes import with_rank, with_size
+from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.builder import Builder
-from pycomp.passes.to_webnn.faults import faults
+
+fewer_axes = Rules()
 
 PORTABLE_RANK = 5
 
@@ -29,10 +31,10 @@ def _in_place_of(op: Op, emit: Builder, smaller: Op) -> list[Value]:
     return [emit.reshape(new, static_shape(old)) for new, old in pairs]
 
 
-def _runs(shape: Sequence[int], keys: Sequence[Hashable]) -> list[list[int]]:
+def _runs(shape: Sequence[int], keys: Sequence[object]) -> list[list[int]]:
     """The axes longer than 1, in groups of neighbours with equal keys."""
     long_axes = [axis for axis, length in enumerate(shape) if length > 1]
-    return [list(run) for _, run in groupby(long_axes, keys.__getitem__)]
+    return [list(run) for _, run in groupby(long_axes, lambda axis: keys[axis])]
 
 
 def _merged(shape: Sequence[int], runs: Sequence[Sequence[int]]) -> list[int]:
@@ -43,7 +45,7 @@ def _aligned(x: Value, to_rank: int) -> list[int]:
     return list(map(int, with_rank(static_shape(x), to_rank)))
 
 
-@faults
+@fewer_axes
 def elementwise(op: _ELEMENTWISE, emit: Builder) -> list[Value] | None:
     if _fits(op) or (isinstance(op, webnn.Cast) and constant(op.input)):  # a stored weight
         return None
@@ -60,7 +62,7 @@ def elementwise(op: _ELEMENTWISE, emit: Builder) -> list[Value] | None:
     return _in_place_of(op, emit, op.but(**dict(zip(names, operands, strict=True))))
 
 
-@faults
+@fewer_axes
 def expand(op: webnn.Expand, emit: Builder) -> Value | None:
     if _fits(op):
         return None
@@ -70,7 +72,7 @@ def expand(op: webnn.Expand, emit: Builder) -> Value | None:
     return x
 
 
-@faults
+@fewer_axes
 def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
     if _fits(op):
         return None
@@ -92,21 +94,21 @@ def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
     return emit.reshape(x, static_shape(op.result))
 
 
-@faults
+@fewer_axes
 def along_an_axis(op: _ALONG_AN_AXIS, emit: Builder) -> list[Value] | None:
     if _fits(op):
         return None
     return _in_place_of(op, emit, op.but(input=emit.around(op.input, op.axis), axis=1))
 
 
-@faults
+@fewer_axes
 def concat(op: webnn.Concat, emit: Builder) -> list[Value] | None:
     if _fits(op):
         return None
     return _in_place_of(op, emit, webnn.Concat([emit.around(x, op.axis) for x in op.inputs], 1))
 
 
-@faults
+@fewer_axes
 def gather(op: webnn.Gather, emit: Builder) -> list[Value] | None:
     if _fits(op):
         return None
@@ -114,7 +116,7 @@ def gather(op: webnn.Gather, emit: Builder) -> list[Value] | None:
     return _in_place_of(op, emit, smaller)
 
 
-@faults
+@fewer_axes
 def tuples_of_indices(op: webnn.GatherND | webnn.ScatterND, emit: Builder) -> list[Value] | None:
     if rank(op.indices) <= PORTABLE_RANK:
         return None
@@ -126,7 +128,7 @@ def tuples_of_indices(op: webnn.GatherND | webnn.ScatterND, emit: Builder) -> li
     return _in_place_of(op, emit, op.but(**changes))
 
 
-@faults
+@fewer_axes
 def slice_or_pad(op: webnn.Slice | webnn.Pad, emit: Builder) -> Value | None:
     if _fits(op):
         return None
@@ -151,7 +153,7 @@ def _as_rows(emit: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, list[
     return emit.reshape(emit.transpose(x, order), _merged(static_shape(x), [others, axes])), order
 
 
-@faults
+@fewer_axes
 def reduction(op: webnn.Reduction, emit: Builder) -> list[Value] | None:
     if _fits(op):
         return None
@@ -159,7 +161,7 @@ def reduction(op: webnn.Reduction, emit: Builder) -> list[Value] | None:
     return _in_place_of(op, emit, op.but(input=rows, axes=(1,)))
 
 
-@faults
+@fewer_axes
 def layer_normalization(op: webnn.LayerNormalization, emit: Builder) -> Value | None:
     if _fits(op):
         return None
@@ -170,7 +172,7 @@ def layer_normalization(op: webnn.LayerNormalization, emit: Builder) -> Value | 
     return emit.transpose(moved, np.argsort(order))
 
 
-@faults
+@fewer_axes
 def matmul(op: webnn.Matmul, emit: Builder) -> list[Value] | None:
     if _fits(op):
         return None
