@@ -114,7 +114,8 @@ class Blobs(Lower):
     def leave(self, source: Value) -> Value:
         blob, dims = self[source], shape(source)
         self.element_type(dtype(source))
-        if self.batch(blob) != 1 and len(dims) > 1 and self.batch(blob) == dims[0]:
+        is_batched = len(dims) > 1 and self.batch(blob) == dims[0] != 1
+        if is_batched or (len(dims) > ncnn.MAX_RANK and isinstance(dims[0], Sym)):
             return self.view(blob, ncnn.blob_shape(dims[1:]), dims[0])
         return self.view(blob, ncnn.blob_shape(_natural(dims)))
 
@@ -171,26 +172,27 @@ class Blobs(Lower):
             try:
                 expressions.spell(sizes, ncnn.size_names([blob, *found]) | own)
             except Unsupported as why:
-                lender = self._lender(why.open_sizes, found)
+                batch = None if moves_batch else self.batch(blob)
+                lenders = (self._lender(symbol(name), batch) for name in sorted(why.open_sizes))
+                lender = next((each for each in lenders if each and each not in found), None)
                 if lender is None:
-                    raise Unsupported(
-                        f"ncnn cannot work out the sizes {list(sizes)} at run time", why.open_sizes
-                    ) from None
-                if not moves_batch and self.batch(lender) not in (1, self.batch(blob)):
-                    lender = self._unbatched(lender)  # or the layer would run once per sample
-                if lender in found:
-                    raise
+                    reason = f"ncnn cannot work out the sizes {list(sizes)} at run time"
+                    raise Unsupported(reason, why.open_sizes) from None
                 found.append(lender)
             else:
                 return found
 
-    def _lender(self, names: Collection[str], used: Sequence[Value]) -> Value | None:
-        wanted = set(map(symbol, names))
-        unused = (blob for blob in self._inputs if blob not in used)
-        return next((blob for blob in unused if wanted & {self.batch(blob), *shape(blob)}), None)
-
-    def _unbatched(self, blob: Value) -> Value:
-        return self.view(blob, ncnn.blob_shape((self.batch(blob), *shape(blob))))
+    def _lender(self, dim: Sym, batch: Dim | None) -> Value | None:
+        """A blob with this size. Another batch than `batch` would make its reader run per sample."""
+        blob = next(
+            (each for each in self._inputs if dim in (self.batch(each), *shape(each))), None
+        )
+        if blob is None or batch is None or self.batch(blob) in (1, batch):
+            return blob
+        line = self(ncnn.Interp(self.constant([[[1]]]), [blob], sizes=(1, dim)))
+        if dim == self.batch(blob):
+            line = self(ncnn.Crop(line, (), (2,), (0,), (1,)))
+        return self.view(line, (self.batch(blob), shape(line)[2]))
 
     def grouped(
         self,

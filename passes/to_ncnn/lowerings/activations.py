@@ -59,6 +59,6 @@ def prelu(op: onnx.PRelu, emit: Builder) -> Value:
     if (data := emit.data(slope)) is not None:
         if data.size == 1:
             return emit(ncnn.ReLU(x, data.array().item()))
-        if size(slope) == shape(slope)[0] and rank(x) < ncnn.MAX_RANK:
+        if size(slope) == shape(slope)[0] == shape(x)[0] and rank(x) < ncnn.MAX_RANK:
             return emit(ncnn.PReLU(x, data.reshape([data.size])))
     return emit.add(emit(ncnn.ReLU(x)), emit.mul(emit.binary("min", x, 0), slope))

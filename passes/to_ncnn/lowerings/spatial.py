@@ -170,9 +170,13 @@ def _interp(
 
 @lower
 def grid_sample(op: onnx.GridSample, emit: Builder) -> Value | None:
-    """In nearest mode ncnn rounds ties another way."""
+    """ncnn rounds ties another way in nearest mode, and reflects only once."""
     ranks = {"linear": (4, 5), "cubic": (4,)}.get(op.mode, ())
-    if rank(op.input) not in ranks or not dtype(op.input).is_float:
+    if (
+        rank(op.input) not in ranks
+        or op.padding_mode == "reflection"
+        or not dtype(op.input).is_float
+    ):
         return None
     x, grid = emit.images(op.input), emit.images(op.grid)
     return emit(ncnn.GridSample(x, grid, op.mode, op.padding_mode, op.align_corners))
