@@ -14,8 +14,8 @@ from pycomp.passes.editing import replace
 _SMALLEST_PEAK = 2.0**-14
 """Below this, float16 has fewer than its 11 bits for even the largest element."""
 _SENSITIVE = (
-    *(onnx.Cast, onnx.Comparison, onnx.Floor, onnx.Ceil, onnx.Round, onnx.Mod),
-    *(onnx.Sin, onnx.Cos, onnx.Tan, onnx.Exp, onnx.Log, onnx.Pow, onnx.Reciprocal),
+    *(onnx.Comparison, onnx.Floor, onnx.Ceil, onnx.Round, onnx.Mod),
+    *(onnx.Sin, onnx.Cos, onnx.Tan, onnx.Exp, onnx.Log, onnx.Reciprocal),
     onnx.Quantization,
 )
 """Ops that make a large error of a small one."""
@@ -40,9 +40,11 @@ def _is_weight(op: onnx.Constant) -> bool:
 
 
 def _needs_precision(value: Value, reach: int = 4) -> bool:
-    """Whether the value, or a selection from it, is a divisor or feeds a sensitive op."""
+    """Whether the value, or a selection from it, divides, becomes integers or is as sensitive."""
     for user in users(value):
-        if isinstance(user, _SENSITIVE) or (isinstance(user, onnx.Div) and user.b is value):
+        divides = isinstance(user, onnx.Div) and user.b is value
+        truncates = isinstance(user, onnx.Cast) and not user.to.is_float
+        if divides or truncates or isinstance(user, _SENSITIVE):
             return True
         selects = reach and isinstance(user, onnx.OnnxOp) and user.only_selects
         if selects and any(_needs_precision(result, reach - 1) for result in user.results):

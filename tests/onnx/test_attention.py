@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests.support import TARGETS, assert_matches, feeds, node, random, refusal
+from tests.support import TARGETS, assert_matches, feeds, model, node, random, refusal
 
 on_every_target = pytest.mark.parametrize("target", TARGETS)
 
@@ -147,6 +147,21 @@ GROUPED = {
 @cases(GROUPED)
 def test_group_query_attention(case, target):
     assert_matches(case[0], target, case[1])
+
+
+@pytest.mark.parametrize("target", ["numpy", "webnn", "ngraph"])
+def test_group_query_attention_with_lengths_from_the_mask(target):
+    body = """
+        seen = ReduceSum(mask, axis) last = Sub(seen, one) lengths = Cast<to=6>(last)
+        dims = Shape(mask) columns = Gather(dims, one) total = Cast<to=6>(columns)
+        y, k1, v1 = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2, do_rotary=1>(
+            qkv, "", "", k, v, lengths, total, cos, sin)"""
+    past, angles = "float16[1,2,p,16]", [each.astype(np.float16) for each in TURNS]
+    values = {"qkv": "float16[1,n,128]", "mask": "int64[1,t]", "k": past, "v": past}
+    proto = model(body, **values, axis=[1], one=1, cos=angles[0], sin=angles[1])
+    for count, past, total, filled in ((3, 2, 5, 5), (1, 8, 8, 4), (4, 6, 4, 4)):
+        mask = [np.arange(total) < filled]
+        assert_matches(proto, target, {"mask": mask}, sizes=[{"n": count, "p": past}])
 
 
 def test_a_cache_whose_size_depends_on_data_is_refused():

@@ -221,6 +221,19 @@ def test_matmul_nbits(form, target):
     assert_matches(matmul_nbits(*form), target)
 
 
+@on_every_target
+def test_matmul_nbits_in_float16(target):
+    operands = "float16[3,256]", codes(64, 8, 16), scales(64, 8).astype(np.float16)
+    assert_matches(node("com.microsoft.MatMulNBits", *operands, K=256, N=64, block_size=32), target)
+
+
+@pytest.mark.parametrize("target", ["webnn", "ngraph"])
+def test_four_bit_weights_stay_four_bits_in_the_file(target, tmp_path):
+    proto = matmul_nbits(512, 4, "packed", 512)
+    api.write(compiled(proto, f"onnx-to-{target}"), tmp_path, stem="model")
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 0.8 * 512 * 512
+
+
 def test_matmul_nbits_leaves_its_weights_in_the_file(tmp_path):
     (path := tmp_path / "m.onnx").write_bytes(
         matmul_nbits(512, 4, "packed", 512).SerializeToString()

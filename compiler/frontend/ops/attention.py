@@ -81,20 +81,23 @@ def attend(
     mask: Value | None,
     scale: float | None,
     *,
+    guarded: bool = False,
     softcap: float = 0,
     sink: Value | None = None,
     precision: DType | None = None,
     with_steps: bool = False,
 ) -> Attended:
-    """`onnx.Attention` where that says it all, and else its steps. Wholly hidden rows give 0.
+    """`onnx.Attention` where that says it all, and else its steps.
 
-    A `sink` is one more score for each head, whose probability is thrown away.
+    If it is `guarded`, rows that the mask hides wholly give 0. A `sink` is one more score for each
+    head, whose probability is thrown away.
     """
     q, k, v = qkv
     require(all(rank(each) == 4 for each in qkv), "needs a query, key and value of one rank")
+    require(0 not in (shape(q)[3], shape(k)[1]), "needs at least one head, of a size above 0")
     scale = 1 / math.sqrt(shape(q)[3]) if scale is None else scale
     mask = mask and for_keys(emit, mask, k)
-    safe, kept = (None, None) if mask is None else without_empty_rows(emit, mask)
+    safe, kept = without_empty_rows(emit, mask) if guarded and mask else (mask, None)
     narrows = precision is not None and not precision.holds(dtype(q))
     if not (softcap or sink or narrows or with_steps or dtype(v) is not dtype(q)):
         output = emit(onnx.Attention(q, k, v, safe, scale=scale))
@@ -128,6 +131,7 @@ def attention(node: OnnxNode, emit: onnx.Builder) -> list[Value | None]:
         (q, k, v),
         _mask(node, emit, q, shape(k)[2]),
         node.get("scale"),
+        guarded=bool(node.optional(3) or node.optional(6)) or node.get("left_window_size", -1) >= 0,
         softcap=max(node.get("softcap", 0), 0),
         precision=node.dtype("softmax_precision", dtype(q)),
         with_steps=node.has_output(3),

@@ -17,7 +17,17 @@ from pycomp.compiler.frontend.ops.attention import (
 )
 from pycomp.compiler.frontend.ops.quantization import scaled_product
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Dim, Value, dtype, rank, require, shape, size, supported
+from pycomp.dialects.core import (
+    Dim,
+    Unsupported,
+    Value,
+    dtype,
+    rank,
+    require,
+    shape,
+    size,
+    supported,
+)
 from pycomp.dialects.core.dims import maximum
 from pycomp.passes.attention_parts import additive
 
@@ -60,8 +70,7 @@ def _self_attention(
 @converts_contrib("MultiHeadAttention")
 def multi_head_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     lacks_inputs(node, past_sequence_length=8, cache_indirection=9)
-    parts = [node.input(0), node.optional(1), node.optional(2)]
-    supported(rank(node.input(0)) == 3 and all(parts), "packed operands are not supported")
+    supported(node.optional(2), "a key and value packed into one operand are not supported")
     operands = [node.input(index) for index in range(3)]
     if (bias := node.optional(3)) is not None:
         width = shape(operands[0])[2]
@@ -124,7 +133,10 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     node.ignore("qk_output", "qk_norm_epsilon", "kv_cache_bit_width", "rotary_interleaved")
     q, k, v = _grouped_heads(node, emit)
     count, past = shape(q)[2], node.optional(3)
-    (total,) = onnx.known_sizes(emit.reshape(node.input(6), [1]), "total sequence length and cache")
+    if (known := onnx.sizes(node.input(6))) is None:
+        raise Unsupported("its total sequence length depends on data, so its cache's size does too")
+    require(len(known) == 1, "needs one total sequence length")
+    total = known[0]
     capacity = total if past is None else maximum(total, shape(past)[2])
     # Each batch entry has its own number of cached tokens, and a first prompt has none.
     cached = emit.max(emit.add(per_batch(emit, node.input(5)), 1 - count), 0)
