@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.decompose.empty import without_empties
 from pycomp.passes.half_weights import HalfWeights
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
@@ -21,7 +22,7 @@ class LowerToNGraph(LoweringPass):
     """Replace `onnx` ops with OpenVINO's operations."""
 
     name = "lower-to-ngraph"
-    rules = lower
+    rules = without_empties + lower
     builder = Lowerer
 
 

@@ -3,12 +3,22 @@
 import math
 
 from pycomp.dialects import ngraph
-from pycomp.dialects.core import BFLOAT16, FLOAT32, INT32, DType, Value, dtype
+from pycomp.dialects.core import BFLOAT16, FLOAT32, INT32, DType, Value, dtype, scalar, shape
 from pycomp.passes.to_ngraph.builder import Lowerer
 
 
 def float_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
     """`a / b`, correctly rounded. The plugin multiplies by a reciprocal, which can be 1 ulp off."""
+    if shape(a) != shape(b) and scalar(b) is None:
+        # A long elementwise chain that also broadcasts can exhaust the plugin's registers.
+        dims = emit(ngraph.ShapeOf(emit.add(a, b)))
+        flat = (emit(ngraph.Broadcast(each, dims)) for each in (a, b))
+        a, b = (emit(ngraph.Reshape(each, emit.integers([-1]), False)) for each in flat)
+        return emit(ngraph.Reshape(_refined_quotient(emit, a, b), dims, False))
+    return _refined_quotient(emit, a, b)
+
+
+def _refined_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
     rough = emit.binary(ngraph.Divide, a, b)
     rest, halves_of_b = a, _halves(emit, b)
     for half in _halves(emit, rough):
@@ -44,7 +54,7 @@ def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
 
 
 def integer_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
-    """`a / b` toward zero. The plugin divides in float32, which holds only 24 bits."""
+    """`a / b` of int32, toward zero. The plugin divides in float32, which holds only 24 bits."""
     rough = emit.binary(ngraph.Divide, a, b)
     near = emit.add(rough, emit.binary(ngraph.Divide, emit.sub(a, emit.mul(rough, b)), b))
     sign_a, sign_b = _sign(emit, a), _sign(emit, b)

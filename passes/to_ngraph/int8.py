@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import OpResult
+from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import ngraph, onnx
@@ -33,58 +33,57 @@ from pycomp.passes.rewrite import Rules, sweep
 SAFE_WEIGHT = 64
 LEVELS = 256
 
+Quantized = onnx.DequantizeLinear | onnx.MatMulInteger | onnx.ConvInteger
+on_integers, on_floats = Rules(), Rules()
+
 
 @dataclass(frozen=True)
 class UseInt8Kernels(ModulePass):
-    """Run quantized products on integer kernels where those are exact on any CPU."""
+    """Run a quantized model on integer kernels, if those are exact for it on any CPU."""
 
     name = "use-int8-kernels"
     inexact: bool = False
-    """Use them also where a CPU without VNNI may saturate."""
+    """Use them even where a CPU without VNNI may saturate."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        found = [
-            each
-            for each in program.operations(program.body(op))
-            if isinstance(each, onnx.DequantizeLinear | onnx.MatMulInteger)
-        ]
-        if not found:
-            return
-        # The plugin carries quantization far through a graph, so it is all or nothing.
-        as_integers = self.inexact or all(
-            _is_safe(each) for each in found if isinstance(each, onnx.DequantizeLinear)
-        )
-        products = any_products if self.inexact else safe_products
-        sweep(products + (integer_steps if as_integers else float_steps), op)
+        ops = program.operations(program.body(op))
+        # One FakeQuantize makes the plugin look for integers everywhere: it is all or nothing.
+        if quantized := [each for each in ops if isinstance(each, Quantized)]:
+            sweep(on_integers if self.inexact or all(map(_is_safe, quantized)) else on_floats, op)
 
 
-def _is_safe(op: onnx.DequantizeLinear) -> bool:
+def _is_safe(op: Quantized) -> bool:
+    if not isinstance(op, onnx.DequantizeLinear):
+        return dtype(op.operands[0]) is UINT8 and _are_small_weights(op.operands[1])
     if dtype(op.x).bits != 8:
         return True
-    if (data := constant(op.x)) is not None:
-        return len(data.shape) < 2 or (data.dtype is INT8 and _is_small(data))
-    return dtype(op.x) is UINT8 and not _is_second_factor(op.result)
+    if _is_second_factor(op.result):
+        return _are_small_weights(op.x)
+    return dtype(op.x) is UINT8 or _is_looked_up(op.x)
 
 
-def _is_small(weights: TensorData) -> bool:
-    return max(map(abs, weights.extremes())) <= SAFE_WEIGHT
+def _are_small_weights(value: Value) -> bool:
+    data = constant(value)
+    return data is not None and data.dtype is INT8 and max(map(abs, data.extremes())) <= SAFE_WEIGHT
+
+
+def _is_looked_up(value: Value) -> bool:
+    """Whether these are rows of an embedding table."""
+    rows = producer(value, onnx.Gather)
+    return rows is not None and constant(rows.data) is not None
 
 
 def _is_second_factor(value: Value) -> bool:
-    """Whether activations stand where weights do, at once or after being moved about."""
-    for use in value.uses:
-        user = use.operation
-        if isinstance(user, onnx.MatMul | onnx.Gemm | onnx.Convolution) and use.index == 1:
-            return True
-        moves = isinstance(user, onnx.Movement | onnx.Concat)
-        if isinstance(user, onnx.Attention) or (
-            moves and any(map(_is_second_factor, user.results))
-        ):
-            return True
-    return False
+    """Whether it stands where weights do, at once or after being moved about."""
 
+    def multiplies(user: Operation, index: int) -> bool:
+        if isinstance(user, onnx.Movement | onnx.Concat):
+            return any(map(_is_second_factor, user.results))
+        return index > 0 and isinstance(
+            user, onnx.MatMul | onnx.Gemm | onnx.Convolution | onnx.Attention
+        )
 
-integer_steps, float_steps, safe_products, any_products = Rules(), Rules(), Rules(), Rules()
+    return any(multiplies(use.operation, use.index) for use in value.uses)
 
 
 def _round_trip(op: onnx.DequantizeLinear) -> tuple[Value, float, float, float] | None:
@@ -93,16 +92,14 @@ def _round_trip(op: onnx.DequantizeLinear) -> tuple[Value, float, float, float] 
     if first is None or first.to not in (INT8, UINT8) or dtype(op.result) is not FLOAT32:
         return None
     scale = scalar(op.scale)
-    zero, other = (
-        0 if each.zero_point is None else scalar(each.zero_point) for each in (op, first)
-    )
+    zero, other = (scalar(each.zero_point) if each.zero_point else 0 for each in (op, first))
     if scale is None or scale <= 0 or scale != scalar(first.scale) or zero is None or zero != other:
         return None
     low, high = first.to.bounds
     return (first.x, scale, low - zero, high - zero) if dtype(first.x) is FLOAT32 else None
 
 
-@integer_steps
+@on_integers
 def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
     if (pair := _round_trip(op)) is None:
         return None
@@ -112,8 +109,8 @@ def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None
     return _fake_quantize(emit, x, low * scale, high * scale)
 
 
-@float_steps
-def stay_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
+@on_floats
+def round_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
     if (pair := _round_trip(op)) is None:
         return None
     x, scale, low, high = pair
@@ -127,30 +124,30 @@ def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
 
 
 def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Value:
-    ends = [emit.like(end, x) for end in (low, high)]
-    return emit(ngraph.FakeQuantize(x, ends[0], ends[1], ends[0], ends[1], LEVELS))
+    least, most = emit.like(low, x), emit.like(high, x)
+    return emit(ngraph.FakeQuantize(x, least, most, least, most, LEVELS))
 
 
-@safe_products
-def safe_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
-    weights = _centred_weights(op)
-    return _product(emit, op, weights) if weights and _is_small(weights) else None
-
-
-@any_products
-def any_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
-    weights = _centred_weights(op)
-    return weights and _product(emit, op, weights)
-
-
-def _centred_weights(op: onnx.Cast) -> TensorData | None:
-    """The int8 matrix of a MatMulInteger whose sums this op reads as floats."""
+@on_integers
+def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
+    """A MatMulInteger whose sums are read as floats."""
     sums = producer(op.input, onnx.MatMulInteger)
-    if sums is None or op.to is not FLOAT32 or rank(sums.b) != 2 or 0 in shape(sums.b):
+    if sums is None or op.to is not FLOAT32 or (weights := _centred_weights(sums)) is None:
         return None
-    weights = constant(sums.b)
-    zero = 0 if sums.b_zero_point is None else scalar(sums.b_zero_point)
-    if weights is None or zero is None:
+    zero = sums.a_zero_point
+    if dtype(sums.a) is not UINT8 or (zero and product(shape(zero)[-1:]) != 1):
+        return None
+    steps = _fake_quantize(emit, _unsigned_steps(emit, sums.a), 0, LEVELS - 1)
+    y = emit.reshape(_rows_times(emit, steps, weights), shape(op.result))
+    if zero is None:
+        return y
+    return emit.sub(y, emit.mul(emit.cast(zero, FLOAT32), weights.array().sum(0)))
+
+
+def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
+    """The constant matrix less its zero point, if that is int8."""
+    weights, zero = constant(op.b), scalar(op.b_zero_point) if op.b_zero_point else 0
+    if weights is None or zero is None or rank(op.b) != 2 or not weights.size:
         return None
     low, high = weights.extremes()
     if low - zero < INT8.bounds[0] or high - zero > INT8.bounds[1]:
@@ -158,40 +155,22 @@ def _centred_weights(op: onnx.Cast) -> TensorData | None:
     return (weights - zero if zero else weights).astype(INT8)
 
 
-def _product(emit: onnx.Builder, op: onnx.Cast, weights: TensorData) -> Value | None:
-    """As a convolution, whose integer kernel is as quick with VNNI and twice as quick without."""
-    sums = producer(op.input, onnx.MatMulInteger)
-    assert sums is not None
-    if dtype(sums.a) is not UINT8 or (
-        sums.a_zero_point and shape(sums.a_zero_point)[-1:] not in ((), (1,))
-    ):
-        return None
-    zero = sums.a_zero_point and emit.cast(sums.a_zero_point, FLOAT32)
-    source = producer(sums.a, onnx.DynamicQuantizeLinear)
-    if source and sums.a is source.result:
-        offset = emit.cast(source.results[2], FLOAT32)
-        steps = emit.add(_steps(emit, source.x, source.results[1]), offset)
-    else:
-        steps = emit.cast(sums.a, FLOAT32)
+def _unsigned_steps(emit: onnx.Builder, quantized: Value) -> Value:
+    source = producer(quantized, onnx.DynamicQuantizeLinear)
+    if source is None or quantized is not source.result:
+        return emit.cast(quantized, FLOAT32)
+    _, scale, zero = source.results
+    return emit.add(_steps(emit, source.x, scale), emit.cast(zero, FLOAT32))
+
+
+def _rows_times(emit: onnx.Builder, x: Value, weights: TensorData) -> Value:
+    """As a convolution, whose integer kernel is twice as quick as MatMul's without VNNI."""
     inputs, outputs = weights.shape
-    rows = emit.reshape(
-        _fake_quantize(emit, steps, 0, LEVELS - 1), [1, 1, product(shape(steps)[:-1]), inputs]
-    )
-    filters = emit.constant(weights.transpose((1, 0)).reshape([outputs, inputs, 1, 1]))
+    rows = emit.reshape(x, [1, 1, product(shape(x)[:-1]), inputs])
+    stored = emit.constant(weights.transpose((1, 0)).reshape([outputs, inputs, 1, 1]))
     # The plugin knows integer weights by their scale, so they get one.
-    scaled = emit(
-        ngraph.Multiply(
-            emit(ngraph.Convert(filters, FLOAT32)), emit.like(np.ones((outputs, 1, 1, 1)), steps)
-        )
-    )
-    image = emit(
-        onnx.Conv(
-            emit.transpose(rows, (0, 3, 1, 2)),
-            scaled,
-            strides=(1, 1),
-            dilations=(1, 1),
-            pads=(0,) * 4,
-        )
-    )
-    y = emit.reshape(emit.transpose(image, (0, 2, 3, 1)), shape(op.result))
-    return y if zero is None else emit.sub(y, emit.mul(zero, weights.array().sum(0)))
+    ones = emit.like(np.ones((outputs, 1, 1, 1)), x)
+    filters = emit(ngraph.Multiply(emit(ngraph.Convert(stored, FLOAT32)), ones))
+    image = emit.transpose(rows, (0, 3, 1, 2))
+    sums = emit(onnx.Conv(image, filters, strides=(1, 1), dilations=(1, 1), pads=(0,) * 4))
+    return emit.transpose(sums, (0, 2, 3, 1))

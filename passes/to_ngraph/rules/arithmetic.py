@@ -20,6 +20,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
 from pycomp.passes.decompose.formulas import computed_in
+from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -138,12 +139,13 @@ def power(op: onnx.Pow, emit: Lowerer) -> Value | None:
 def divide(op: onnx.Div, emit: Lowerer) -> Value:
     a, b = emit[op.a], emit[op.b]
     if dtype(a).is_integer:
-        return exact.integer_quotient(emit, a, b)
+        quotient = exact.integer_quotient(emit, emit.cast(a, INT32), emit.cast(b, INT32))
+        return emit.cast(quotient, dtype(a))
     is_power_of_two = abs(math.frexp(scalar(op.b) or 0)[0]) == 0.5
     if is_power_of_two or not _last_bit_shows(op.result):
         return emit(ngraph.Divide(a, b))
     quotient = exact.float_quotient(emit, emit.cast(a, FLOAT32), emit.cast(b, FLOAT32))
-    return _as_float(emit, quotient, dtype(a), rounds=True)
+    return with_known_sizes(_as_float(emit, quotient, dtype(a), rounds=True), op.result)
 
 
 @lower

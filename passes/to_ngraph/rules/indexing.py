@@ -3,7 +3,8 @@
 from typing import Literal
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import BOOL, Value, dtype, rank, shape
+from pycomp.dialects.core import BOOL, Value, dtype, producer, rank, shape
+from pycomp.dialects.core.shapes import with_size
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -23,17 +24,11 @@ def gather(op: onnx.Gather, emit: Lowerer) -> Value:
 
 
 @lower
-def trim_beside_axis(op: onnx.GatherElements, emit: onnx.Builder) -> Value | None:
-    """ONNX's indices may be shorter than the data along the other axes, and OpenVINO's not."""
-    pairs = enumerate(zip(shape(op.data), shape(op.indices), strict=True))
-    bounds = {axis: (0, used, 1) for axis, (dim, used) in pairs if axis != op.axis and dim != used}
-    if not bounds:
+def gather_elements(op: onnx.GatherElements, emit: Lowerer) -> Value | None:
+    data, indices = (with_size(shape(each), op.axis, 1) for each in op.operands)
+    # The plugin drops a Slice before this layer, and then finds that the shapes differ.
+    if data != indices or producer(emit[op.data], ngraph.Slice):
         return None
-    return emit(ngraph.GatherElements(emit.slices(op.data, bounds), op.indices, op.axis))
-
-
-@lower
-def gather_elements(op: onnx.GatherElements, emit: Lowerer) -> Value:
     return emit(ngraph.GatherElements(emit[op.data], emit.indices(op.indices), op.axis))
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import INT32, Dim, Sym, Value, dtype, rank, shape
+from pycomp.dialects.core import INT32, Dim, Sym, Value, constant, dtype, rank, shape, supported
 from pycomp.dialects.core.dims import at_least, maximum, minimum
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -114,6 +114,8 @@ def crop_apart(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
 def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
     if op.mode == "wrap":
         return None
+    value = op.constant_value if op.mode == "constant" else None
+    supported(value is None or constant(value), "OpenVINO pads with constants only")
     x, count = emit[op.data], rank(op.data)
     if (pads := onnx.sizes(op.pads)) is None:
         halves = emit.integers(0), emit.integers([count, count])
@@ -124,8 +126,7 @@ def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
         if op.mode == "reflect" and any(too_far):
             return None
         before, after = emit.sizes(pads[:count]), emit.sizes(pads[count:])
-    value = emit.optional(op.constant_value) if op.mode == "constant" else None
-    return emit.sized(ngraph.Pad(x, before, after, value, op.mode))
+    return emit.sized(ngraph.Pad(x, before, after, emit.optional(value), op.mode))
 
 
 @lower

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import INT32, TensorData, Value, dtype, shape
+from pycomp.dialects.core import FLOAT16, INT32, TensorData, Value, dtype, producer, shape
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -26,13 +26,10 @@ def recurrent(op: onnx.Recurrent, emit: Lowerer) -> list[Value] | None:
         return None
     x = emit.transpose(emit[op.input], (1, 0, 2))
     initial = [op.initial_h, op.initial_c] if isinstance(op, onnx.LSTM) else [op.initial_h]
-    lengths = _lengths(emit, op)
-    operands = [
-        x,
-        *(_state(emit, op, state) for state in initial),
-        lengths,
-        *(emit.constant(each, dtype(x)) for each in weights),
-    ]
+    lengths, (w, r, bias) = _lengths(emit, op, x), weights
+    operands = [x, *(_state(emit, op, state) for state in initial), lengths]
+    operands += (_stored(emit, *pair) for pair in ((w, op.weight), (r, op.recurrence)))
+    operands.append(emit.constant(bias, dtype(x)))
     settings: dict[str, Any] = {
         "hidden_size": op.hidden_size,
         "direction": op.direction,
@@ -68,6 +65,13 @@ def _weights(op: onnx.Recurrent) -> list[TensorData] | None:
     return [each.take(order, 1) for each in (w, r, bias)]
 
 
+def _stored(emit: Lowerer, weights: TensorData, source: Value) -> Value:
+    """Weights that the model keeps in half precision stay so."""
+    to, widened = emit.element_type(dtype(source)), producer(source, onnx.Cast)
+    is_half = widened and dtype(widened.input) is FLOAT16
+    return emit.cast(emit.constant(weights, FLOAT16 if is_half else to), to)
+
+
 def _state(emit: Lowerer, op: onnx.Recurrent, given: Value | None) -> Value:
     if given is not None:
         return emit.transpose(emit[given], (1, 0, 2))
@@ -75,9 +79,9 @@ def _state(emit: Lowerer, op: onnx.Recurrent, given: Value | None) -> Value:
     return emit(ngraph.Broadcast(emit.like(0, emit[op.input]), dims))
 
 
-def _lengths(emit: Lowerer, op: onnx.Recurrent) -> Value:
+def _lengths(emit: Lowerer, op: onnx.Recurrent, x: Value) -> Value:
     if op.sequence_lens is not None:
         return emit.cast(emit[op.sequence_lens], INT32)
     # The plugin keeps the layer whole only if it can see that no sequence is cut short.
-    dims = emit(ngraph.ShapeOf(emit.transpose(emit[op.input], (1, 0, 2))))
+    dims = emit(ngraph.ShapeOf(x))
     return emit(ngraph.Broadcast(emit.gather(dims, [1]), emit.gather(dims, [0])))

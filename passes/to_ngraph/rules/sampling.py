@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import FLOAT32, Value, dtype, is_static, rank, scalar, shape, supported
+from pycomp.dialects.core import FLOAT32, Value, dtype, is_static, rank, scalar, supported
 from pycomp.dialects.core.types import compatible
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -25,23 +25,21 @@ SAMPLINGS: dict[str, Literal["nearest", "bilinear", "bicubic"]] = {
 @lower
 def resize(op: onnx.Resize, emit: Lowerer) -> list[Value] | None:
     coordinates, axes = op.coordinate_transformation_mode, op.resized_axes()
-    if coordinates == "half_pixel_symmetric" or coordinates == "tf_crop_and_resize":
+    if coordinates in ("half_pixel_symmetric", "tf_crop_and_resize"):
         return None
     if op.antialias or op.exclude_outside or not dtype(op.input).is_float:
         return None
-    if rank(op.input) not in (3, 4, 5) or min(axes, default=0) < 2:
-        return None
-    if op.mode == "cubic" and rank(op.input) != 4:
+    is_spatial = rank(op.input) in (3, 4, 5) and min(axes, default=0) >= 2
+    is_image = rank(op.input) == 4 and (is_spatial or axes == [1, 2])
+    if not (is_image or (is_spatial and op.mode != "cubic")):
         return None
     if op.mode == "nearest" and is_static(op.result) and not all(map(op.repeats, axes)):
         return None  # ties may round otherwise, and a Gather is as quick
-    axes = list(range(2, rank(op.input)))
+    axes = list(range(2, rank(op.input))) if is_spatial else axes
     if scales := op.given_scales():
-        target = emit.constant(scales[2:], FLOAT32)
-    elif op.sizes is not None and onnx.sizes(op.sizes) is None:
-        target = emit.gather(emit[op.sizes], axes)
+        target = emit.constant([scales[axis] for axis in axes], FLOAT32)
     else:
-        target = emit.sizes(shape(op.result)[2:])
+        target = emit.gather(emit.vector(op.operands[-1]), axes)
     layer = ngraph.Interpolate(
         emit[op.input],
         target,
