@@ -13,7 +13,8 @@ from pycomp.dialects.core.types import is_tensor
 FLOAT32_TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 5e-3
 _OF_EACH_VALUE = 1e-3
-_NEGLIGIBLE = 1e-7
+_LEAST_SCALE = 1e-3
+"""Results that are all near 0, as those of a saturated sigmoid, have an absolute error."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def difference(actual: Array, expected: Array, tolerance: float | None = None) -
         if tolerance is None:
             tolerance = FLOAT16_TOLERANCE if expected.itemsize < 4 else FLOAT32_TOLERANCE
         own = np.where(np.isfinite(want), np.abs(want), 0) * min(_OF_EACH_VALUE, 10 * tolerance)
-        wrong = gaps > tolerance * scale + own + (_NEGLIGIBLE if tolerance else 0)
+        wrong = gaps > tolerance * (scale + _LEAST_SCALE) + own
     error = float(gaps.max(initial=0))
     if not wrong.any():
         return Difference(error, scale)

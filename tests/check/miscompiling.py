@@ -1,0 +1,37 @@
+"""A plugin that miscompiles one node on purpose, in two ways."""
+
+from dataclasses import dataclass
+
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import program
+from pycomp.passes.editing import replace
+
+VICTIM = "layer5"
+
+
+def victim(module):
+    ops = program.operations(program.body(module))
+    return [
+        op for op in ops if (node := program.node_of(op)) and node.name == VICTIM and op.operands
+    ]
+
+
+@dataclass(frozen=True)
+class TanhAsSigmoid(ModulePass):
+    name = "tanh-as-sigmoid"
+
+    def apply(self, ctx, module):
+        for op in victim(module):
+            replace(op, [onnx.Builder(op)(onnx.Sigmoid(op.input))])
+
+
+@dataclass(frozen=True)
+class DropLoweredTanh(ModulePass):
+    name = "drop-lowered-tanh"
+
+    def apply(self, ctx, module):
+        for op in victim(module):
+            if "tanh" in op.name.lower():
+                op.result.replace_all_uses_with(op.operands[0])
