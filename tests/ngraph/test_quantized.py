@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from pycomp.compiler import api
 from tests.ngraph.layers import CORE, EXACT
-from tests.support import assert_matches, compiled, model, node, random
+from tests.support import assert_matches, compiled, feeds, model, node, random
 
 RANDOM = np.random.default_rng(0)
 
@@ -30,7 +31,7 @@ def uses_integer_kernels(module, folder):
     api.write(module, folder, stem="model")
     layers = CORE.compile_model(folder / "model.xml", "CPU", EXACT).get_runtime_model().get_ops()
     return any(
-        layer.rt_info["runtimePrecision"].astype(str) in ("u8", "i8")
+        layer.get_input_element_type(0).is_integral()
         for layer in layers
         if layer.rt_info["layerType"].astype(str) in ("Convolution", "FullyConnected")
     )
@@ -38,7 +39,9 @@ def uses_integer_kernels(module, folder):
 
 @pytest.mark.parametrize(("most", "is_safe"), [(64, True), (127, False)])
 def test_a_product_gets_integer_kernels_only_if_they_cannot_saturate(most, is_safe, tmp_path):
-    module = assert_matches(dynamic_product(weights(most, 96, 64)), "ngraph", tolerance=1e-6)
+    proto = dynamic_product(weights(most, 96, 64))
+    expected = ReferenceEvaluator(proto).run(None, feeds(proto))  # onnxruntime itself saturates
+    module = assert_matches(proto, "ngraph", expected=expected, tolerance=1e-6)
     assert uses_integer_kernels(module, tmp_path) == is_safe
 
 
