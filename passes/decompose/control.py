@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     Value,
     dtype,
     shape,
+    static_shape,
     supported,
 )
 from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
@@ -36,6 +37,9 @@ def _inlined(
 
 @decompose
 def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
+    """Only at fixed sizes: at others, the branch that is not taken may be unable to run."""
+    for value in (operand for inner in op.walk() for operand in inner.operands):
+        static_shape(value)
     for a, b in zip(*map(yielded, op.regions), strict=True):
         supported(
             shape(a) == shape(b),

@@ -18,7 +18,7 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
-from pycomp.dialects.core.dims import maximum
+from pycomp.dialects.core.dims import at_least, maximum
 from pycomp.dialects.core.shapes import with_rank, with_size
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.formulas import around, positions
@@ -84,15 +84,21 @@ def pad_with_a_value(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
     if op.mode != "constant":
         return None
     x, filler, amounts = op.data, op.constant_value or emit.like(0, op.data), op.amounts()
-    growth = [(maximum(before, 0), maximum(after, 0)) for before, after in amounts]
+    growth = [(_growth(before), _growth(after)) for before, after in amounts]
+    crops = [(a - g, b - h) for (a, b), (g, h) in zip(amounts, growth, strict=True)]
     if growth != amounts and all(isinstance(n, int) for pair in amounts for n in pair):
-        return _cropped(emit, emit.pad(x, growth, filler), amounts)
+        return _cropped(emit, emit.pad(x, growth, filler), crops)
     for axis, pair in enumerate(growth):
         before, after = (
             [emit.expand(filler, with_size(shape(x), axis, n))] * (n != 0) for n in pair
         )
         x = emit.concat([*before, x, *after], axis)
-    return _cropped(emit, x, amounts)
+    return _cropped(emit, x, crops)
+
+
+def _growth(amount: Dim) -> Dim:
+    """An amount that may turn out 0 grows by one more, since a target may have no empty tensors."""
+    return maximum(amount, 0) + (isinstance(amount, Sym) and not at_least(amount, 1))
 
 
 @decompose

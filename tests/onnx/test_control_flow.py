@@ -145,6 +145,11 @@ def test_a_branch_that_cannot_run_at_the_declared_sizes_is_a_fault():
         compiled(model(BY_LENGTH, c="bool", x="float[1,2]", long=random(4, 2), short=random(2, 2)))
 
 
+def test_both_branches_run_only_at_fixed_sizes():
+    proto = model(BRANCH.replace("[2,3]", "[n,3]"), c="bool", x="float[n,3]", w=random(3))
+    assert "fixed sizes" in refusal(proto, "ncnn")
+
+
 def test_branches_of_different_rank_name_the_size_to_bind():
     words = refusal(model(SQUEEZE_IF_ONE, x="float[batch,3]", one=[1], zero=[0]), "ngraph")
     assert "rank" in words

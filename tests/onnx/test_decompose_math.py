@@ -13,7 +13,18 @@ from tests.onnx.decomposing import (
     each_of,
     live,
 )
-from tests.support import BACKENDS, assert_close, feeds, node, op_names, random, reference, run
+from tests.support import (
+    BACKENDS,
+    assert_close,
+    assert_matches,
+    feeds,
+    model,
+    node,
+    op_names,
+    random,
+    reference,
+    run,
+)
 
 INF, NAN = np.inf, np.nan
 SPECIAL = np.float32([0, -0.0, 1, -1, 0.5, -0.5, 2, -2, 1e-9, 0.2, 0.3, -30, 30, INF, -INF, NAN])
@@ -217,7 +228,7 @@ def test_functions_keep_their_relative_precision_at_every_magnitude(op_type):
 
 
 @pytest.mark.parametrize(
-    "model",
+    "proto",
     [
         *(node("Pad", "float[2,n]", [0, 2, 1, -1], mode=mode) for mode in ("constant", "edge")),
         *(node("Pad", "float[2,n]", [0, 2, 1, 1], mode=mode) for mode in ("reflect", "wrap")),
@@ -228,10 +239,19 @@ def test_functions_keep_their_relative_precision_at_every_magnitude(op_type):
         node("Trilu", "float[n,4]", 1),
         node("Transpose", "float[2,n,2,3,2]", perm=[3, 1, 0, 4, 2]),
     ],
-    ids=lambda model: model.graph.node[0].op_type,
+    ids=lambda proto: proto.graph.node[0].op_type,
 )
-def test_decompositions_hold_for_open_sizes(model):
-    module = decomposed(model)
+def test_decompositions_hold_for_open_sizes(proto):
+    module = decomposed(proto)
     for n in (3, 6):
-        inputs = feeds(model, sizes={"n": n})
-        assert_close(run(module, inputs, "numpy"), reference(model, inputs))
+        inputs = feeds(proto, sizes={"n": n})
+        assert_close(run(module, inputs, "numpy"), reference(proto, inputs))
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_padding_up_to_a_multiple_may_add_nothing(target):
+    text = """n = Shape(x) m = Neg(n) rest = Mod(m, four) pads = Concat<axis=0>(zero, rest)
+        y = Pad(x, pads)"""
+    assert_matches(
+        model(text, x="float[n]", four=[4], zero=[0]), target, sizes=[{"n": 5}, {"n": 8}]
+    )

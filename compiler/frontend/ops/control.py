@@ -62,7 +62,7 @@ def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
         raise Unsupported(f"{why}{decided_by}", why.open_sizes | sizes) from None
     finally:
         for each in branches:
-            if each.parent is None or each.parent.parent is None:
+            if each.parent is None or each.parent.parent is None:  # not in the program
                 each.drop_all_references()
 
 
