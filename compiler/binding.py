@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     shape,
     symbol,
     tensor,
+    warn,
 )
 from pycomp.dialects.core.dims import is_unknown, substitute, symbols
 from pycomp.dialects.core.types import is_ranked, is_tensor
@@ -30,9 +31,11 @@ Size = int | str | None
 class Binding:
     shapes: Mapping[str, Sequence[Size]] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
+    defaults: Mapping[str, int] = field(default_factory=dict)
+    """Sizes from a file, which may serve several models: others win, and spare names only warn."""
 
     def __bool__(self) -> bool:
-        return bool(self.shapes or self.dims)
+        return bool(self.shapes or self.dims or self.defaults)
 
     def without(self, names: Collection[str]) -> "Binding":
         return replace(self, shapes={n: s for n, s in self.shapes.items() if n not in names})
@@ -50,6 +53,9 @@ class Binding:
         types = dict(declared)
         for name, sizes in shapes.items():
             types[name] = _shaped(name, declared[name], sizes, values)
+        for name in (name for name in self.defaults if name not in names):
+            warn(unknown_name("dimension", name, sorted(names)))
+        values = {**self.defaults, **values}
         return {
             name: tensor(dtype(type), [substitute(dim, values) for dim in shape(type)])
             if is_ranked(type)

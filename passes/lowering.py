@@ -191,6 +191,9 @@ class _Driver:
                 return None
             pairs = zip(op.results, values, strict=True)
             self.emit.aliases.update((old, new) for old, new in pairs if new is not None)
+            # Only an alias points at the new values, and rules take one without uses to be dead.
+            used = [self.emit.aliases[old] for old in op.results if old.uses]
+            Emit(op).results(UnrealizedConversionCastOp.get(used, []))
             return builder.emitted
         if (values := pattern.call(op, self.emit)) is None:
             return None

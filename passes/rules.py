@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -105,14 +106,17 @@ class Rules:
     def __init__(self, package: str | None = None, *, before: Rules | None = None) -> None:
         self.before = before
         self._package = package
+        self._is_ours = _is_ours(sys._getframe(1).f_globals["__name__"])
         self._members: list[RewritePattern | Rules] = []
 
     def __call__(self, function: RuleFunction) -> RuleFunction:
+        if self._is_ours and not _is_ours(function.__module__):  # it would outlast its plugin
+            raise TypeError("to add to one of pycomp's rule sets, make your own: Rules(before=...)")
         self._members.append(Rule(function))
         return function
 
-    def add(self, pattern: RewritePattern) -> None:
-        """Add a plain xDSL pattern. It is tried on every op."""
+    def add(self, pattern: RewritePattern | Rules) -> None:
+        """Add another set, or a plain xDSL pattern, which is tried on every op."""
         self._members.append(pattern)
 
     def __add__(self, other: Rules) -> Rules:
@@ -128,6 +132,10 @@ class Rules:
         overriding = [rules for rules in _overrides.get() if rules.before is self]
         for member in [*overriding, *sorted(self._members, key=_place)]:
             yield from member if isinstance(member, Rules) else [member]
+
+
+def _is_ours(module: str) -> bool:
+    return module.startswith("pycomp.")
 
 
 def _place(member: RewritePattern | Rules) -> str:

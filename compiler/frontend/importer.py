@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.frontend import converters, functions, graphs
@@ -82,13 +82,13 @@ class Scope:
     def value(self, name: str) -> Value:
         return self.as_value(self.lookup(name))
 
-    def as_value(self, imported: Imported) -> Value:
+    def as_value(self, imported: Imported, why: Unsupported | None = None) -> Value:
         if not isinstance(imported, Tensors):
             return imported
         items = imported.items
         element = pb.TensorProto.DataType.Name(dtype(items[0]).code if items else 1).lower()
         proto = pb.NodeProto(op_type="SequenceConstruct" if items else "SequenceEmpty")
-        why = Unsupported("its sequence does not fold away, and targets have no sequences")
+        why = why or Unsupported("its sequence does not fold away, and targets have no sequences")
         return self._opaque(proto, items, [OpaqueType(f"seq(tensor({element}))")], why)[0]
 
     def declare(self, graph: pb.GraphProto) -> None:
@@ -106,19 +106,6 @@ class Scope:
         self.emit.location = location
         return [inner.lookup(info.name) for info in graph.output]
 
-    def region(self, graph: pb.GraphProto, types: Sequence[Attribute]) -> Region:
-        block = Block([end := onnx.Yield([])], arg_types=types)
-        inner = replace(self, emit=ImportBuilder(end))
-        end.location = inner.emit.location = self.emit.location
-        # While it is built, the region hangs in the graph, where its ops can find outer sizes.
-        holder = onnx.Yield.create(regions=[Region(block)])
-        self.emit.results(holder)
-        try:
-            end.operands = [inner.as_value(each) for each in inner.inline(graph, block.args)]
-        finally:
-            holder.detach()
-        return holder.detach_region(0)
-
     def import_node(self, proto: pb.NodeProto) -> None:
         self.session.nodes += 1
         if self.session.nodes > MAX_NODES:
@@ -128,7 +115,7 @@ class Scope:
         self.emit.emitted.clear()
         outputs: Sequence[Imported | None]
         try:
-            outputs = self._convert(proto)
+            outputs = self._convert_or_blame(proto)
         except Unsupported as why:
             outputs = self._keep_opaque(proto, why)
         except VerifyException as fault:
@@ -139,6 +126,22 @@ class Scope:
         for name, output in zip(proto.output, outputs, strict=False):
             if name and output is not None:
                 self.names[name] = output
+
+    def _convert_or_blame(self, proto: pb.NodeProto) -> Sequence[Imported | None]:
+        """Converters take a node to be as its schema says. If one fails, see whether it is."""
+        try:
+            return self._convert(proto)
+        except (VerifyException, CompileError):
+            raise
+        except (MemoryError, OverflowError):
+            raise Unsupported("its sizes are too large to compute with") from None
+        except Exception:
+            from pycomp.compiler.frontend import schemas
+
+            inputs = [self.value(name) if name else None for name in proto.input]
+            if fault := schemas.fault(proto, self.opsets.get("", 0), inputs):
+                raise VerifyException(fault) from None
+            raise
 
     def _convert(self, proto: pb.NodeProto) -> Sequence[Imported | None]:
         domain, op_type = key = graphs.canonical_domain(proto.domain), proto.op_type
@@ -205,7 +208,8 @@ class Scope:
         return self._opaque(carrier, [], [UNKNOWN], reason)[0]
 
     def _keep_opaque(self, proto: pb.NodeProto, why: Unsupported) -> Sequence[Value]:
-        inputs = [self.value(n) if n else None for n in (*proto.input, *graphs.captured(proto))]
+        names = (*proto.input, *graphs.captured(proto))
+        inputs = [self.as_value(self.lookup(name), why) if name else None for name in names]
         types = [
             declared_type(self.hints[name], lambda *_: unknown()) if name in self.hints else UNKNOWN
             for name in proto.output
@@ -258,7 +262,7 @@ def opsets_of(imports: Sequence[pb.OperatorSetIdProto]) -> dict[str, int]:
 def _check_opset(op_type: str, opset: int) -> None:
     if not 7 <= opset <= NEWEST_OPSET:
         supported(
-            opset < 7 and functions.same_since_opset_7(op_type, opset),
+            0 < opset < 7 and functions.same_since_opset_7(op_type, opset),
             f"pycomp reads opsets 7 to {NEWEST_OPSET}, not {opset}; use onnx.version_converter",
         )
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from xdsl.ir import Attribute, Region
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.frontend.reader import pb
@@ -107,10 +106,6 @@ class OnnxNode:
     def inline(self, name: str, arguments: Sequence[Imported] = ()) -> list[Imported]:
         """Import a subgraph in the node's place, and give its outputs."""
         return self.scope.inline(self[name], arguments)
-
-    def region(self, name: str, types: Sequence[Attribute] = ()) -> Region:
-        """Import a subgraph as a region that takes these types and ends in `onnx.Yield`."""
-        return self.scope.region(self[name], types)
 
     def _decode(self, attribute: pb.AttributeProto) -> Any:
         kind = pb.AttributeProto

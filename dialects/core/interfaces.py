@@ -14,7 +14,7 @@ from xdsl.traits import ConstantLike, IsTerminator, Pure
 from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.op import Op
-from pycomp.dialects.core.types import Value, tensor
+from pycomp.dialects.core.types import Value, dtype, tensor
 
 
 class ConstantOp(Op, HasFolderInterface):
@@ -55,6 +55,10 @@ class CastOp(Op):
     def is_plain(self) -> bool:
         """Whether it converts as `dtypes.convert` does, wherever that is defined."""
         return True
+
+    def converted(self, data: TensorData) -> TensorData | None:
+        """What it makes of a constant, if that is known."""
+        return data.astype(dtype(self.result)) if self.is_plain else None
 
     def applied_to(self, value: Value) -> "CastOp":
         """The same conversion of another operand."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, Operation, Region
 
+from pycomp.dialects.core.attributes import DataAttr
+from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
 from pycomp.dialects.core.errors import CompileError, Node
 from pycomp.dialects.core.types import Value, dtype, shape
@@ -148,3 +151,17 @@ def node_at(where: Attribute) -> Node | None:
         return None
     inner = where.location
     return Node(where.desc.data, inner.desc.data if isinstance(inner, builtin.NameLoc) else "")
+
+
+def weight_files(module: builtin.ModuleOp) -> set[Path]:
+    """The files that the program's constants are read from."""
+    properties = (each for op in operations(body(module)) for each in op.properties.values())
+    waiting = [each.data for each in properties if isinstance(each, DataAttr)]
+    files = set()
+    while waiting:
+        match waiting.pop().source:
+            case Span(path=path):
+                files.add(path)
+            case Recipe(operands=operands):
+                waiting += operands
+    return files

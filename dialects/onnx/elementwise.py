@@ -10,6 +10,7 @@ from xdsl.ir import Attribute
 
 from pycomp.dialects.core import (
     BOOL,
+    FLOAT64,
     Array,
     CastOp,
     DType,
@@ -135,8 +136,12 @@ class Cast(Elementwise, CastOp):
     def evaluate_sizes(self, x: Array) -> Array | None:
         return x if self.to.is_integer and self.to.bits >= 32 else None
 
-    def defer(self, x: TensorData) -> TensorData | None:
-        return x.astype(self.to) if self.is_plain else None
+    def converted(self, data: TensorData) -> TensorData:
+        if not self.is_plain:
+            data = data.astype(FLOAT64).clip(*self.to.bounds)
+        return data.astype(self.to)
+
+    defer = converted
 
     def unchanged_operand(self) -> Value | None:
         return self.input if dtype(self.input) is self.to else None

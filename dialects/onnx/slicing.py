@@ -74,7 +74,8 @@ class Slice(Movement):
 
     def infer(self) -> Attribute:
         require(
-            length(self.starts) == length(self.ends) == len(self.steps) == len(set(self.axes)),
+            len(self.axes) == len(set(self.axes))
+            and length(self.starts) == length(self.ends) == len(self.steps) == len(self.axes),
             "needs a start, an end and a step for each axis, and no axis twice",
         )
         require(all(self.steps), "a step must not be 0")

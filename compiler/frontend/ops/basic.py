@@ -33,7 +33,6 @@ directly(
     ),
     onnx.Where,
     onnx.MatMul,
-    onnx.Gemm,
 )
 
 
@@ -113,3 +112,18 @@ def reduction(node: OnnxNode, emit: onnx.Builder) -> Value:
     when_none = () if node.get("noop_with_empty_axes") else range(rank(x))
     axes = {normalize_axis(axis, rank(x)) for axis in node.setting("axes", 1) or when_none}
     return emit(kind(x, axes=tuple(sorted(axes)), keepdims=node.get("keepdims", True)))
+
+
+@converts("Gemm")
+def gemm(node: OnnxNode, emit: onnx.Builder) -> Value:
+    a, b, c, settings = node.input(0), node.input(1), node.optional(2), node.settings_of(onnx.Gemm)
+    if rank(a) == 2:
+        return emit(onnx.Gemm(a, b, c, **settings))
+    require(node.opset >= 29 and rank(a) > 0, "multiplies two matrices")
+    if settings.pop("trans_a", False) and rank(a) > 2:
+        a = emit.move_axis(a, -1, -2)
+    *batch, depth = shape(a)
+    per_column = c if c is not None and rank(c) <= 1 else None
+    y = emit(onnx.Gemm(emit.reshape(a, [product(batch), depth]), b, per_column, **settings))
+    y, beta = emit.reshape(y, [*batch, shape(y)[1]]), settings.get("beta", 1)
+    return y if c is None or c is per_column or not beta else emit.add(y, emit.mul(c, beta))

@@ -1,0 +1,179 @@
+"""pycomp as functions. Each raises `CompileError`, which carries the diagnostics."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pycomp.compiler import loading, pipelines, writing
+from pycomp.compiler.binding import Binding, Size
+from pycomp.compiler.frontend.load import ImportOptions
+from pycomp.compiler.loading import ModelSource
+from pycomp.compiler.pipelines import AfterPass
+from pycomp.compiler.plugins import Extensions
+from pycomp.compiler.plugins import load_plugins as _load_plugins
+from pycomp.compiler.writing import Compiled
+from pycomp.dialects.core import Array, CompileError, Diagnostic, program, warn
+from pycomp.dialects.core.errors import collect_warnings
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Plugins: TypeAlias = Extensions | Sequence[StrPath]
+"""Python files, or what `load_plugins` made of them. Give the latter to calls that share a module."""
+Passes: TypeAlias = str | ModulePass | Sequence[ModulePass]
+Shapes: TypeAlias = Mapping[str, Sequence[Size]]
+
+
+def load_plugins(plugins: Plugins) -> Extensions:
+    """Run Python files, and collect the passes, dialects, ops and rules that they define."""
+    return plugins if isinstance(plugins, Extensions) else _load_plugins(list(map(Path, plugins)))
+
+
+def load(
+    source: ModelSource,
+    *,
+    input_shapes: Shapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    start_at: Sequence[str] = (),
+    stop_at: Sequence[str] = (),
+    plugins: Plugins = (),
+) -> ModuleOp:
+    """Import a model (a path, bytes or a `ModelProto`), or read an .mlir or webnn-graph file."""
+    options = ImportOptions(Binding(input_shapes or {}, dims or {}), start_at, stop_at)
+    return loading.load(source, options, load_plugins(plugins))
+
+
+def parse(text: str, *, folder: StrPath | None = None, plugins: Plugins = ()) -> ModuleOp:
+    """Read and verify textual IR. The weight files that it names are in `folder`."""
+    base = None if folder is None else Path(folder)
+    return loading.parse(text, "<text>", base, ImportOptions(), load_plugins(plugins))
+
+
+def to_text(module: ModuleOp) -> str:
+    """Print a program as textual IR. Large constants point at the files that they lie in."""
+    from pycomp.compiler.text import print_module
+
+    return print_module(module)
+
+
+def validate(source: ModelSource, *, plugins: Plugins = ()) -> list[Diagnostic]:
+    """Every fault of an ONNX model."""
+    from pycomp.compiler.frontend.validate import validate
+
+    try:
+        model = loading.read_model(source)
+        options = loading.with_plugins_ops(model, ImportOptions(), load_plugins(plugins))
+        return validate(model, options)
+    except CompileError as error:
+        return list(error.diagnostics)
+
+
+def run_passes(
+    module: ModuleOp,
+    pipeline: Passes,
+    *,
+    plugins: Plugins = (),
+    weights: str | None = None,
+    int8: bool = False,
+    strict: bool = False,
+    after_pass: AfterPass | None = None,
+) -> None:
+    """Change a program in place, and verify it. After a refusal, it is of no further use."""
+    extensions = load_plugins(plugins)
+    if isinstance(pipeline, str):
+        pipeline = pipelines.parse(pipeline, extensions)
+    passes = [pipeline] if isinstance(pipeline, ModulePass) else pipeline
+    with _refusing_narrowing(strict):
+        passes = pipelines.with_options(passes, weights=weights, int8=int8)
+        pipelines.run(module, passes, extensions, after_pass)
+
+
+def write(
+    module: ModuleOp,
+    folder: StrPath,
+    *,
+    stem: str = "model",
+    emit: str | None = None,
+    plugins: Plugins = (),
+    keep: Sequence[StrPath] = (),
+) -> Compiled:
+    """Write the files of the program's dialect, or the format `emit`: all of them or none.
+
+    It refuses to replace a file that holds the program's weights, or one listed in `keep`.
+    """
+    protected = {*map(Path, keep), *program.weight_files(module)}
+    return writing.write(module, Path(folder), stem, emit, load_plugins(plugins), protected)
+
+
+def compile(
+    source: ModelSource,
+    pipeline: Passes,
+    folder: StrPath,
+    *,
+    stem: str | None = None,
+    emit: str | None = None,
+    input_shapes: Shapes | None = None,
+    dims: Mapping[str, int] | None = None,
+    start_at: Sequence[str] = (),
+    stop_at: Sequence[str] = (),
+    plugins: Plugins = (),
+    weights: str | None = None,
+    int8: bool = False,
+    strict: bool = False,
+) -> Compiled:
+    """`load`, `run_passes` and `write` in one call. Warnings are in the result."""
+    path, plugins = loading.path_of(source), load_plugins(plugins)
+    with collect_warnings() as warnings:
+        module = load(
+            source,
+            input_shapes=input_shapes,
+            dims=dims,
+            start_at=start_at,
+            stop_at=stop_at,
+            plugins=plugins,
+        )
+        keep = [*program.weight_files(module), *([path] if path else [])]
+        run_passes(module, pipeline, plugins=plugins, weights=weights, int8=int8, strict=strict)
+        stem = stem or (path.stem if path else "model")
+        compiled = write(module, folder, stem=stem, emit=emit, plugins=plugins, keep=keep)
+    return replace(compiled, warnings=tuple(warnings))
+
+
+def run(
+    source: "ModelSource | ModuleOp",
+    inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike],
+    *,
+    plugins: Plugins = (),
+) -> dict[str, Array]:
+    """The outputs by name: from the interpreter or, for a lowered program, from its runtime."""
+    from pycomp.compiler import feeding
+    from pycomp.compiler.check.execution import execute
+
+    if not isinstance(inputs, Mapping):
+        inputs = {f"arr_{index}": array for index, array in enumerate(inputs)}
+    arrays = {name: np.asarray(array) for name, array in inputs.items()}
+    plugins = load_plugins(plugins)
+    if isinstance(source, ModuleOp):
+        module = source
+    else:
+        shapes = feeding.shapes_for(source, arrays)
+        module = load(source, input_shapes=shapes, plugins=plugins)
+    results = execute(module, feeding.by_port(module, arrays))
+    return dict(zip((port.name for port in program.outputs(module)), results, strict=True))
+
+
+@contextmanager
+def _refusing_narrowing(strict: bool) -> Iterator[None]:
+    with collect_warnings() as warnings:
+        yield
+    if strict and (narrowings := [each for each in warnings if each.code == "narrowing"]):
+        hint = "Without --strict this is a warning."
+        raise CompileError(*(replace(each, hint=hint) for each in narrowings))
+    for warning in warnings:
+        warn(warning)

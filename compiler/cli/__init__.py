@@ -1,0 +1,71 @@
+"""The `pycomp` command. Nothing heavy is imported until the arguments have been read."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import pycomp
+
+_COMMANDS = {
+    "validate": "report every fault of a model",
+    "run": "compute a model's outputs",
+    "inspect": "show what a model holds, and which targets take it",
+    "view": "draw a graph as an HTML page",
+    "list": "list the pipelines, the passes and each target's ops",
+}
+_REFUSED, _BUG, _INTERRUPTED, _PIPE_CLOSED = 1, 70, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and give its exit status. It can be called many times in one process."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting threads costs more than they save
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = words.pop(0) if words and words[0] in _COMMANDS else "compile"
+    was_collecting = gc.isenabled()
+    gc.disable()  # it would walk the whole graph again and again, and find nothing
+    try:
+        command = import_module(f"{__name__}.{name}")
+        parser = _parser(name, command.__doc__ or "")
+        command.add_arguments(parser)
+        args = parser.parse_args(words)
+        args.parser = parser
+        from pycomp.compiler.cli.reporting import reporting
+
+        status = reporting(command.run, args)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else _REFUSED
+    except KeyboardInterrupt:
+        print("pycomp: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails too
+        return _PIPE_CLOSED
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print("pycomp: this is a bug in pycomp; please report it", file=sys.stderr)
+        return _BUG
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _parser(name: str, description: str) -> argparse.ArgumentParser:
+    others = "".join(f"\n  pycomp {each:9} {what}" for each, what in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="pycomp" if name == "compile" else f"pycomp {name}",
+        description=description,
+        epilog=f"other commands, each with its own --help:{others}" if name == "compile" else None,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    if name == "compile":
+        parser.usage = "pycomp MODEL [--pipeline PASSES] [-o DIR] [options]"
+        parser.add_argument("--version", action="version", version=f"pycomp {pycomp.__version__}")
+    return parser

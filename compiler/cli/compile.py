@@ -1,0 +1,80 @@
+"""Compile an ONNX model for a runtime: a right model, or a refusal that says why.
+
+  pycomp model.onnx --pipeline onnx-to-webnn -o out     for browsers
+  pycomp model.onnx --pipeline onnx-to-ngraph -o out    for OpenVINO
+  pycomp model.onnx --pipeline onnx-to-ncnn -o out      for ncnn
+  pycomp model.onnx --pipeline onnx-to-onnx -o out      a simpler ONNX model
+
+Add --input-shape x=1,3,224,224 to fix sizes that the model leaves open, and --check to run
+the files on the real runtime and compare. Without -o, the IR is printed.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pycomp.compiler.cli import check, options
+
+if TYPE_CHECKING:
+    from pycomp.compiler.writing import Compiled
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder for the files")
+    parser.add_argument(
+        "--emit",
+        choices=["mlir", "webnn", "webnn-json"],
+        help="write textual IR with its weights, or webnn-graph's formats, instead",
+    )
+    options.add_program(parser)
+    check.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pycomp.compiler import api, loading
+    from pycomp.compiler.cli import program
+    from pycomp.compiler.cli.progress import progress
+    from pycomp.dialects.core.program import weight_files
+
+    if args.output is None and (args.check or args.emit not in (None, "mlir")):
+        args.parser.error(f"{'--check' if args.check else f'--emit {args.emit}'} needs -o DIR")
+    if args.check and args.emit:
+        args.parser.error("--check runs a target's files, which --emit does not write")
+    source = Path("model" if args.model == "-" else args.model)
+    module = program.load(args, check.shapes(args))
+    inputs = [source, *weight_files(module)]
+    if source.suffix.lower() in loading.WEBNN_GRAPH_SUFFIXES and args.output and not args.emit:
+        args.pipeline = ",".join(filter(None, [args.pipeline, "adapt-to-browser"]))
+    program.transform(args, module)
+    args.flush_warnings()
+    if args.output is None:
+        print(api.to_text(module), end="", flush=True)
+        wanted = (
+            "-o DIR" if args.pipeline else "--pipeline onnx-to-webnn (or -ngraph, -ncnn) -o DIR"
+        )
+        print(f"pycomp: this is the IR; add {wanted} to get files", file=sys.stderr)
+        return 0
+    plugins = program.extensions(args)
+    with progress("writing", 1):
+        compiled = api.write(
+            module, args.output, stem=source.stem, emit=args.emit, plugins=plugins, keep=inputs
+        )
+    args.flush_warnings()
+    print(_summary(compiled), file=sys.stderr)
+    return check.run(args, compiled) if args.check else 0
+
+
+def _summary(compiled: "Compiled") -> str:
+    lines = [f"wrote  {path}  ({_size(path.stat().st_size)})" for path in compiled.files]
+    for side in ("input", "output") if compiled.interface else ():
+        for port in (compiled.interface or {}).get(f"{side}s", ()):
+            shape = ", ".join(map(str, port["shape"]))
+            renamed = "" if port["port"] == port["name"] else f" as {port['port']!r}"
+            where = " (unused)" if port["port"] is None else renamed
+            lines.append(f"{side:6} {port['name']!r}{where}: {port['dtype']}[{shape}]")
+    return "\n".join([*lines, *(f"note: {note}" for note in compiled.notes)])
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"

@@ -1,0 +1,129 @@
+"""The options that choose a program, which every command shares: shapes, cuts, plugins, passes."""
+
+import argparse
+import re
+from pathlib import Path
+
+Size = int | str | None
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="an .onnx file, textual IR (.mlir, or - for standard input), or a webnn-graph file",
+    )
+
+
+def add_program(parser: argparse.ArgumentParser) -> None:
+    """MODEL, and all that `program.load` and `program.transform` read."""
+    add_model(parser)
+    add_pipeline(parser)
+    add_sizes(parser)
+    add_cuts(parser)
+
+
+def add_pipeline(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("passes")
+    group.add_argument(
+        "-p",
+        "--pipeline",
+        default="",
+        metavar="PASSES",
+        help="onnx-to-webnn, onnx-to-ngraph, onnx-to-ncnn, onnx-to-onnx, or passes separated by "
+        "commas (see `pycomp list`)",
+    )
+    group.add_argument("--weights", choices=["fp16"], help="store weights at half the size (lossy)")
+    group.add_argument(
+        "--int8", action="store_true", help="use int8 kernels for a quantised model even if inexact"
+    )
+    group.add_argument(
+        "--strict", action="store_true", help="refuse, not warn, where a type must be narrowed"
+    )
+    add_plugins(group)
+    group = parser.add_argument_group("debugging passes")
+    group.add_argument(
+        "--print-after",
+        action="append",
+        default=[],
+        metavar="PASS",
+        help="print the IR to standard error after this pass",
+    )
+    group.add_argument("--print-after-all", action="store_true", help="and after every pass")
+    group.add_argument("--verify-each", action="store_true", help="verify after every pass")
+    group.add_argument("--time-passes", action="store_true", help="report each pass's time")
+
+
+def add_plugins(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a Python file with passes, rules, ops or a target of your own",
+    )
+
+
+def add_sizes(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("sizes that the model leaves open (none is ever guessed)")
+    group.add_argument(
+        "--input-shape",
+        action="append",
+        default=[],
+        type=input_shape,
+        metavar="NAME=1,3,224,224",
+        help="an input's shape; ? or a name keeps a size open; a sole input needs no NAME=",
+    )
+    group.add_argument(
+        "--override-dim",
+        action="append",
+        default=[],
+        type=named_size,
+        metavar="batch=1",
+        help="a named size, wherever it occurs",
+    )
+    group.add_argument(
+        "--override-dims-file", type=Path, metavar="FILE", help='the same as JSON: {"batch": 1}'
+    )
+
+
+def add_cuts(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("compiling a part of the model (repeat for several values)")
+    for flag, what in (
+        ("--start-at", "an input"),
+        ("--stop-at", "an output, in place of the model's"),
+    ):
+        group.add_argument(
+            flag, action="append", default=[], metavar="VALUE", help=f"make this value {what}"
+        )
+
+
+def input_shape(text: str) -> tuple[str, tuple[Size, ...]]:
+    """`x=1,3,224,224`, `x=1x3x224x224`, `x=[1, 3, h, ?]`, `x[1,3]`, `x:1,3` or just the sizes."""
+    text = text.strip()
+    spellings = r"(.*)=([^=]*)", r"(.*?):?\s*([\[(][^\[(]*[\])])", r"(.*):([^:]*)", r"()(.*)"
+    name, sizes = next(m for each in spellings if (m := re.fullmatch(each, text, re.S))).groups()
+    sizes = sizes.strip().strip("[]()").strip().removesuffix(",")
+    crossed = re.fullmatch(r"([\d?]+|-1)(\s*[xX×]\s*([\d?]+|-1))+", sizes)  # noqa: RUF001
+    words = re.split(r"\s*[xX×]\s*" if crossed else r"\s*,\s*|\s+", sizes)  # noqa: RUF001
+    return name.strip(), tuple(_size(word, text) for word in words) if sizes else ()
+
+
+def named_size(text: str) -> tuple[str, int]:
+    name, _, size = (part.strip() for part in text.rpartition("="))
+    if not name or not size.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=NUMBER, as in batch=1")
+    return name, int(size)
+
+
+def _size(word: str, text: str) -> Size:
+    if word.isdecimal():
+        return int(word)
+    if word in ("?", "-1", "None"):
+        return None
+    if not re.fullmatch(r"[^\W\d][\w.]*", word):
+        raise argparse.ArgumentTypeError(
+            f"in {text!r}, {word!r} is not a number, ? or a name; write NAME=1,3,224,224"
+        )
+    return word

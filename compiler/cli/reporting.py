@@ -1,0 +1,30 @@
+"""Printing a command's warnings and refusals."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from pycomp.compiler import diagnostics
+from pycomp.dialects.core import CompileError, Diagnostic
+from pycomp.dialects.core.errors import collect_warnings
+
+
+def reporting(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:
+    with collect_warnings() as warnings:
+        args.flush_warnings = lambda: _flush(warnings)
+        try:
+            return command(args)
+        except CompileError as error:
+            _flush(warnings)
+            model = getattr(args, "model", "")
+            inputs = getattr(args, "inputs_declared", {})
+            print(diagnostics.report(error.diagnostics, model, inputs), file=sys.stderr)
+            return 1
+        finally:
+            _flush(warnings)
+
+
+def _flush(warnings: list[Diagnostic]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    warnings.clear()

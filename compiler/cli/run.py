@@ -1,0 +1,55 @@
+"""Compute a model's outputs: with numpy or, after a lowering, on the real runtime.
+
+  pycomp run model.onnx --inputs in.npz -o out.npz
+
+The keys of in.npz are input names, or arr_0, arr_1 ... in the graph's order.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from pycomp.compiler.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--inputs", type=Path, metavar="IN.npz", help="an array for each input")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="OUT.npz", help="else they are printed"
+    )
+    options.add_program(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import zipfile
+
+    import numpy as np
+
+    from pycomp.compiler import feeding
+    from pycomp.compiler.check.execution import execute
+    from pycomp.compiler.cli import program
+    from pycomp.compiler.output import staged
+    from pycomp.dialects.core.program import outputs, weight_files
+
+    arrays = feeding.read_arrays(args.inputs) if args.inputs else {}
+    shapes = {} if args.model == "-" else feeding.shapes_for(args.model, arrays)
+    cut = {name: arrays[name].shape for name in args.start_at if name in arrays}
+    module = program.load(args, {**shapes, **cut})
+    fed, protected = feeding.by_port(module, arrays), [Path(args.model), *weight_files(module)]
+    program.transform(args, module)
+    results = list(zip((port.name for port in outputs(module)), execute(module, fed), strict=True))
+    if args.output is None:
+        for name, array in results:
+            print(f"{name}: {array.dtype}{list(array.shape)}\n{array}")
+        return 0
+    protected += [args.inputs] if args.inputs else []
+    with (
+        staged(args.output.parent, args.output.name, protected) as output,
+        zipfile.ZipFile(output.open(""), "w") as archive,
+    ):
+        for index, (name, array) in enumerate(results):  # not savez: some names are its options
+            key = f"{name}_{index}" if f"{name}.npy" in archive.namelist() else name
+            with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array)
+    print(f"wrote  {args.output}", file=sys.stderr)
+    return 0

@@ -1,0 +1,83 @@
+"""Writing files so that they appear together and whole, or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pycomp.dialects.core import CompileError, Diagnostic
+
+
+class StagedFiles:
+    """An `Output` whose files are written in a hidden folder inside their destination."""
+
+    def __init__(self, folder: Path, stem: str, staging: Path, protected: Collection[Path]) -> None:
+        self.stem = stem
+        self.files: list[Path] = []
+        self.notes: list[str] = []
+        self.open_files = ExitStack()
+        self._folder = folder
+        self._staging = staging
+        self._protected = protected
+
+    def open(self, suffix: str) -> BinaryIO:
+        path = self._folder / f"{self.stem}{suffix}"
+        if path.exists() and any(each.exists() and path.samefile(each) for each in self._protected):
+            message = f"writing {path} would overwrite the input"
+            raise CompileError(Diagnostic(message, hint="Choose another folder.", code="output"))
+        if path.is_dir():
+            raise CompileError(Diagnostic(f"{path} is a folder", code="output"))
+        self.files.append(path)
+        return self.open_files.enter_context((self._staging / path.name).open("w+b"))
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def publish(self) -> None:
+        """Move the files into place. If that fails midway, what they replaced is put back."""
+        replaced = Path(tempfile.mkdtemp(dir=self._staging))
+        with ExitStack() as undo:
+            for path in self.files:
+                if os.path.lexists(path):
+                    undo.callback(_restore, replaced / path.name, path)
+                    path.replace(replaced / path.name)
+                else:
+                    undo.callback(path.unlink, missing_ok=True)
+                (self._staging / path.name).replace(path)
+            undo.pop_all()
+
+
+def _restore(kept: Path, path: Path) -> None:
+    with suppress(FileNotFoundError):  # it was not moved away yet
+        kept.replace(path)
+
+
+@contextmanager
+def staged(folder: Path, stem: str, protected: Collection[Path] = ()) -> Iterator[StagedFiles]:
+    """Files that are published if the block ends well. None may replace a `protected` one."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    staging = None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        staging = Path(tempfile.mkdtemp(prefix=".pycomp-", dir=folder))
+        output = StagedFiles(folder, stem, staging, protected)
+        with output.open_files:
+            yield output
+        output.publish()
+        made.clear()
+    except OSError as error:
+        about = error.filename if error.filename in map(str, protected) else None
+        doing = f"read {about}" if about else f"write to {folder}"
+        message = f"cannot {doing}: {error.strerror}"
+        raise CompileError(
+            Diagnostic(message, hint="Nothing was changed.", code="output")
+        ) from None
+    finally:
+        if staging:
+            shutil.rmtree(staging, ignore_errors=True)
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()

@@ -1,0 +1,52 @@
+"""What every target's pipeline begins with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.passes import ModulePass
+
+from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.decompose.empty import without_empties
+from pycomp.passes.fold_casts import fold_casts
+from pycomp.passes.fold_constants import fold
+from pycomp.passes.fuse import fuse
+from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.rewrite import Pipeline, RulePass
+from pycomp.passes.simplify import simplify
+
+
+@dataclass(frozen=True)
+class Simplify(RulePass):
+    """Fold constants and casts, merge chains of reshapes and transposes, and drop needless work."""
+
+    name = "simplify"
+    rules = fold + fold_casts + without_empties + simplify
+
+
+@dataclass(frozen=True)
+class Fuse(RulePass):
+    """Turn exporters' idioms back into one op, and fold scales and shifts into weights."""
+
+    name = "fuse"
+    rules = fuse
+
+
+@dataclass(frozen=True)
+class Optimize(Pipeline):
+    """Simplify and fuse the `onnx` dialect."""
+
+    name = "optimize"
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [Simplify(), MergeEqualOps(), Fuse(), Simplify(), MergeEqualOps()]
+
+
+@dataclass(frozen=True)
+class OnnxToOnnx(Pipeline):
+    """Simplify a model, and keep it ONNX."""
+
+    name = "onnx-to-onnx"
+    weights: str | None = None
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [Optimize(), *([HalfWeights()] if self.weights == "fp16" else [])]
