@@ -15,7 +15,6 @@ from pycomp.dialects.ncnn.base import (
     blob_shape,
 )
 from pycomp.dialects.ncnn.elementwise import (
-    CELU,
     ELU,
     GELU,
     SELU,
@@ -51,7 +50,6 @@ from pycomp.dialects.ncnn.linear import (
     InnerProduct,
     MatMul,
     Recurrent,
-    RotaryEmbed,
 )
 from pycomp.dialects.ncnn.movement import (
     Concat,
@@ -103,7 +101,6 @@ from pycomp.dialects.ncnn.spatial import (
 )
 
 __all__ = [
-    "CELU",
     "DIALECT",
     "ELU",
     "FLT_MAX",
@@ -168,7 +165,6 @@ __all__ = [
     "Reduction",
     "ReductionKind",
     "Reshape",
-    "RotaryEmbed",
     "RowNorm",
     "Scale",
     "ShuffleChannel",

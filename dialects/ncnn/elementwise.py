@@ -118,11 +118,6 @@ class ELU(Pointwise):
     alpha: Annotated[float, Id(0)]
 
 
-class CELU(Pointwise):
-    name = "ncnn.CELU"
-    alpha: Annotated[float, Id(0)]
-
-
 class SELU(Pointwise):
     name = "ncnn.SELU"
     alpha: Annotated[float, Id(0)]

@@ -141,23 +141,6 @@ class SDPA(Layer):
         return {5: self.mask is not None}
 
 
-class RotaryEmbed(Layer):
-    """Rotates pairs of features of [heads, positions, width] by [positions, width / 2] angles."""
-
-    name = "ncnn.RotaryEmbed"
-    x: Value
-    cos: Value
-    sin: Value
-    interleaved: Annotated[bool, Id(0)] = False
-
-    def infer(self) -> Attribute:
-        dims = floats(self.x, 3)
-        for table in (self.cos, self.sin):
-            positions, pairs = floats(table, 2)
-            unify_shapes(dims[1:], (positions, 2 * pairs), "the input's and the angles' sizes")
-        return blob(dims)
-
-
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
 
 

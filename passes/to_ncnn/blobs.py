@@ -87,7 +87,8 @@ class Blobs(Lower):
 
     def data(self, blob: Value) -> TensorData | None:
         """The blob's value, if it is a constant that may be folded into others."""
-        return None if blob in self._rounded else constant(blob)
+        data = None if blob in self._rounded else constant(blob)
+        return data if data and data.dtype is dtype(blob) else None
 
     def convert(self, type: Attribute) -> Attribute:
         return ncnn.blob(ncnn.blob_shape(_natural(shape(type))), self.element_type(dtype(type)))
@@ -153,6 +154,8 @@ class Blobs(Lower):
     def _reshape(self, blob: Value, dims: Shape, batch: Dim) -> Value:
         if batch == 1 and not symbols(dims) and (data := self.data(blob)) is not None:
             return self.constant(data.reshape(dims), data.dtype)
+        if batch == 1 and not symbols(dims) and (halves := producer(blob, ncnn.MemoryData)):
+            return self(halves.but(value=halves.value.reshape(dims)))
         before = self.batch(blob)
         batches = None if before == batch else (before, batch)
         sizes = (batch, *dims) if batches else dims
@@ -183,7 +186,7 @@ class Blobs(Lower):
                 return found
 
     def _lender(self, dim: Sym, batch: Dim | None) -> Value | None:
-        """A blob with this size. Another batch than `batch` would make its reader run per sample."""
+        """A blob with this size. Any batch but `batch` would make its reader run per sample."""
         blob = next(
             (each for each in self._inputs if dim in (self.batch(each), *shape(each))), None
         )

@@ -70,8 +70,9 @@ def test_a_constant_that_float32_cannot_hold_is_narrowed_aloud():
 
 
 def test_half_weights_halve_the_file(tmp_path):
-    body = "a = Conv(x, w) b = Reshape(a, rows) y = MatMul(b, m)"
-    proto = model(body, x="float[1,32,4,4]", w=random(64, 32, 3, 3), m=random(64, 65), rows=[4, 64])
+    body = "a = Conv(x, w) b = Reshape(a, rows) c = MatMul(b, m) y = Sub(c, table)"
+    weights = {"w": random(64, 32, 3, 3), "m": random(64, 65), "table": random(1, 20, 4, 65)}
+    proto = model(body, x="float[1,32,4,4]", rows=[4, 64], **weights)
     assert weight_bytes(proto, tmp_path, weights="fp16") < 0.51 * weight_bytes(proto, tmp_path)
     assert_matches(proto, "ncnn", weights="fp16", tolerance=2e-3)
 

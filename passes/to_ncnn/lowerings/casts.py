@@ -3,7 +3,7 @@
 import math
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import BOOL, FLOAT32, DType, Value, dtype, dtypes, supported
+from pycomp.dialects.core import BOOL, FLOAT32, DType, Value, constant, dtype, dtypes, supported
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Builder, lower
 
@@ -17,6 +17,13 @@ _FORMATS = {
 }
 """The significant bits of each narrow float, and the exponent of its least normal number."""
 _HAVE_INFINITY = (dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT8_E5M2)
+
+
+@lower
+def half_constant(op: onnx.Cast, emit: Builder) -> Value | None:
+    data = constant(op.input)
+    is_half = data is not None and data.dtype is dtypes.FLOAT16 and op.to is FLOAT32
+    return emit(ncnn.MemoryData(data)) if data and is_half else None
 
 
 @lower
