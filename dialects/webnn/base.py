@@ -54,12 +54,15 @@ def camel_case(field: str) -> str:
 def operand(data_type: DType, shape: Iterable[Dim]) -> Attribute:
     """The type of an `MLOperand`. Raises `Unsupported` for a tensor that cannot be one."""
     made = tensor(data_type, shape)
-    sizes = static_shape(made)
+    _check_operand(data_type, static_shape(made))
+    return made
+
+
+def _check_operand(data_type: DType, sizes: Sizes) -> None:
     if data_type not in DATA_TYPES or 0 in sizes or len(sizes) > MAX_RANK:
         supported(data_type in DATA_TYPES, f"WebNN has no {data_type} tensors")
         supported(all(sizes), "WebNN has no empty tensors")
         supported(False, f"WebNN has no tensors of more than {MAX_RANK} axes")
-    return made
 
 
 class WebNNOp(Op):
@@ -83,10 +86,12 @@ class WebNNOp(Op):
         self, value: Value, types: Collection[DType] = DATA_TYPES, rank: int | None = None
     ) -> Sizes:
         """The shape of an operand that must have one of these types, and that rank if given."""
-        sizes = static_shape(operand(dtype(value), static_shape(value)))
-        if dtype(value) not in types:
-            supported(False, f"WebNN's {self.method} does not take {dtype(value)}")
-        require(rank in (None, len(sizes)), f"needs an operand of rank {rank}, not {len(sizes)}")
+        data_type, sizes = dtype(value), static_shape(value)
+        _check_operand(data_type, sizes)
+        if data_type not in types:
+            supported(False, f"WebNN's {self.method} does not take {data_type}")
+        if rank not in (None, len(sizes)):
+            require(False, f"needs an operand of rank {rank}, not {len(sizes)}")
         return sizes
 
 

@@ -8,9 +8,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.fold_casts import FoldCasts
 from pycomp.passes.half_weights import HalfWeights
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
+from pycomp.passes.optimize import Optimize
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.faults import faults
@@ -87,11 +89,13 @@ class OnnxToWebNN(Pipeline):
 
     def passes(self) -> Sequence[ModulePass]:
         return [
+            Optimize(),
             *([HalfWeights()] if self.weights == "fp16" else []),
             LowerToWebNN(),
             TuneWebNN(),
             SplitLargeWeights(),
             AvoidBrowserFaults(),
+            FoldCasts(),
             MaterializeConstants(),
         ]
 

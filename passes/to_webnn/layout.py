@@ -19,15 +19,18 @@ _TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 T = TypeVar("T")
 
 
-def _was_last(value: Value) -> bool:
+def _was_last(value: Value) -> webnn.Transpose | None:
+    """The transpose that made this value of a channels-last one, if any."""
     transpose = producer(value, webnn.Transpose)
-    return transpose is not None and transpose.order == _TO_FIRST
+    return transpose if transpose and transpose.order == _TO_FIRST else None
 
 
 def _last(emit: Builder, x: Value) -> Value:
-    return (
-        emit.transpose(emit.reshape(x, with_rank(static_shape(x), 4)), _TO_LAST) if rank(x) else x
-    )
+    if transpose := _was_last(x):
+        return transpose.input
+    if not rank(x):
+        return x
+    return emit.transpose(emit.reshape(x, with_rank(static_shape(x), 4)), _TO_LAST)
 
 
 def _first(emit: Builder, op: webnn.WebNNOp) -> list[Value]:
@@ -82,7 +85,7 @@ def _moves_for_free(value: Value) -> bool:
 
 @channels_last
 def concat(op: webnn.Concat, emit: Builder) -> list[Value] | None:
-    if 2 * sum(map(_was_last, op.inputs)) < len(op.inputs):
+    if 2 * sum(1 for x in op.inputs if _was_last(x)) < len(op.inputs):
         return None
     return _first(emit, webnn.Concat([_last(emit, x) for x in op.inputs], _TO_FIRST[op.axis]))
 
