@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType, TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xdsl.ir import Dialect, Operation
 from xdsl.passes import ModulePass
@@ -18,6 +19,8 @@ from pycomp.dialects.core import CompileError, Diagnostic, make_dialect
 from pycomp.passes.rules import Rule, RuleError, Rules
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from pycomp.dialects.onnx import OnnxOp
 
 ENTRY_POINTS = "pycomp.plugins"
@@ -40,10 +43,9 @@ class Extensions:
 
     def add(self, module: ModuleType) -> None:
         """Take what a module defines, or imports from anywhere but pycomp and xDSL."""
-        path = Path(module.__file__ or "")
-        if (source := path.parent if path.name == "__init__.py" else path) in self.sources:
+        if (path := _source(module)) in self.sources:
             return
-        self.sources.append(source)
+        self.sources.append(path)
         members = list({id(member): member for member in vars(module).values()}.values())
         classes = [member for member in members if _is_users_class(member)]
         for each in classes:
@@ -59,6 +61,11 @@ class Extensions:
 
     def holds(self, filename: str) -> bool:
         return any(Path(filename).is_relative_to(source) for source in self.sources)
+
+
+def _source(module: ModuleType) -> Path:
+    path = Path(module.__file__ or module.__name__)
+    return path.parent if path.name == "__init__.py" else path
 
 
 def _is_users_class(member: object) -> bool:
@@ -90,29 +97,58 @@ def load_plugins(files: Sequence[Path]) -> Extensions:
         if path.is_file():
             with blaming_plugins(Extensions(sources=[path.absolute()]), "loading the plugin"):
                 extensions.add(_run(path.absolute()))
-        elif not _add_installed(extensions, name=str(path)):
+        elif entry := next((e for e in _entry_points(ENTRY_POINTS) if e.name == str(path)), None):
+            extensions.add(_import(entry))
+        else:
             hint = "A plugin is a Python file, or the name of an installed package's entry point."
             raise CompileError(Diagnostic(f"there is no plugin {path}", hint=hint, code="plugin"))
     return extensions
 
 
 def add_installed_plugins(extensions: Extensions) -> None:
-    """Add every installed plugin. Finding them takes time: call it when a name is unknown."""
-    _add_installed(extensions)
+    """Add the names that installed packages define. It takes time: call it when one is unknown.
+
+    Their rules for pycomp's ops are left out, so that no result depends on whether it was called.
+    """
+    installed = Extensions()
+    for entry in _entry_points(ENTRY_POINTS):
+        installed.add(_import(entry))
+    for entry in _entry_points("xdsl.universe"):
+        if not entry.module.startswith(_LIBRARIES):
+            installed.sources.append(_source(_import(entry)))
+            universe = entry.load()
+            installed.passes |= {name: load() for name, load in universe.all_passes.items()}
+            installed.dialects += [load() for load in universe.all_dialects.values()]
+    if set(installed.sources) <= set(extensions.sources):
+        return
+    known = {dialect.name for dialect in extensions.dialects}
+    extensions.passes = installed.passes | extensions.passes
+    extensions.dialects += [each for each in installed.dialects if each.name not in known]
+    extensions.onnx_ops += [op for op in installed.onnx_ops if op.dialect_name() not in known]
+    extensions.rules += map(_for_users_ops, installed.rules)
+    extensions.sources += installed.sources
 
 
-def _add_installed(extensions: Extensions, **selection: Any) -> bool:
+def _for_users_ops(rules: Rules) -> Rules:
+    kept = Rules(before=rules.before)
+    for rule in rules:
+        if isinstance(rule, Rule) and all(map(_is_users_class, rule.op_types)):
+            kept.add(rule)
+    return kept
+
+
+def _entry_points(group: str) -> list[EntryPoint]:
     from importlib.metadata import entry_points
 
-    found = sorted(entry_points(group=ENTRY_POINTS, **selection), key=lambda entry: entry.name)
-    for entry in found:
-        try:
-            __import__(entry.module)
-        except Exception as error:
-            doing = f"loading the installed plugin {entry.name}"
-            raise CompileError(_report(error, doing, _lines(error.__traceback__)[-1:])) from error
-        extensions.add(sys.modules[entry.module])
-    return bool(found)
+    return sorted(entry_points(group=group), key=lambda entry: entry.name)
+
+
+def _import(entry: EntryPoint) -> ModuleType:
+    try:
+        return import_module(entry.module)
+    except Exception as error:
+        doing = f"loading the installed plugin {entry.name}"
+        raise CompileError(_report(error, doing, _lines(error.__traceback__)[-1:])) from error
 
 
 def _run(path: Path) -> ModuleType:

@@ -1,18 +1,17 @@
 """What `xdsl-opt` finds through the `xdsl.universe` entry point."""
 
-from importlib import import_module
+from collections.abc import Callable
 
-from xdsl.context import Context
-from xdsl.dialects import get_all_dialects
+from xdsl.passes import ModulePass
+from xdsl.universe import Universe
 
-from pycomp.dialects.core.dialect import CORE
+from pycomp.compiler.registry import DIALECTS, own_passes
 
 
-def make_context() -> Context:
-    ctx = Context()
-    for name, load in get_all_dialects().items():
-        ctx.register_dialect(name, load)
-    ctx.load_dialect(CORE)
-    for name in "onnx", "webnn", "ngraph", "ncnn":
-        ctx.register_dialect(name, lambda n=name: import_module(f"pycomp.dialects.{n}").DIALECT)
-    return ctx
+def _loader(kind: type[ModulePass]) -> Callable[[], type[ModulePass]]:
+    return lambda: kind
+
+
+UNIVERSE = Universe(
+    all_dialects=DIALECTS, all_passes={kind.name: _loader(kind) for kind in own_passes()}
+)

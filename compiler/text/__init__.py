@@ -5,6 +5,7 @@ from pathlib import Path
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
+from pycomp.compiler.registry import make_context
 from pycomp.compiler.text.printer import print_module, save
 
 __all__ = ["parse", "print_module", "save"]
@@ -16,6 +17,5 @@ def parse(
     """A verified program. The files that the text names are in `folder`, or the current one."""
     from pycomp.compiler.text.reader import read  # lark is slow to load
     from pycomp.compiler.text.source import Source
-    from pycomp.compiler.universe import make_context
 
     return read(Source(text, filename), ctx or make_context(), folder or Path.cwd())

@@ -2,13 +2,13 @@
 
 import io
 import os
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from xdsl.dialects import builtin, func
-from xdsl.ir import Attribute, BlockArgument, Operation, ParametrizedAttribute, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.printer import Printer
 
 from pycomp.compiler.text.files import FILES, FORMAT, VERSION, fingerprint
@@ -30,23 +30,25 @@ def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
 
     That is the current folder by default, and the weights' own if they do not lie below it.
     """
-    names = _relative(weight_files(module), base or Path.cwd())
+    root = _root(program.weight_files(module), base or Path.cwd())
+    names: dict[Path, Path] = {}
 
     def place(data: TensorData) -> TensorData:
         source = data.source
         if data.size <= MAX_LISTED:
             source = data.tobytes()
         elif isinstance(source, Span):
-            source = Span(names[source.path], source.offset)
+            name = names.setdefault(source.path, Path(os.path.relpath(source.path, root)))
+            source = Span(name, source.offset)
         elif isinstance(source, Recipe):
             source = source._replace(operands=tuple(map(place, source.operands)))
         return TensorData(data.dtype, data.shape, source)
 
-    fingerprints = {}
+    body, fingerprints = _body(module, place), {}
     for path, name in sorted(names.items()):
         with path.open("rb") as file:
             fingerprints[name.as_posix()] = fingerprint(file)
-    return _header(module, fingerprints) + _body(module, place)
+    return _header(module, fingerprints) + body
 
 
 def save(module: builtin.ModuleOp, output: Output) -> None:
@@ -82,42 +84,12 @@ class _Store:
         return TensorData(data.dtype, data.shape, Span(Path(self.name), self._offsets[flat]))
 
 
-def weight_files(module: builtin.ModuleOp) -> set[Path]:
-    """The files that hold constants too long to list."""
-    return {span.path for data in _constants(module) for span in _spans(data)}
-
-
-def _constants(module: builtin.ModuleOp) -> Iterator[TensorData]:
-    waiting: list[Attribute] = []
-    for op in module.walk():
-        waiting += [*op.properties.values(), *op.attributes.values()]
-    while waiting:
-        match attribute := waiting.pop():
-            case DataAttr():
-                yield attribute.data
-            case builtin.ArrayAttr():
-                waiting += attribute.data
-            case builtin.DictionaryAttr():
-                waiting += attribute.data.values()
-            case ParametrizedAttribute():
-                waiting += attribute.parameters
-
-
-def _spans(data: TensorData) -> Iterator[Span]:
-    if data.size > MAX_LISTED and isinstance(data.source, Span):
-        yield data.source
-    elif data.size > MAX_LISTED and isinstance(data.source, Recipe):
-        for operand in data.source.operands:
-            yield from _spans(operand)
-
-
-def _relative(paths: set[Path], base: Path) -> dict[Path, Path]:
+def _root(paths: set[Path], base: Path) -> str:
     # Not `resolve`: in a Hugging Face cache, a model's files are links to a folder elsewhere.
-    full = {path: Path(os.path.abspath(path)) for path in [*paths, base]}  # noqa: PTH100
-    root = full[base]
-    if not all(full[path].is_relative_to(root) for path in paths):
-        root = Path(os.path.commonpath([full[path].parent for path in paths]))
-    return {path: full[path].relative_to(root) for path in paths}
+    root, *folders = map(os.path.abspath, [base, *(path.parent for path in paths)])
+    if all(Path(folder).is_relative_to(root) for folder in folders):
+        return root
+    return os.path.commonpath(folders)
 
 
 def _header(module: builtin.ModuleOp, fingerprints: dict[str, str]) -> str:

@@ -1,0 +1,22 @@
+"""List the pipelines, the passes and each dialect's ops, or one dialect's ops with their fields."""
+
+import argparse
+
+from pycomp.compiler.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "dialect", nargs="?", metavar="DIALECT", help="onnx, webnn, ngraph, ncnn or a plugin's"
+    )
+    options.add_plugins(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pycomp.compiler import catalog
+    from pycomp.compiler.plugins import add_installed_plugins, load_plugins
+
+    add_installed_plugins(extensions := load_plugins(args.plugin))
+    lines = catalog.ops(args.dialect, extensions) if args.dialect else catalog.overview(extensions)
+    print("\n".join(lines))
+    return 0
