@@ -1,16 +1,16 @@
 """What people ask of a model before they convert it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
-from pycomp.compiler import api
+from pycomp.compiler import api, registry, writing
 from pycomp.compiler.frontend import graphs
 from pycomp.compiler.frontend.reader import pb
+from pycomp.compiler.plugins import Extensions
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
@@ -28,8 +28,6 @@ from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.types import is_ranked
 
-TARGETS = ("webnn", "ngraph", "ncnn")
-
 
 @dataclass(frozen=True)
 class Prospect:
@@ -39,10 +37,19 @@ class Prospect:
     warnings: Sequence[Diagnostic]
 
 
-def prospect(module: ModuleOp, target: str, plugins: Sequence[Path] = ()) -> Prospect:
+def targets_of(module: ModuleOp) -> Sequence[str]:
+    """Those that the program can still be compiled for."""
+    target = module.attributes.get(program.TARGET)
+    return [target.data] if isinstance(target, StringAttr) else registry.BACKENDS
+
+
+def prospect(module: ModuleOp, target: str, plugins: Extensions, strict: bool = False) -> Prospect:
+    copy = module.clone()
     with collect_warnings() as warnings:
         try:
-            api.run_passes(module.clone(), f"onnx-to-{target}", plugins=plugins)
+            if program.TARGET not in copy.attributes:
+                api.run_passes(copy, f"onnx-to-{target}", plugins=plugins, strict=strict)
+            writing.target_of(copy, plugins)[1].verify(copy)
         except CompileError as refusal:
             return Prospect(refusal.diagnostics, ())
     return Prospect((), warnings)
@@ -70,12 +77,8 @@ def count_ops(module: ModuleOp) -> Counter[str]:
 def weights(module: ModuleOp) -> set[TensorData]:
     """The constants that ops compute with. Short integer tensors are shapes and indices."""
     ops = program.operations(program.body(module))
-    return {data for op in ops for data in _constants(op) if _is_weight(data)}
-
-
-def _constants(op: Operation) -> Iterator[TensorData]:
-    if isinstance(op, ConstantOp) and op.result.uses:
-        yield op.value
+    used = (op.value for op in ops if isinstance(op, ConstantOp) and op.result.uses)
+    return set(filter(_is_weight, used))
 
 
 def _is_weight(data: TensorData) -> bool:
@@ -84,7 +87,10 @@ def _is_weight(data: TensorData) -> bool:
     )
 
 
-def multiply_adds(module: ModuleOp) -> Dim:
+def multiply_adds(module: ModuleOp) -> Dim | None:
+    """None for a lowered program, whose ops this does not know."""
+    if program.TARGET in module.attributes:
+        return None
     return sum(map(_multiply_adds, program.operations(program.body(module))))
 
 

@@ -140,6 +140,7 @@ def reference(proto: onnx.ModelProto, inputs: Inputs = None) -> list[np.ndarray]
 
 def compiled(proto, pipeline: str = "", *, input_shapes=None, dims=None, plugins=(), **options):
     """The IR after a pipeline. Warnings are dropped."""
+    plugins = api.load_plugins(plugins)
     with collect_warnings():
         module = api.load(proto, input_shapes=input_shapes, dims=dims, plugins=plugins)
         if pipeline:

@@ -42,6 +42,7 @@ class _Exchange(BaseHTTPRequestHandler):
     """Gives the page what is in `files`, and nothing else, and takes its results."""
 
     files: ClassVar[dict[str, Path | bytes]] = {}
+    results: ClassVar[dict[str, bytes]] = {}
 
     def do_GET(self) -> None:
         if (content := self.files.get(self.path, b"" if self.path == "/" else None)) is None:
@@ -55,10 +56,10 @@ class _Exchange(BaseHTTPRequestHandler):
             shutil.copyfileobj(file, self.wfile)
 
     def do_PUT(self) -> None:
-        if self.path not in self.files:
+        if self.path not in self.results:
             self.send_error(404)
             return
-        self.files[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.results[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(204)
         self.end_headers()
 
@@ -95,12 +96,11 @@ def _page() -> tuple[Browser, Page]:
 def run(job: Job) -> Ran:
     browser, page = _page()
     base = f"/{secrets.token_hex()}"  # a page imports each URL only once
-    results = [f"{base}/output{index}.bin" for index in range(len(job.outputs))]
-    _Exchange.files = files = {
+    _Exchange.results = {f"{base}/output{index}.bin": b"" for index in range(len(job.outputs))}
+    _Exchange.files = {
         f"{base}/model.mjs": job.file(".mjs"),
         f"{base}/model.weights": job.file(".weights"),
         **{f"{base}/input{i}.bin": array.tobytes() for i, (_, array) in enumerate(job.feeds)},
-        **dict.fromkeys(results, b""),
     }
     inputs = [port for port, _ in job.feeds]
     try:
@@ -110,7 +110,7 @@ def run(job: Job) -> Ran:
         browser.close()
         raise RuntimeError(error.message.splitlines()[0].removeprefix("Page.evaluate: ")) from None
     outputs = [
-        np.frombuffer(bytes(files[path]), port["dtype"]).reshape(port["shape"])
-        for path, port in zip(results, job.outputs, strict=True)
+        np.frombuffer(data, port["dtype"]).reshape(port["shape"])
+        for data, port in zip(_Exchange.results.values(), job.outputs, strict=True)
     ]
     return Ran(outputs, seconds)

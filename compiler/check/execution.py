@@ -1,15 +1,17 @@
 """Running IR of any dialect: `onnx` in the interpreter, and a target's on its real runtime."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from pycomp.compiler import api
 from pycomp.compiler.check import runtimes
 from pycomp.compiler.check.reference import interpreted
+from pycomp.compiler.pipelines import AfterPass
+from pycomp.compiler.registry import BACKENDS
 from pycomp.dialects.core import Array, program
 from pycomp.dialects.core.errors import collect_warnings
 
@@ -17,7 +19,7 @@ from pycomp.dialects.core.errors import collect_warnings
 def is_onnx(module: ModuleOp) -> bool:
     """Whether the program has not been lowered."""
     dialects = {op.dialect_name() for op in program.operations(program.body(module))}
-    return program.TARGET not in module.attributes and not dialects & runtimes.BACKENDS
+    return program.TARGET not in module.attributes and not dialects & set(BACKENDS)
 
 
 def execute(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
@@ -26,6 +28,8 @@ def execute(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
 
 
 def run_written(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
+    if isinstance(target := module.attributes.get(program.TARGET), StringAttr):
+        runtimes.require_runtime(target.data)
     with tempfile.TemporaryDirectory() as name:
         compiled = api.write(module, folder := Path(name), stem="model")
         return runtimes.run_files(compiled.target, folder, "model", inputs).outputs
@@ -35,14 +39,14 @@ def run_written(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
 class Build:
     """A pipeline with its options, to be run again on parts of a model."""
 
-    pipeline: str
-    plugins: Sequence[Path] = ()
+    pipeline: api.Passes
+    plugins: api.Plugins = ()
     weights: str | None = None
     int8: bool = False
+    writes: bool = False
+    """Whether even the `onnx` dialect runs as a file, and not in the interpreter."""
 
-    def apply(
-        self, module: ModuleOp, after_pass: Callable[[str, ModuleOp], None] | None = None
-    ) -> None:
+    def apply(self, module: ModuleOp, after_pass: AfterPass | None = None) -> None:
         with collect_warnings():  # the user has seen those of the whole model
             api.run_passes(
                 module,
@@ -55,4 +59,4 @@ class Build:
 
     def run(self, module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
         self.apply(module)
-        return execute(module, inputs)
+        return (run_written if self.writes else execute)(module, inputs)

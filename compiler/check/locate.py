@@ -38,7 +38,9 @@ class Search:
         where one probe is right and the next is wrong, the node between them is at fault.
         """
         nodes = _nodes_before(self.module, wrong)
-        part, fault = _cut(self.module, wrong), ""
+        part = _cut(self.module, wrong)
+        if not (fault := self._fault(part)):
+            raise CompileError("those outputs are right when they are compiled by themselves")
         suspects, culprit = list(range(len(nodes) - 1)), len(nodes) - 1
         for _ in range(MAX_PROBES):
             if not suspects:
@@ -51,14 +53,18 @@ class Search:
                 del suspects[middle]
                 continue
             if found:
-                culprit, part, fault = suspects[middle], probe, f": its result {found}"
+                culprit, part, fault = suspects[middle], probe, found
             suspects = suspects[:middle] if found else suspects[middle + 1 :]
         node = program.node_of(nodes[culprit][-1]) if nodes else None
         if name := self._first_wrong_pass(part):
             hint = f"The pass {name} causes it: the interpreter sees it right after that pass."
         else:
             hint = "It is right in the onnx dialect: the cause is in lowering or in the runtime."
-        message = f"results first diverge here{fault}" if node else "no ONNX node can be blamed"
+        message = (
+            f"results first diverge here: its result {fault}"
+            if node
+            else "no ONNX node can be blamed"
+        )
         return Diagnostic(message, node, hint, code="mismatch")
 
     def _fault(self, part: ModuleOp) -> str:
@@ -69,7 +75,8 @@ class Search:
             return f"cannot be computed, as {failure}"
 
     def _first_wrong_pass(self, part: ModuleOp) -> str | None:
-        expected, wrong = interpreted(part, self.inputs), []
+        expected = interpreted(part, self.inputs)
+        wrong: list[str] = []
 
         def look(name: str, module: ModuleOp) -> None:
             if not wrong and is_onnx(module):

@@ -38,9 +38,6 @@ RUNTIMES = {
 }
 
 
-BACKENDS = RUNTIMES.keys() - {"onnx"}
-
-
 class MissingRuntime(CompileError):
     def __init__(self, message: str, hint: str) -> None:
         super().__init__(Diagnostic(message, hint=hint, code="missing-runtime"))
@@ -133,7 +130,7 @@ def _as_onnx(target: str, port: Port, array: Array, sizes: Mapping[str, int]) ->
     if not fits or [n for n in promised if abs(n) != 1] != [n for n in array.shape if n != 1]:
         why = f"the output {port['name']!r} has the shape {list(array.shape)}, not {port['shape']}"
         raise RuntimeFailure(target, why)
-    return _as_type(array, port.get("onnx_dtype", port["dtype"])).reshape(dims)
+    return _as_type(array, port["onnx_dtype"]).reshape(dims)
 
 
 class _Child:

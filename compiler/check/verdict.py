@@ -14,8 +14,7 @@ from pycomp.compiler.check.reference import INTERPRETER, Expected, expected, int
 from pycomp.compiler.check.runtimes import RuntimeFailure
 from pycomp.compiler.check.worker import Ran
 from pycomp.compiler.frontend.reader import Model
-from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, dtype, program
-from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
 
 Inputs = Mapping[str, Array]
 
@@ -29,6 +28,8 @@ class Verdict:
     seconds: float | None = None
     faults: Sequence[Diagnostic] = ()
     """Empty if the results agree."""
+    wrong: Sequence[Value] = ()
+    """The outputs that are at fault."""
 
 
 def check(
@@ -49,7 +50,6 @@ def check(
     if inputs is None:
         inputs, reference = _drawn(module, model, seed)
     else:
-        inputs = {p.name: convert(inputs[p.name], dtype(p.value)) for p in program.inputs(module)}
         reference = expected(model, module, inputs)
     allowed = tolerance_for(module, build.weights is not None, tolerance)
     verdict, ports = Verdict(inputs, reference, allowed), program.outputs(module)
@@ -68,9 +68,7 @@ def check(
             for name, each in outputs
             if each.fault
         ]
-    if faults:
-        faults.append(_blame(Search(module, build, inputs, allowed), model, reference, wrong))
-    return replace(verdict, faults=faults)
+    return replace(verdict, faults=faults, wrong=wrong)
 
 
 def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Expected]:
@@ -92,14 +90,20 @@ def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Ex
     raise CompileError(*errors[0].diagnostics, refusal)
 
 
-def _blame(
-    search: Search, model: Model | None, reference: Expected, wrong: Sequence[Value]
-) -> Diagnostic:
+def with_blame(
+    verdict: Verdict, module: ModuleOp, model: Model | None, build: Build
+) -> list[Diagnostic]:
+    """The faults of a failed check, and then where they come from."""
+    search, reference = Search(module, build, verdict.inputs, verdict.tolerance), verdict.reference
     try:
-        if model and reference.source != INTERPRETER:
-            imported = interpreted(search.module, search.inputs)
-            if search.tolerance.fault(imported, reference.outputs):
-                return search.blame_import(model)
-        return search.blame(wrong)
+        if (
+            model
+            and reference.source != INTERPRETER
+            and verdict.tolerance.fault(interpreted(module, verdict.inputs), reference.outputs)
+        ):
+            blame = search.blame_import(model)
+        else:
+            blame = search.blame(verdict.wrong)
     except CompileError as error:
-        return Diagnostic(f"the node at fault cannot be found: {error}", code="mismatch")
+        blame = Diagnostic(f"the node at fault cannot be found: {error}", code="mismatch")
+    return [*verdict.faults, blame]

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +75,16 @@ def _run_onnx(job: Job) -> Ran:
     return _timed(lambda: session.run([port["port"] for port in job.outputs], feeds), job.runs)
 
 
-def _run_ngraph(job: Job) -> Ran:
+@cache
+def _openvino() -> Any:
     import openvino
 
+    return openvino.Core()
+
+
+def _run_ngraph(job: Job) -> Ran:
     exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-    core = openvino.Core()
+    core = _openvino()
     model = core.compile_model(core.read_model(job.file(".xml"), job.file(".bin")), "CPU", exact)
     request = model.create_infer_request()
     feeds = {port["port"]: array for port, array in job.feeds}

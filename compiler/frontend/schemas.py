@@ -22,7 +22,7 @@ def violations(node: pb.NodeProto, opset: int) -> Iterator[str]:
     for attribute in node.attribute:
         if attribute.name not in known:
             yield f"it has no attribute {attribute.name!r} in opset {opset}"
-        elif attribute.type != (wanted := known[attribute.name].type.value):
+        elif attribute.type != (wanted := int(known[attribute.name].type)):
             kinds = (pb.AttributeProto.AttributeType.Name(k) for k in (wanted, attribute.type))
             yield f"its attribute {attribute.name!r} must be {', not '.join(kinds)}"
 

@@ -69,8 +69,8 @@ class _Boxes:
         block = program.body(module)
         for op in list(block.ops)[:-1]:
             self._add_op(op, "")
-        for value in block.args:
-            self._source(value)
+        for argument in block.args:
+            self._source(argument)
         for value in list(self._outputs):
             self._add_outputs(value)
 

@@ -1,27 +1,26 @@
 """A test helper for authors of passes."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.compiler import api
+from pycomp.compiler import api, feeding
 from pycomp.compiler.check.execution import Build, execute
-from pycomp.compiler.check.verdict import check
+from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.check.worker import Ran
+from pycomp.compiler.loading import ModelSource
 from pycomp.dialects.core import Array
 
 __all__ = ["assert_same_results"]
 
 
 def assert_same_results(
-    model: Any,
-    pipeline: str,
+    model: "ModelSource | ModuleOp",
+    pipeline: api.Passes,
     inputs: Mapping[str, Array] | None = None,
     *,
-    plugins: Sequence[Path | str] = (),
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    plugins: api.Plugins = (),
+    input_shapes: api.Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     seed: int = 0,
     tolerance: float | None = None,
@@ -32,9 +31,10 @@ def assert_same_results(
     runs it before the pipeline; the interpreter or, for lowered IR, the real runtime runs it after.
     """
     __tracebackhide__ = True
-    build = Build(pipeline, list(map(Path, plugins)))
-    before = model
-    if not isinstance(model, ModuleOp):
+    build = Build(pipeline, api.load_plugins(plugins))
+    if isinstance(model, ModuleOp):
+        before = model
+    else:
         before = api.load(model, input_shapes=input_shapes, dims=dims, plugins=build.plugins)
     build.apply(after := before.clone())
     verdict = check(
@@ -42,10 +42,10 @@ def assert_same_results(
         None,
         build,
         lambda arrays: Ran(execute(after, arrays), 0),
-        inputs=inputs,
+        inputs=None if inputs is None else feeding.by_port(before, inputs),
         seed=seed,
         tolerance=tolerance,
     )
     if verdict.faults:
-        raise AssertionError("\n".join(map(str, verdict.faults)))
+        raise AssertionError("\n".join(map(str, with_blame(verdict, before, None, build))))
     return after

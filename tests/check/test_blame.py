@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pycomp.compiler.check.execution import Build, execute
-from pycomp.compiler.check.verdict import check
+from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.check.worker import Ran
 from pycomp.compiler.frontend.reader import Model
 from pycomp.dialects import onnx
@@ -51,7 +51,7 @@ def verdict_on(proto):
 
 def test_an_op_that_pycomp_misreads_is_found_through_onnxruntime(monkeypatch):
     monkeypatch.setattr(onnx.Tanh, "function", np.sin)
-    blame = verdict_on(LAYERS).faults[-1]
+    blame = with_blame(verdict_on(LAYERS), compiled(LAYERS), Model(LAYERS), Build(""))[-1]
     assert blame.node.name == "layer5"
     assert "before any pass" in blame.hint
 

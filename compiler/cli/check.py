@@ -1,0 +1,108 @@
+"""`--check`: running what was just compiled on its real runtime."""
+
+import argparse
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pycomp.compiler.check.verdict import Verdict
+    from pycomp.compiler.writing import Compiled
+
+_TIMED_RUNS = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("checking the result")
+    group.add_argument(
+        "--check",
+        action="store_true",
+        help="run the files on the real runtime, compare with onnxruntime, and name the first "
+        "node that diverges",
+    )
+    group.add_argument(
+        "--inputs", type=Path, metavar="IN.npz", help="check with these, not with drawn inputs"
+    )
+    group.add_argument("--seed", type=seed, default=0, metavar="N", help="for drawn inputs")
+    group.add_argument(
+        "--tolerance",
+        type=share,
+        metavar="SHARE",
+        help="the error allowed, as a share of each output's largest value",
+    )
+
+
+def seed(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise argparse.ArgumentTypeError("a seed must not be negative")
+    return number
+
+
+def share(text: str) -> float:
+    if not 0 <= (number := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a share, such as 0.01")
+    return number
+
+
+def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
+    """The input shapes that the given arrays bind. Wrong usage is refused before any work."""
+    if not args.check and (args.inputs or args.seed or args.tolerance is not None):
+        args.parser.error("--inputs, --seed and --tolerance need --check")
+    if args.check and args.model == "-":
+        args.parser.error("--check reads MODEL again, so that must be a file")
+    if not args.inputs:
+        return {}
+    from pycomp.compiler import feeding
+
+    arrays = feeding.read_arrays(args.inputs)
+    cut = {name: arrays[name].shape for name in args.start_at if name in arrays}
+    return feeding.shapes_for(args.model, arrays) | cut
+
+
+def run(args: argparse.Namespace, compiled: "Compiled") -> int:
+    from pycomp.compiler import feeding, loading
+    from pycomp.compiler.check import runtimes
+    from pycomp.compiler.check.execution import Build
+    from pycomp.compiler.check.verdict import check, with_blame
+    from pycomp.compiler.cli import program
+    from pycomp.dialects.core.errors import CompileError, collect_warnings
+
+    target, source = compiled.target, Path(args.model)
+    runtimes.require_runtime(target)
+    with collect_warnings():  # compiling has shown them
+        module = program.load(args, shapes(args))
+    model = loading.read_model(source) if loading.is_onnx_file(source) else None
+    build = Build(args.pipeline, program.extensions(args), args.weights, args.int8, writes=True)
+    verdict = check(
+        module,
+        model,
+        build,
+        lambda inputs: runtimes.run_files(target, args.output, source.stem, inputs, _TIMED_RUNS),
+        inputs=args.inputs and feeding.by_port(module, feeding.read_arrays(args.inputs)),
+        seed=args.seed,
+        tolerance=args.tolerance,
+    )
+    origin = f"from {args.inputs}" if args.inputs else f"drawn with seed {args.seed}"
+    print(*_report(verdict, runtimes.RUNTIMES[target].title, origin), sep="\n", file=sys.stderr)
+    if verdict.faults:
+        print("check  failed; looking for the first node that diverges", file=sys.stderr)
+        raise CompileError(*with_blame(verdict, module, model, build))
+    print("check  passed", file=sys.stderr)
+    return 0
+
+
+def _report(verdict: "Verdict", runtime: str, origin: str) -> Iterator[str]:
+    reference, tolerance = verdict.reference, verdict.tolerance
+    if reference.remark:
+        yield f"note: {reference.remark}"
+    yield f"check  {runtime} against {reference.source}"
+    fed = ", ".join(f"{name!r} {list(array.shape)}" for name, array in verdict.inputs.items())
+    yield f"       inputs {origin}: {fed or 'none'}"
+    yield f"       tolerance {tolerance.share:g} of the largest value, {tolerance.reason}"
+    for name, found in verdict.outputs:
+        error = f"off by {found.error:.2g} at most, in values up to {found.scale:.3g}"
+        yield f"       {'WRONG' if found.fault else 'ok':5} {name!r}: {error}"
+    if verdict.seconds is not None:
+        yield f"       one inference takes {verdict.seconds * 1000:.2f} ms"

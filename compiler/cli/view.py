@@ -1,0 +1,65 @@
+"""Draw a graph as one HTML page that works offline.
+
+pycomp view model.onnx -o graph.html
+pycomp view model.onnx --pipeline onnx-to-ncnn -o graph.html     before and after, side by side
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pycomp.compiler.cli import options
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="GRAPH.html", required=True)
+    parser.add_argument(
+        "--after", metavar="PASS", help="stop the pipeline after the last run of this pass"
+    )
+    options.add_program(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pycomp.compiler import view
+    from pycomp.compiler.cli import program
+    from pycomp.compiler.output import staged
+    from pycomp.dialects.core.program import weight_files
+
+    if args.after and not args.pipeline:
+        args.parser.error("--after needs --pipeline")
+    source, module = Path(args.model), program.load(args)
+    protected = [source, *weight_files(module)]
+    pictures = [view.picture(module, "As imported")]
+    if args.after:
+        _run_until(args, module)
+    else:
+        program.transform(args, module)
+    if args.pipeline:
+        pictures.append(view.picture(module, f"After {args.after or args.pipeline}"))
+    with staged(args.output.parent, args.output.name, protected) as output:
+        output.open("").write(view.page(source.name, pictures).encode(errors="replace"))
+    print(f"wrote  {args.output}", file=sys.stderr)
+    return 0
+
+
+def _run_until(args: argparse.Namespace, module: "ModuleOp") -> None:
+    from pycomp.compiler import api, pipelines
+    from pycomp.compiler.cli import program
+    from pycomp.compiler.suggestions import unknown_name
+    from pycomp.dialects.core import CompileError
+    from pycomp.passes.rewrite import Pipeline
+
+    plugins = program.extensions(args)
+    passes = pipelines.parse(args.pipeline, plugins)
+    waiting = pipelines.with_options(passes, weights=args.weights, int8=args.int8)
+    names = []
+    while waiting and waiting[-1].name != args.after:
+        names.append((last := waiting.pop()).name)
+        waiting += last.passes() if isinstance(last, Pipeline) else ()
+    if not waiting:
+        raise CompileError(unknown_name("pass in the pipeline named", args.after, names[::-1]))
+    api.run_passes(module, waiting, plugins=plugins, strict=args.strict)
