@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType, TracebackType
@@ -91,18 +92,26 @@ def _dialects(members: Sequence[object], ops: Sequence[type[Operation]]) -> list
 
 
 def load_plugins(files: Sequence[Path]) -> Extensions:
-    """Run each Python file anew. A name that is no file may be that of an installed plugin."""
+    """Run Python files. A name that is no file may be that of an installed plugin."""
     extensions = Extensions()
     for path in dict.fromkeys(files):
-        if path.is_file():
-            with blaming_plugins(Extensions(sources=[path.absolute()]), "loading the plugin"):
-                extensions.add(_run(path.absolute()))
-        elif entry := next((e for e in _entry_points(ENTRY_POINTS) if e.name == str(path)), None):
-            extensions.add(_import(entry))
-        else:
-            hint = "A plugin is a Python file, or the name of an installed package's entry point."
-            raise CompileError(Diagnostic(f"there is no plugin {path}", hint=hint, code="plugin"))
+        try:
+            source = path.read_bytes()
+        except OSError as error:
+            extensions.add(_installed_instead(path, error))
+            continue
+        with blaming_plugins(Extensions(sources=[path.absolute()]), "loading the plugin"):
+            extensions.add(_run(path.absolute(), source))
     return extensions
+
+
+def _installed_instead(path: Path, error: OSError) -> ModuleType:
+    for entry in _entry_points(ENTRY_POINTS):
+        if entry.name == str(path):
+            return _import(entry)
+    hint = "A plugin is a Python file, or the name of an installed package's entry point."
+    message = f"cannot read the plugin {path}: {error.strerror}"
+    raise CompileError(Diagnostic(message, hint=hint, code="plugin"))
 
 
 def add_installed_plugins(extensions: Extensions) -> None:
@@ -151,12 +160,13 @@ def _import(entry: EntryPoint) -> ModuleType:
         raise CompileError(_report(error, doing, _lines(error.__traceback__)[-1:])) from error
 
 
-def _run(path: Path) -> ModuleType:
-    """Not `import`, which would cache the code and write `__pycache__` beside it."""
+@lru_cache(maxsize=64)
+def _run(path: Path, source: bytes) -> ModuleType:
+    """Not `import`, which would miss an edit. An unchanged file gives the same op classes again."""
     module = ModuleType(f"<plugin {path}>")
     module.__file__ = str(path)
     try:
-        code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
+        code = compile(source, path, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         line = [(str(path), getattr(error, "lineno", None) or 1)]
         raise CompileError(_report(error, "loading the plugin", line)) from error
