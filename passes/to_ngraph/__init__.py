@@ -7,9 +7,11 @@ from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
 from pycomp.passes.decompose.empty import without_empties
+from pycomp.passes.fold_casts import FoldCasts
 from pycomp.passes.half_weights import HalfWeights
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
+from pycomp.passes.optimize import Optimize
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
@@ -36,10 +38,12 @@ class OnnxToNGraph(Pipeline):
 
     def passes(self) -> Sequence[ModulePass]:
         return [
+            Optimize(),
             UseInt8Kernels(inexact=self.int8),
-            TuneForOpenVINO(),
             *([HalfWeights()] if self.weights == "fp16" else []),
+            TuneForOpenVINO(),
             LowerToNGraph(),
+            FoldCasts(),
             MergeEqualOps(),
             MaterializeConstants(),
         ]

@@ -1,10 +1,24 @@
 """Forms of `onnx` ops that OpenVINO's CPU kernels run faster than the usual ones."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, rank, shape
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import (
+    FLOAT32,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    product,
+    rank,
+    shape,
+    sole_producer,
+)
 from pycomp.passes.rewrite import RulePass, Rules
+
+FEWEST_ROWS = 16
+FEWEST_WEIGHTS = 2**18
 
 tune = Rules()
 
@@ -25,6 +39,57 @@ def without_unit_width(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
         pads=op.pads[: count - 1] + op.pads[count:-1],
     )
     return emit.unsqueeze(emit(narrower), -1)
+
+
+@tune
+def linear_as_convolution(
+    op: onnx.Gelu | onnx.Relu | onnx.Swish, emit: onnx.Builder
+) -> Value | None:
+    """With an activation fused in, a large MatMul gets a slower kernel than a Convolution does."""
+    if not is_static(op.result) or dtype(op.result) is not FLOAT32:
+        return None
+    if (layer := _linear_layer(op.input)) is None or (weights := constant(layer.weights)) is None:
+        return None
+    inputs, outputs = shape(layer.x)[-1], shape(op.result)[-1]
+    rows = product(shape(op.result)[:-1])
+    if rows < FEWEST_ROWS or weights.size < FEWEST_WEIGHTS:
+        return None
+    filters = layer.weights
+    if not layer.is_transposed:  # OpenVINO repacks weights as it loads them anyway
+        filters = emit(ngraph.Transpose(filters, emit.sizes([1, 0])))
+    image = emit.transpose(emit.reshape(layer.x, [1, 1, rows, inputs]), (0, 3, 1, 2))
+    filters = emit.reshape(filters, [outputs, inputs, 1, 1])
+    sums = onnx.Conv(image, filters, layer.bias, strides=(1, 1), dilations=(1, 1), pads=(0,) * 4)
+    activated = emit(op.but(input=emit(sums)))
+    return emit.reshape(emit.transpose(activated, (0, 2, 3, 1)), shape(op.result))
+
+
+class _Linear(NamedTuple):
+    x: Value
+    weights: Value
+    bias: Value | None
+    is_transposed: bool
+
+
+def _linear_layer(y: Value) -> _Linear | None:
+    """The product with a matrix, plus a constant vector, that gives this value and no other."""
+    if (reshape := sole_producer(y, onnx.Reshape)) and shape(reshape.data)[-1:] == shape(y)[-1:]:
+        y = reshape.data
+    if gemm := sole_producer(y, onnx.Gemm):
+        is_plain = gemm.alpha == gemm.beta == 1 and not gemm.trans_a
+        fits = gemm.c is None or _is_bias(gemm.c, y)
+        return _Linear(gemm.a, gemm.b, gemm.c, gemm.trans_b) if is_plain and fits else None
+    bias = None
+    if add := sole_producer(y, onnx.Add):
+        y, bias = (add.b, add.a) if constant(add.a) else (add.a, add.b)
+    matmul = sole_producer(y, onnx.MatMul)
+    if matmul is None or rank(matmul.b) != 2 or (bias and not _is_bias(bias, y)):
+        return None
+    return _Linear(matmul.a, matmul.b, bias, False)
+
+
+def _is_bias(value: Value, y: Value) -> bool:
+    return constant(value) is not None and shape(value) == shape(y)[-1:]
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,7 @@ CASES = [
     ("Slice", [IMAGE, [-8], [-END], [2], [-1]], {}),
     ("Split", [IMAGE], {"axis": 2, "num_outputs": 2, "outputs": 2}),
     ("Tile", [IMAGE, [1, 2, 2, 1]], {}),
+    ("Tile", ["float[{n},1,{n},4]", [1, 2, 1, 2]], {}),
     ("Expand", ["float[{h},1]", [2, 1, 3]], {}),
     ("Pad", [IMAGE, [0, 1, -2, 3, 0, 0, 1, -1], 1.5], {}),
     ("Pad", [IMAGE, [0, 0, 2, 3, 0, 0, 1, 0]], {"mode": "reflect"}),
@@ -138,6 +139,15 @@ def test_sequences_stop_at_their_lengths():
 def test_a_slice_before_gather_elements_is_kept():
     body = "s = Slice(x, zero, two) y = GatherElements<axis=1>(s, i)"
     assert_matches(model(body, x="float[3,4]", zero=[0], two=[2], i=[[3], [0]]), "ngraph")
+
+
+@pytest.mark.parametrize(
+    ("layer", "weights"),
+    [("p = MatMul(x, w) s = Add(b, p)", (256, 1024)), ("s = Gemm<transB=1>(x, w, b)", (1024, 256))],
+)
+def test_a_large_linear_layer_with_an_activation_is_a_convolution(layer, weights):
+    proto = model(f"{layer} y = Gelu(s)", x="float[20,256]", w=random(*weights), b=random(1024))
+    assert "ngraph.Convolution" in op_names(assert_matches(proto, "ngraph"))
 
 
 def test_a_reshape_that_keeps_or_merges_open_sizes_computes_no_shape():

@@ -3,7 +3,18 @@
 from typing import Literal
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import INT32, Dim, Sym, Value, constant, dtype, rank, shape, supported
+from pycomp.dialects.core import (
+    INT32,
+    Dim,
+    Sym,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    rank,
+    shape,
+    supported,
+)
 from pycomp.dialects.core.dims import at_least, maximum, minimum
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -56,7 +67,11 @@ def expand(op: onnx.Expand, emit: Lowerer) -> list[Value]:
 
 
 @lower
-def tile(op: onnx.Tile, emit: Lowerer) -> list[Value]:
+def tile(op: onnx.Tile, emit: Lowerer) -> list[Value] | None:
+    if not is_static(
+        op.result
+    ):  # with open sizes, the plugin can put the copies in the wrong order
+        return None
     return emit.sized(ngraph.Tile(emit[op.input], emit.vector(op.repeats)))
 
 
