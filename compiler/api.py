@@ -25,7 +25,7 @@ from pycomp.dialects.core.errors import collect_warnings
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Plugins: TypeAlias = Extensions | Sequence[StrPath]
-"""Python files, or what `load_plugins` made of them. Give the latter to calls that share a module."""
+"""Python files, or what `load_plugins` made of them. Calls on one module need the latter."""
 Passes: TypeAlias = str | ModulePass | Sequence[ModulePass]
 Shapes: TypeAlias = Mapping[str, Sequence[Size]]
 

@@ -34,7 +34,7 @@ from pycomp.dialects.core import (
     warn,
 )
 from pycomp.dialects.core.attributes import OpaqueType
-from pycomp.dialects.core.types import compatible
+from pycomp.dialects.core.types import compatible, is_ranked
 from pycomp.passes.decompose import decompose
 from pycomp.passes.editing import erase, erase_dead_code
 from pycomp.passes.narrowing import loses_values, may_lose_values, narrowed, narrowing_warning
@@ -124,8 +124,8 @@ class _Driver:
         self.indexes = Index(rules), Index(decompose)
         self.emit = emit
         self.port_names = port_names
-        self.refusals: dict[Operation, Diagnostic] = {}
-        """Why an op was not lowered, by the placeholder that stands for its results."""
+        self.refusals: dict[Operation, tuple[Diagnostic, bool]] = {}
+        """By the placeholder for an op's results: why, and whether that is so for any inputs."""
         emit.driver = self
 
     def lower_block(self, block: Block) -> None:
@@ -141,6 +141,17 @@ class _Driver:
         erase_dead_code(block)
         for source in sources:
             block.erase_arg(source, safe_erase=False)
+
+    def report(self, module: ModuleOp, inputs_refused: bool) -> list[Diagnostic]:
+        """The refusals that matter. Once an input is refused, most others only follow from it."""
+        found = []
+        for placeholder, (diagnostic, stands_alone) in self.refusals.items():
+            is_needed = placeholder.get_toplevel_object() is module
+            if inputs_refused and (diagnostic.node is None or not stands_alone):
+                is_needed = diagnostic.node is None and stands_alone
+            if is_needed:
+                found.append(diagnostic)
+        return list(dict.fromkeys(found))
 
     def _enter(self, source: Value, block: Block) -> None:
         try:
@@ -233,11 +244,12 @@ class _Driver:
         lowered = [emit.counterparts[value] for value in resolved if value in emit.counterparts]
         placeholder = UnrealizedConversionCastOp.get(lowered, list(map(self._stand_in, sources)))
         emit.counterparts.update(zip(sources, emit.results(placeholder), strict=True))
-        if not any(value.type is _NO_TYPE for value in lowered):  # else the cause is upstream
+        is_unknown_op = isinstance(emit.anchor, onnx.Opaque) and all(map(is_ranked, operands))
+        stands_alone = not operands if about else is_unknown_op
+        if stands_alone or not any(value.type is _NO_TYPE for value in lowered):
             node = None if about else program.node_of(emit.anchor)
-            self.refusals[placeholder] = Diagnostic(
-                f"{about}{why}", node, code="unsupported", open_sizes=why.open_sizes
-            )
+            diagnostic = Diagnostic(f"{about}{why}", node, "", "unsupported", why.open_sizes)
+            self.refusals[placeholder] = diagnostic, stands_alone
         return placeholder.results
 
     def _stand_in(self, source: Value) -> Attribute:
@@ -263,13 +275,8 @@ class LoweringPass(ModulePass):
         emit = self.builder(program.main(op))
         driver = _Driver(self.rules, emit, names)
         driver.lower_block(block)
-        ports_refused = len(block.args) < len(inputs)
-        if refusals := [
-            diagnostic
-            for placeholder, diagnostic in driver.refusals.items()
-            if _is_in(placeholder, op) or (ports_refused and diagnostic.node is None)
-        ]:
-            raise CompileError(*dict.fromkeys(refusals))
+        if refusals := driver.report(op, inputs_refused=len(block.args) < len(inputs)):
+            raise CompileError(*refusals)
         first_of_type: dict[DType, Value] = {}
         for source, lowered in emit.narrowings:
             if lowered.uses:
@@ -286,7 +293,3 @@ class LoweringPass(ModulePass):
             ],
         )
         op.attributes[program.TARGET] = StringAttr(target)
-
-
-def _is_in(op: Operation, module: ModuleOp) -> bool:
-    return op.get_toplevel_object() is module

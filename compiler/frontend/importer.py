@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Attribute, SSAValue
+from numpy.typing import ArrayLike
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.frontend import converters, functions, graphs
@@ -19,6 +20,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
+    DType,
     TensorData,
     Unsupported,
     Value,
@@ -42,7 +44,21 @@ Entry = Imported | pb.TensorProto | pb.SparseTensorProto
 
 
 class ImportBuilder(onnx.Builder):
+    """Exporters repeat the same few constants thousands of times, so each is made once."""
+
     folds_weights = False
+
+    def __init__(self, anchor: Operation) -> None:
+        super().__init__(anchor)
+        self._constants: dict[TensorData, Value] = {}
+
+    def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
+        data = values if isinstance(values, TensorData) else TensorData.of(values, dtype)
+        data = data.astype(dtype or data.dtype)
+        made = self._constants.get(data)
+        if made is None or made.owner.parent is not self.anchor.parent:
+            made = self._constants[data] = super().constant(data)
+        return made
 
 
 @dataclass

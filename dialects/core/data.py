@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,34 +44,25 @@ class Recipe(NamedTuple):
     shape: tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TensorData:
     """An immutable tensor. Its methods mirror numpy's, but leave large results deferred.
 
     Rules must not look at `source`: a model compiles to the same bytes wherever its weights lie.
     """
 
-    dtype: DType
-    shape: tuple[int, ...]
-    source: bytes | Span | Recipe
+    def __init__(self, dtype: DType, shape: tuple[int, ...], source: bytes | Span | Recipe) -> None:
+        self.dtype: Final = dtype
+        self.shape: Final = shape
+        self.source: Final = source
+        self.size: Final = math.prod(shape)
+        self.nbytes: Final = dtype.byte_length(self.size)
+        self.is_small: Final = self.nbytes <= SMALL
 
     @staticmethod
     def of(values: ArrayLike, dtype: DType | None = None) -> TensorData:
         array = np.asarray(values)
         dtype = dtype or BY_NAME[array.dtype.name]
-        return TensorData(dtype, array.shape, bytes(pack(convert(array, dtype), dtype)))
-
-    @cached_property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @cached_property
-    def nbytes(self) -> int:
-        return self.dtype.byte_length(self.size)
-
-    @property
-    def is_small(self) -> bool:
-        return self.nbytes <= SMALL
+        return TensorData(dtype, array.shape, pack(convert(array, dtype), dtype).tobytes())
 
     @cached_property
     def _key(self) -> Hashable:
@@ -93,6 +83,8 @@ class TensorData:
 
     def array(self) -> Array:
         """All of it in memory, read-only. For weights, prefer the methods below or `pieces`."""
+        if isinstance(self.source, bytes):
+            return unpack(self.source, self.dtype, self.size).reshape(self.shape)
         return self._elements(0, self.size).reshape(self.shape)
 
     def tobytes(self) -> bytes:

@@ -131,6 +131,8 @@ BY_SPELLING = {dtype.spelling: dtype for dtype in DTYPES}
 
 def convert(array: Array, to: DType) -> Array:
     """Cast as C does: floats round to nearest or truncate to integers, and integers wrap."""
+    if array.dtype == to.numpy and to.bits >= 8:
+        return array
     with np.errstate(all="ignore"):
         if array.dtype.isbuiltin == 2 and array.dtype != to.numpy:  # ml_dtypes lacks some pairs
             array = array.astype(np.float32)

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation
 
 from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.errors import Unsupported
@@ -14,7 +14,8 @@ OpT = TypeVar("OpT", bound=Operation)
 
 def producer(value: Value | None, kind: type[OpT]) -> OpT | None:
     """The op that computes this value, if it is of that kind."""
-    return value.op if isinstance(value, OpResult) and isinstance(value.op, kind) else None
+    op = getattr(value, "op", None)
+    return op if isinstance(op, kind) else None
 
 
 def sole_producer(value: Value | None, kind: type[OpT]) -> OpT | None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+from abc import ABCMeta
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_origin
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, dataclass_transform, get_origin
 
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
@@ -27,8 +29,15 @@ _NOWHERE = UnknownLoc()
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
 
 
+class _QuickToTest(ABCMeta):
+    """Rules call `isinstance` on ops all the time, and no op is a virtual subclass."""
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
-class _Declared(Operation):
+class _Declared(Operation, metaclass=_QuickToTest):
     """Makes type checkers read subclasses as they read dataclasses."""
 
 
@@ -106,12 +115,13 @@ class Op(_Declared):
             location=_NOWHERE,
         )
         try:
-            self._check_operands()
+            if len(operands) < len(slots):
+                self._check_operands()
             types = self._inferred()
         except Exception:
             self.operands = []
             raise
-        self.results = SSAValues(OpResult(type, self, index) for index, type in enumerate(types))
+        self.results = SSAValues([OpResult(type, self, index) for index, type in enumerate(types)])
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         """The type of the result, or of each result. Use `require` for what must hold."""
@@ -160,7 +170,7 @@ class Op(_Declared):
 
     def _inferred(self) -> Sequence[Attribute]:
         types = self.infer()
-        return [types] if isinstance(types, Attribute) else types
+        return types if isinstance(types, list | tuple) else [cast(Attribute, types)]
 
     def _check_operands(self) -> None:
         slots, fields = self.slots, self.operand_fields
@@ -213,7 +223,7 @@ def _reader(cls: type[Op], each: Field) -> property:
     if each.role == "attribute":
         if FROM_END in each.metadata:
             return property(lambda op: _from_start(_stored(op, each), rank(op.operands[0])))
-        return property(lambda op: _stored(op, each))
+        return property(partial(_stored, each=each))
     index = cls.operand_fields.index(each)
     if each.role == "variadic":
         return property(lambda op: tuple(op.slots[index:]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, SSAValue
@@ -88,10 +88,11 @@ def _tensor(dtype: DType, shape: Shape | None) -> Attribute:
 
 
 def _layout(typed: Typed) -> _Layout:
-    held = vars(typed.type if isinstance(typed, SSAValue) else typed)
-    if _LAYOUT not in held:
-        held[_LAYOUT] = _decode(type_of(typed))
-    return held[_LAYOUT]
+    type = getattr(typed, "type", typed)
+    try:
+        return type.__dict__[_LAYOUT]
+    except KeyError:
+        return vars(type).setdefault(_LAYOUT, _decode(type_of(typed)))
 
 
 def _decode(type: Attribute) -> _Layout:
@@ -111,15 +112,15 @@ def _decode(type: Attribute) -> _Layout:
 
 
 def type_of(typed: Typed) -> Attribute:
-    return typed.type if isinstance(typed, SSAValue) else typed
+    return getattr(typed, "type", typed)  # type: ignore[arg-type]  # isinstance is slow on ABCs
 
 
 def is_tensor(typed: Typed) -> bool:
-    return isinstance(type_of(typed), builtin.TensorType | builtin.UnrankedTensorType)
+    return type(type_of(typed)) in (builtin.TensorType, builtin.UnrankedTensorType)
 
 
 def is_ranked(typed: Typed) -> bool:
-    return isinstance(type_of(typed), builtin.TensorType)
+    return type(type_of(typed)) is builtin.TensorType
 
 
 def dtype(typed: Typed) -> DType:
@@ -142,16 +143,15 @@ def size(typed: Typed) -> Dim:
 
 
 def is_static(typed: Typed) -> bool:
-    return is_ranked(typed) and not any(isinstance(dim, Sym) for dim in shape(typed))
+    return is_ranked(typed) and Sym not in map(type, shape(typed))
 
 
 def static_shape(typed: Typed) -> tuple[int, ...]:
     """The shape as numbers. A rule that asks declines where a size is symbolic."""
     dims = shape(typed)
-    numbers = tuple(dim for dim in dims if isinstance(dim, int))
-    if len(numbers) < len(dims):
+    if Sym in map(type, dims):
         raise Unsupported(f"needs fixed sizes where the model has {list(dims)}", symbols(dims))
-    return numbers
+    return cast("tuple[int, ...]", dims)
 
 
 def compatible(a: Typed, b: Typed) -> bool:

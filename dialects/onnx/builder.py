@@ -1,6 +1,7 @@
 """Writing `onnx` ops as one writes numpy. Constants and sizes fold as the ops are made."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -40,13 +41,10 @@ class Builder(Emit):
     folds_weights = True
 
     def results(self, op: Operation) -> Sequence[Value]:
-        position, results = len(self.emitted), super().results(op)
-        if not isinstance(op, OnnxOp) or (values := self.folded(op)) is None:
-            return results
-        del self.emitted[position]
-        op.detach()
-        op.drop_all_references()
-        return values
+        if isinstance(op, OnnxOp) and (values := self.folded(op)) is not None:
+            op.drop_all_references()
+            return values
+        return super().results(op)
 
     def folded(self, op: OnnxOp) -> list[Value] | None:
         """Constants or existing values for the op's results, if they are known."""
@@ -70,7 +68,7 @@ class Builder(Emit):
         """An integer tensor of these sizes: a vector, unless `dims` is its shape."""
         dims = (len(values),) if dims is None else tuple(dims)
         if not any(isinstance(value, Sym) for value in values):
-            return self.constant(np.array(values, np.int64).reshape(dims), to)
+            return self.constant(_integers(tuple(values), dims, to))
         names = sorted(filter(is_unknown, symbols(values)), key=lambda name: (len(name), name))
         unknowns = tuple(map(symbol, names))
         witnesses = [self._witness(each) for each in unknowns]
@@ -220,6 +218,11 @@ class Builder(Emit):
             return self.constant(np.arange(count), to)
         bounds = (self.sizes([each], dims=()) for each in (0, count, 1))
         return self.cast(self(movement.Range(*bounds)), to)
+
+
+@lru_cache(maxsize=1024)
+def _integers(values: tuple[Dim, ...], dims: tuple[int, ...], to: DType) -> TensorData:
+    return TensorData.of(np.array(values, np.int64).reshape(dims), to)
 
 
 def _visible_from(anchor: Operation | None) -> Iterator[Value]:
