@@ -139,6 +139,9 @@ GROUPED = {
     "fixed cache": grouped(2, 1, 9, [4, 2], 5, scale=0.4),
     "window and soft cap": grouped(1, 3, 4, [6], 7, local_window_size=2, softcap=1.5),
     "bias and sink": grouped(1, 1, 4, [4], 5, None, None, None, "float[1,4,1,5]", random(4)),
+    "soft cap before bias": grouped(1, 1, 4, [4], 5, *[None] * 3, "float[1,1,1,5]", softcap=0.7),
+    "prompt at positions": grouped(2, 3, None, [2, 2], 3, *TURNS, POSITIONS, do_rotary=1),
+    "step at positions": grouped(2, 1, 4, [4, 4], 5, *TURNS, POSITIONS[:, 2:], do_rotary=1),
     "smooth": grouped(1, 1, 4, [4], 5, smooth_softmax=1),
 }
 

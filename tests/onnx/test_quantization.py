@@ -9,7 +9,7 @@ from pycomp.compiler import api
 from pycomp.dialects import onnx
 from pycomp.dialects.core import constant, program
 from pycomp.dialects.core.data import Span
-from pycomp.dialects.core.errors import CompileWarning
+from pycomp.dialects.core.errors import collect_warnings
 from tests.support import (
     TARGETS,
     assert_close,
@@ -136,6 +136,13 @@ Y = (0.0419, U8(117))
 MATRIX = ("uint8[5,16]", 0.0231, U8(120))
 COLUMNS = (weights(16, 7), scales(7), np.zeros(7, I8))
 BIAS = codes(7, dtype=np.int16).astype(np.int32) // 8
+
+
+def qlinear_softmax(settings):
+    body = f"y = com.microsoft.QLinearSoftmax<{settings}>(x, scale, zero, step, origin)"
+    return model(body, x=X[0], scale=X[1], zero=X[2], step=1 / 256, origin=U8(0))
+
+
 QLINEAR = {
     "Conv": node(
         "QLinearConv", *X, weights(7, 4, 3, 3), *COLUMNS[1:], 0.397, U8(99), BIAS, pads=[1] * 4
@@ -149,7 +156,9 @@ QLINEAR = {
     "Mul": node("com.microsoft.QLinearMul", *X, *OTHER, *Y),
     "Sigmoid": node("com.microsoft.QLinearSigmoid", *X, 1 / 256, U8(0)),
     "LeakyRelu": node("com.microsoft.QLinearLeakyRelu", *X, *Y, alpha=0.2),
-    "Softmax": node("com.microsoft.QLinearSoftmax", *X, 1 / 256, U8(0), axis=1, opset=21),
+    "Softmax": qlinear_softmax("axis=1, opset=13"),
+    "Softmax of opset 11": qlinear_softmax("axis=2, opset=11"),
+    "Softmax without an axis": qlinear_softmax("opset=11"),
     "AveragePool": node("com.microsoft.QLinearAveragePool", *X, *Y, kernel_shape=[3, 2]),
     "GlobalAveragePool": node("com.microsoft.QLinearGlobalAveragePool", *X, *Y, channels_last=1),
     "Concat": node("com.microsoft.QLinearConcat", *Y, *X, codes(1, 2, 6, 6), *OTHER[1:], axis=1),
@@ -159,7 +168,6 @@ QLINEAR = {
         *(MATRIX[0], COLUMNS[0], MATRIX[1], COLUMNS[1], MATRIX[2], weights(7), random(7)),
     ),
 }
-QLINEAR["Softmax"].graph.node[0].attribute.append(helper.make_attribute("opset", 13))
 
 
 @on_every_target
@@ -182,8 +190,9 @@ def test_dynamic_quantize_lstm_is_within_the_rounding_of_its_state(target):
     settings = {"hidden_size": 5, "direction": "bidirectional", "outputs": 3}
     proto = node("com.microsoft.DynamicQuantizeLSTM", *operands, **settings)
     assert_matches(proto, target, tolerance=0.02)
-    with pytest.warns(CompileWarning, match="runs in float32"):
+    with collect_warnings() as warnings:
         api.load(proto)
+    assert any("runs in float32" in warning.message for warning in warnings)
 
 
 @on_every_target

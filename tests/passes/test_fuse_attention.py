@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 
 from pycomp.dialects import onnx
-from tests.support import assert_matches, model, op_names, random
+from pycomp.passes.decompose import decompose
+from pycomp.passes.rewrite import sweep
+from tests.support import (
+    assert_close,
+    assert_matches,
+    compiled,
+    feeds,
+    model,
+    op_names,
+    random,
+    reference,
+    run,
+)
 
 HEADS = "float[2,4,5,8]"
 CAUSAL = np.tri(5, dtype=bool)
@@ -42,6 +54,16 @@ def test_rank_3():
     x = "float[4,5,8]"
     body = f"t = Transpose<perm=[0,2,1]>(k) s = MatMul(q, t) logits = Add(m, s) {PLAIN}"
     assert attention_in(optimized(body, q=x, k=x, v=x, m="float[4,1,5]")).mask
+
+
+def test_a_symbolic_batch_of_rank_3_decomposes_again():
+    x = "float[n,5,8]"
+    proto = model(f"t = Transpose<perm=[0,2,1]>(k) logits = MatMul(q, t) {PLAIN}", q=x, k=x, v=x)
+    module = compiled(proto, "optimize")
+    assert sweep(decompose, module)
+    assert_close(
+        run(module, inputs := feeds(proto, sizes={"n": 3}), "numpy"), reference(proto, inputs)
+    )
 
 
 def test_a_selecting_mask_becomes_additive():

@@ -196,6 +196,7 @@ def embedded(node: OnnxNode, emit: onnx.Builder, cos: Value, sin: Value, heads: 
     require(rank(x) == 4 or heads != 0, "needs num_heads for an input of rank 3")
     by_head = x if rank(x) == 4 else emit.reshape(x, [*shape(x)[:2], heads, -1])
     pairs = (node.get("rotary_embedding_dim") or shape(by_head)[3]) // 2
+    require(not isinstance(width := shape(cos)[-1], int) or width >= pairs, "has too few angles")
     cos, sin = (
         emit.unsqueeze(emit.slice(each, 2, 0, pairs), 1 if rank(x) == 4 else 2)
         for each in (cos, sin)

@@ -28,7 +28,7 @@ from pycomp.dialects.core import (
     size,
     supported,
 )
-from pycomp.dialects.core.dims import maximum
+from pycomp.dialects.core.dims import maximum, may_equal
 from pycomp.passes.attention_parts import additive
 
 
@@ -133,6 +133,7 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     node.ignore("qk_output", "qk_norm_epsilon", "kv_cache_bit_width", "rotary_interleaved")
     q, k, v = _grouped_heads(node, emit)
     count, past = shape(q)[2], node.optional(3)
+    supported(may_equal(count, shape(k)[2]), "needs a new key for each query")
     if (known := onnx.sizes(node.input(6))) is None:
         raise Unsupported("its total sequence length depends on data, so its cache's size does too")
     require(len(known) == 1, "needs one total sequence length")
@@ -142,8 +143,8 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     cached = emit.max(emit.add(per_batch(emit, node.input(5)), 1 - count), 0)
     positions = query_positions(emit, count, 0 if total == count else cached)
     if node.get("do_rotary"):
-        at = node.optional(9) or emit.squeeze(positions, 1, 3)
-        supported(shape(at)[-1] == count, "needs a position for each token")
+        given = node.optional(9)
+        at = _angles_at(emit, given, count, total) if given else emit.squeeze(positions, 1, 3)
         cos, sin = (emit.unsqueeze(emit.gather(node.input(index), at), 1) for index in (7, 8))
         q, k = (rotated(emit, x, cos, sin, node.get("rotary_interleaved", False)) for x in (q, k))
     k, v = (
@@ -160,6 +161,15 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     mask, scale = combined_mask(emit, visible, bias, q), node.get("scale") or None
     output, _ = attend(emit, (q, k, v), mask, scale, softcap=node.get("softcap", 0), sink=sink)
     return [merge_heads(emit, output), k, v]
+
+
+def _angles_at(emit: onnx.Builder, given: Value, count: Dim, total: Dim) -> Value:
+    """A first prompt counts on from the very first position, whatever the others are."""
+    require(rank(given) == 2, "needs positions of the shape [batch, length]")
+    first = emit.slices(given, {0: (0, 1, 1), 1: (0, 1, 1)})
+    counted = emit.add(first, emit.arange(count, dtype(given)))
+    is_prompt = emit.equal(emit.sizes([total - count], dims=()), 0)
+    return emit.where(is_prompt, counted, emit.slice(given, 1, 0, count))
 
 
 def _grouped_heads(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
@@ -193,5 +203,6 @@ def rotary_embedding(node: OnnxNode, emit: onnx.Builder) -> Value:
     if rank(positions) < 2:
         steps = emit.arange(shape(x)[-2], dtype(positions))
         positions = emit.unsqueeze(emit.add(steps, positions), 0)
+    require(shape(cos)[1] != 0, "its caches are empty")
     heads = node.get("num_heads") or shape(x)[-1] // (2 * shape(cos)[1])
     return embedded(node, emit, emit.gather(cos, positions), emit.gather(sin, positions), heads)

@@ -89,12 +89,12 @@ def fused_conv(node: OnnxNode, emit: onnx.Builder) -> Value:
 @converts_contrib("FusedGemm")
 def fused_gemm(node: OnnxNode, emit: onnx.Builder) -> Value:
     y = as_standard(node, emit, "Gemm", node.inputs)
-    given = (node.get(f"activation_{name}") for name in ("alpha", "beta"))
-    return _activated(emit, y, node.get("activation"), tuple(p for p in given if p is not None))
+    alpha, beta = node.get("activation_alpha"), node.get("activation_beta")
+    return _activated(emit, y, node.get("activation"), (alpha, beta))
 
 
 def _activated(
-    emit: onnx.Builder, x: Value, name: str | None, parameters: tuple[float, ...]
+    emit: onnx.Builder, x: Value, name: str | None, parameters: tuple[float | None, ...]
 ) -> Value:
     if not name:
         return x
@@ -103,7 +103,10 @@ def _activated(
         return emit.clip(x, *parameters)
     if (kind := _ACTIVATIONS.get(name)) is None:
         raise Unsupported(f"its activation {name!r} is not supported")
-    return emit(kind(x, **dict(zip(kind.attribute_fields, parameters, strict=False))))
+    settings = dict(zip(kind.attribute_fields, parameters, strict=False))
+    complete = len(settings) == len(kind.attribute_fields) and None not in settings.values()
+    require(complete, f"{name} needs its parameters")
+    return emit(kind(x, **settings))
 
 
 @converts_contrib("FusedMatMul", "TransposeMatMul")

@@ -70,10 +70,12 @@ def qlinear_binary(node: OnnxNode, emit: onnx.Builder) -> Value:
     "QLinearGlobalAveragePool",
 )
 def qlinear_unary(node: OnnxNode, emit: onnx.Builder) -> Value:
-    x, channels = dequantized(emit, triple(node, 0)), -1 if node.get("channels_last") else None
-    x = emit.move_axis(x, channels, 1) if channels else x
-    y = as_standard(node, emit, node.op_type.removeprefix("QLinear"), [x], node.get("opset", 19))
-    y = emit.move_axis(y, 1, channels) if channels else y
+    x, channels_last = dequantized(emit, triple(node, 0)), node.get("channels_last")
+    opset = node.get("opset", 19)
+    opset = 19 if node.get("axis") is None else opset  # its default axis is the last in any opset
+    x = emit.move_axis(x, -1, 1) if channels_last else x
+    y = as_standard(node, emit, node.op_type.removeprefix("QLinear"), [x], opset)
+    y = emit.move_axis(y, 1, -1) if channels_last else y
     return requantized(emit, y, node.input(3), node.optional(4), dtype(node.input(0)))
 
 
@@ -177,6 +179,7 @@ def gather_block_quantized(node: OnnxNode, emit: onnx.Builder) -> Value:
     supported(dtype(table).is_integer, f"a table of {dtype(table)} is not supported")
     if dtype(table) is UINT8:
         rows = static_shape(table)[:-1]
+        supported(bits == 8 or axis == len(rows), "packed codes need blocks along the last axis")
         table = emit.constant(_unpacked(known(table, "its table"), bits, rows))
         zero = _zero_points(emit, zero, bits, scale)
     table = emit(onnx.DequantizeLinear(table, scale, zero, axis=axis, block_size=block))
