@@ -57,9 +57,9 @@ class Blobs(Lower):
         self._full_precision = _counts(anchor)
 
     @contextmanager
-    def full_precision(self) -> Iterator[None]:
+    def full_precision(self, *, keep: bool = True) -> Iterator[None]:
         """Keep the layers emitted meanwhile in float32, even where the runtime prefers 16 bits."""
-        before, self._full_precision = self._full_precision, True
+        before, self._full_precision = self._full_precision, keep
         try:
             yield
         finally:

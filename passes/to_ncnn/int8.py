@@ -6,11 +6,9 @@ from pycomp.dialects.core import (
     TensorData,
     Value,
     constant,
-    dtype,
     known,
     producer,
     rank,
-    scalar,
     shape,
     size,
 )
@@ -52,13 +50,18 @@ def _weight(value: Value, output_axis: int) -> tuple[TensorData, TensorData] | N
 
 def _peak(value: Value) -> float | None:
     """The largest magnitude that a value can have, if it is dequantised from 8 bits."""
-    op = producer(value, onnx.DequantizeLinear)
-    if op is None or dtype(op.x).bits != 8 or not dtype(op.x).is_integer:
+    grid = weights.grid(producer(value, onnx.DequantizeLinear))
+    return None if grid is None else grid.step * max(-grid.least, grid.most)
+
+
+@lower_int8
+def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Builder) -> Value | None:
+    """The kernels round for themselves. The range stays, since it often stands for a ReLU."""
+    source, grid = producer(op.x, onnx.QuantizeLinear), weights.grid(op)
+    if source is None or grid is None or grid != weights.grid(source):
         return None
-    scale, zero = scalar(op.scale), weights.uniform(op.zero_point)
-    if not scale or zero is None:
-        return None
-    return max(abs((bound - zero) * scale) for bound in dtype(op.x).bounds)
+    with emit.full_precision(keep=False):
+        return emit(ncnn.Clip(emit[source.x], grid.least * grid.step, grid.most * grid.step))
 
 
 @lower_int8

@@ -16,7 +16,9 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     constant,
+    dtype,
     producer,
+    scalar,
     shape,
 )
 
@@ -30,6 +32,27 @@ class Weight(NamedTuple):
 
     def rearranged(self, how: Callable[[TensorData], TensorData]) -> "Weight":
         return self._replace(data=how(self.data))
+
+
+class Grid(NamedTuple):
+    """The values of a tensor quantised to 8 bits: `step` times `least` to `most`."""
+
+    step: float
+    zero_point: float
+    least: float
+    most: float
+
+
+def grid(op: onnx.Quantization | None) -> Grid | None:
+    """The grid of an op that has one constant scale and zero point for the whole tensor."""
+    if op is None:
+        return None
+    element = dtype(op.result if isinstance(op, onnx.QuantizeLinear) else op.x)
+    step, zero_point = scalar(op.scale), uniform(op.zero_point)
+    if not element.is_integer or element.bits > 8 or zero_point is None or not step or step < 0:
+        return None
+    low, high = element.bounds
+    return Grid(step, zero_point, float(low - zero_point), float(high - zero_point))
 
 
 def floats(value: Value, what: str) -> TensorData:

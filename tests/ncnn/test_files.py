@@ -114,6 +114,15 @@ def test_integer_products(zero_point):
     assert_matches(dynamically_quantized(zero_point), "ncnn")
 
 
+def test_computed_values_are_quantized_in_few_layers():
+    body = """
+        a = Neg(x) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)
+        codes, scale, zero_point = DynamicQuantizeLinear(a)
+    """
+    proto = model(body, x="float[4,50]", step=0.013, zero=np.int8(-9))
+    assert len(op_names(assert_matches(proto, "ncnn"))) < 35
+
+
 def test_int8_product_is_close():
     module = assert_matches(dynamically_quantized(np.uint8(128)), "ncnn", int8=True, tolerance=0.03)
     assert "weight_scale" in str(module)
