@@ -51,8 +51,14 @@ def can_skip(source: DType, middle: DType, to: DType) -> bool:
         return True
     if middle is BOOL:
         return False
-    if source.is_integer and middle.is_integer and to.is_integer and to.bits <= middle.bits:
-        return True  # both only keep the low bits
+    if source.is_integer and middle.is_integer:
+        needed = source.bits if to is BOOL else to.bits
+        if not to.is_float and needed <= middle.bits:
+            return True  # the middle type keeps all the low bits that matter
+    elif source.is_integer and middle.bits >= 16:
+        overflows_first = to.is_float and to.bounds[1] < middle.exact_integers[1] / 2
+        if to is BOOL or overflows_first:
+            return True  # what the middle type rounds comes out the same either way
     if not middle.holds(source):
         return False
     # Out of range, an integer wraps where a float has no defined result.
