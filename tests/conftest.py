@@ -15,3 +15,21 @@ def browser():
 
         with sync_playwright() as playwright:
             yield launch(playwright)
+
+
+@pytest.fixture
+def pycomp_command(tmp_path, capsys, monkeypatch):
+    """Run a command line in `tmp_path`. Gives its status, standard output and standard error.
+
+    A `ModelProto` among the arguments is saved as model.onnx first.
+    """
+    from pycomp.compiler.cli import main
+
+    def word(argument) -> str:
+        if not hasattr(argument, "SerializeToString"):
+            return str(argument)
+        (tmp_path / "model.onnx").write_bytes(argument.SerializeToString())
+        return "model.onnx"
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: (main(list(map(word, arguments))), *capsys.readouterr())

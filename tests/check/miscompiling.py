@@ -34,4 +34,4 @@ class DropLoweredTanh(ModulePass):
     def apply(self, ctx, module):
         for op in victim(module):
             if "tanh" in op.name.lower():
-                op.result.replace_all_uses_with(op.operands[0])
+                replace(op, op.operands)

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pycomp.compiler.check import runtimes
+from tests.check.test_blame import LAYERS, PLUGIN
+from tests.support import BACKENDS, assert_close, feeds, model, needs, random, reference
+
+
+@pytest.fixture
+def check(pycomp_command):
+    """Compile with --check. Gives the status and the report."""
+
+    def run(proto, target, *options, pipeline="{}"):
+        with needs("onnx"), needs(target):
+            passes = pipeline.format(f"onnx-to-{target}")
+            return pycomp_command(proto, "-p", passes, "-o", "out", "--check", *options)[::2]
+
+    return run
+
+
+@pytest.mark.parametrize("target", ["onnx", *BACKENDS])
+def test_a_right_model_passes_with_its_error_and_time(check, target):
+    status, said = check(LAYERS, target)
+    assert status == 0
+    assert all(each in said for each in ("against onnxruntime", "ok    'y'", "inference takes"))
+
+
+@pytest.mark.parametrize("target", ["onnx", *BACKENDS])
+def test_a_miscompiling_plugin_is_named_with_its_node(check, target):
+    status, said = check(LAYERS, target, "--plugin", PLUGIN, pipeline="tanh-as-sigmoid,{}")
+    assert status == 1
+    assert "Tanh node 'layer5': results first diverge here" in said
+    assert "The pass tanh-as-sigmoid" in said
+
+
+def test_a_tolerance_can_be_given(check):
+    assert (
+        check(LAYERS, "ncnn", "--plugin", PLUGIN, "--tolerance=9", pipeline="tanh-as-sigmoid,{}")[0]
+        == 0
+    )
+
+
+def test_given_inputs_are_used_and_bind_the_shapes(check):
+    np.savez("in.npz", np.full((5, 3), 3.0))
+    status, said = check(model("y = Mul(x, x)", x="float[n,3]"), "webnn", "--inputs", "in.npz")
+    assert status == 0
+    assert "'x' [5, 3]" in said
+    assert "values up to 9" in said
+
+
+def test_a_cut_model_is_compared_with_the_same_part(check):
+    status, said = check(LAYERS, "ncnn", "--start-at", "a", "--stop-at", "e")
+    assert status == 0
+    assert "against onnxruntime" in said
+    assert "'a' [2, 6]" in said
+
+
+def test_half_weights_get_their_tolerance(check):
+    proto = model("y = MatMul(x, w)", x="float[2,64]", w=random(64, 64))
+    status, said = check(proto, "ngraph", "--weights", "fp16")
+    assert status == 0
+    assert "for float16 weights" in said
+
+
+def test_without_onnxruntime_the_interpreter_is_the_reference(pycomp_command, monkeypatch):
+    monkeypatch.setitem(runtimes.RUNTIMES, "onnx", runtimes.Runtime("onnxruntime", "absent"))
+    with needs("ncnn"):
+        status, _, said = pycomp_command(LAYERS, "-p", "onnx-to-ncnn", "-o", "out", "--check")
+    assert status == 0
+    assert "ncnn against the interpreter" in said
+
+
+def test_options_of_the_check_need_it(pycomp_command):
+    assert pycomp_command(LAYERS, "-o", "out", "--seed", "3")[0] == 2
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_run_takes_lowered_ir_to_its_runtime(pycomp_command, target):
+    np.savez("in.npz", **feeds(LAYERS))
+    with needs(target):
+        pycomp_command("run", LAYERS, "-p", f"onnx-to-{target}", "--inputs=in.npz", "-o", "y.npz")
+    with np.load("y.npz") as saved:
+        assert_close(list(saved.values()), reference(LAYERS))
