@@ -77,7 +77,12 @@ class Lowerer(Lower):
         return self.binary(ngraph.Less, a, b)
 
     def select(self, condition: Value, a: Value, b: Operand) -> Value:
-        return self(ngraph.Select(condition, a, self.like(b, a)))
+        b = self.like(b, a)
+        if not dtype(a).is_integer or dtype(a).bits < 32:
+            return self(ngraph.Select(condition, a, b))
+        # Select can pass through float32. Integer arithmetic does not, and it wraps.
+        flag, first, second = (self.cast(each, INT32) for each in (condition, a, b))
+        return self.cast(self.add(second, self.mul(flag, self.sub(first, second))), dtype(a))
 
     def cast(self, x: Value, to: DType) -> Value:
         return x if dtype(x) is to else self(ngraph.Convert(x, to))

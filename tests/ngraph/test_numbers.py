@@ -43,6 +43,13 @@ def test_reductions_of_large_integers(op, keepdims):
     assert_matches(proto, "ngraph", [LARGE.reshape(4, 30, 5) // 32])
 
 
+@SIZES
+def test_large_integers_are_chosen_and_padded_exactly(size):
+    body = "c = Not(flags) w = Where(c, x, big) y = Pad(w, pads, big)"
+    proto = model(body, x=f"int64[{size}]", flags=f"bool[{size}]", big=2**26 + 1, pads=[1, 2])
+    assert_matches(proto, "ngraph", [LARGE, LARGE % 2])
+
+
 def test_sorting_tells_large_neighbours_apart():
     x = 2**30 + RANDOM.permutation(12).reshape(2, 6)
     body = "v, i = TopK(x, k) j = ArgMax<axis=1>(x) u = Unique(x)"

@@ -127,7 +127,7 @@ def is_inf(op: onnx.IsInf, emit: Lowerer) -> Value:
 
 @lower
 def where(op: onnx.Where, emit: Lowerer) -> Value:
-    return emit(ngraph.Select(emit[op.condition], emit[op.x], emit[op.y]))
+    return emit.select(emit[op.condition], emit[op.x], emit[op.y])
 
 
 @lower

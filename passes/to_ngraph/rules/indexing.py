@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import BOOL, Value, dtype, producer, rank, shape
+from pycomp.dialects.core import BOOL, Value, dtype, producer, rank, scalar, shape
 from pycomp.dialects.core.shapes import with_size
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -50,9 +50,8 @@ def scatter(op: onnx.Scatter, emit: Lowerer) -> Value | None:
 
 @lower
 def top_k(op: onnx.TopK, emit: Lowerer) -> list[Value]:
-    known = onnx.sizes(op.k)
-    is_fixed = known is not None and isinstance(known[0], int)
-    k = emit.integers(shape(op.result)[op.axis]) if is_fixed else emit.squeeze(emit.vector(op.k), 0)
+    count = scalar(op.k)
+    k = emit.squeeze(emit.vector(op.k), 0) if count is None else emit.integers(count)
     return emit.sized(ngraph.TopK(emit[op.x], k, op.axis, "max" if op.largest else "min"))
 
 

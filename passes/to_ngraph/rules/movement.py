@@ -4,19 +4,21 @@ from typing import Literal
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import (
+    FLOAT32,
     INT32,
     Dim,
     Sym,
     Value,
-    constant,
     dtype,
     is_static,
+    known,
     rank,
     shape,
     supported,
 )
 from pycomp.dialects.core.dims import at_least, maximum, minimum
 from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.narrowing import loses_values
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
@@ -130,7 +132,11 @@ def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
     if op.mode == "wrap":
         return None
     value = op.constant_value if op.mode == "constant" else None
-    supported(value is None or constant(value), "OpenVINO pads with constants only")
+    if value is not None:
+        data = known(value, "the value to pad with")
+        supported(
+            data.dtype.is_float or not loses_values(data, FLOAT32), "OpenVINO pads in float32"
+        )
     x, count = emit[op.data], rank(op.data)
     if (pads := onnx.sizes(op.pads)) is None:
         halves = emit.integers(0), emit.integers([count, count])

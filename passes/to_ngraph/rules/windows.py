@@ -10,7 +10,9 @@ from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
 
-def _geometry(op: onnx.Convolution | onnx.Pool, pads: Sequence[int]) -> dict[str, Any]:
+def _geometry(
+    op: onnx.Convolution | onnx.Pool, pads: Sequence[int], **more: object
+) -> dict[str, Any]:
     count = rank(op.input) - 2
     pads = tuple(pads) or (0,) * 2 * count
     supported(min(pads) >= 0, "OpenVINO's windows take no negative pads")
@@ -20,6 +22,7 @@ def _geometry(op: onnx.Convolution | onnx.Pool, pads: Sequence[int]) -> dict[str
         "dilations": op.dilations,
         "pads_begin": pads[:count],
         "pads_end": pads[count:],
+        **more,
     }
 
 
@@ -56,7 +59,7 @@ def convolution(op: onnx.Conv, emit: Lowerer) -> Value:
 
 @lower
 def transposed_convolution(op: onnx.ConvTranspose, emit: Lowerer) -> Value:
-    geometry = _geometry(op, op.pads) | {"output_padding": op.output_padding}
+    geometry = _geometry(op, op.pads, output_padding=op.output_padding)
     if op.group == 1:
         y = emit(ngraph.ConvolutionBackpropData(emit[op.input], emit[op.weight], **geometry))
     else:
@@ -71,7 +74,7 @@ def pool(op: onnx.Pool, emit: Lowerer) -> list[Value] | None:
     """Ceil mode becomes padding, since the plugin's own differs from ONNX's at the last window."""
     if op.auto_pad != "NOTSET":
         return None
-    geometry = _geometry(op, op.floor_pads()) | {"kernel": op.kernel_shape}
+    geometry = _geometry(op, op.floor_pads(), kernel=op.kernel_shape)
     if any(max(w.before, w.after) >= w.extent for w in op.windows()):
         return None
     if not isinstance(op, onnx.AveragePool):
