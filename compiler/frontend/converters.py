@@ -15,7 +15,15 @@ Outputs: TypeAlias = Imported | Sequence[Imported | None] | None
 Converter: TypeAlias = Callable[[OnnxNode, onnx.Builder], Outputs]
 ConverterT = TypeVar("ConverterT", bound=Converter)
 
-_COMMON_FAMILIES = ("basic", "shapes", "convolution", "pooling", "normalization", "resize")
+_COMMON_FAMILIES = (
+    "basic",
+    "shapes",
+    "convolution",
+    "pooling",
+    "normalization",
+    "resize",
+    "quantization",
+)
 _converters: dict[tuple[str, str], Converter] = {}
 
 
