@@ -86,10 +86,10 @@ def _name_layers(layers: list[Layer]) -> dict[Layer, str]:
 
 def _name_blobs(module: ModuleOp, layer_names: dict[Layer, str]) -> dict[Value, str]:
     """Ports choose first, and among them those whose ONNX names can stay as they are."""
-    wanted = {port.value: port.name for port in program.outputs(module)}
-    for port in program.inputs(module):
-        if (blob := _blob_of(port.value)) is not None:
-            wanted[blob] = port.name
+    fed = ((_blob_of(port.value), port.name) for port in program.inputs(module))
+    wanted = {blob: name for blob, name in fed if blob is not None}
+    for port in program.outputs(module):
+        wanted.setdefault(port.value, port.name)
     names = Names()
     in_turn = sorted(wanted.items(), key=lambda item: _legal(item[1]) != item[1])
     blobs = {blob: names.claim(name) for blob, name in in_turn}

@@ -100,8 +100,10 @@ def uniform(value: Value | None) -> float | None:
     """The number that all elements of a constant zero point are; 0 for an absent one."""
     if value is None:
         return 0
-    numbers = [] if (data := constant(value)) is None else np.unique(data.array()).tolist()
-    return numbers[0] if len(numbers) == 1 else None
+    if (data := constant(value)) is None:
+        return None
+    low, high = data.extremes()
+    return low if low == high else None
 
 
 def _quantized(op: onnx.DequantizeLinear, output_axis: int | None) -> Weight | None:

@@ -66,9 +66,11 @@ class SplitBlobs(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ops = list(program.body(op).ops)
         place = {each: index for index, each in enumerate(ops)}
+        outputs = set(program.returned(program.body(op)))
         for source in ops:
             for blob in source.results:
-                if blob.first_use is None or blob.has_one_use():
+                needs_two_names = isinstance(source, ncnn.Input) and blob in outputs
+                if blob.first_use is None or (blob.has_one_use() and not needs_two_names):
                     continue
                 uses = sorted(blob.uses, key=lambda use: (place[use.operation], use.index))
                 guarded = any(map(_is_guarded, [source, *(use.operation for use in uses)]))

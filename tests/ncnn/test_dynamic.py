@@ -75,6 +75,35 @@ def test_linear_resize_of_an_open_image():
     assert_matches(proto, "ncnn", sizes=IMAGES)
 
 
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("kernel", [1, 2, 3])
+def test_padding_that_depends_on_the_size(auto_pad, kernel):
+    window = f'auto_pad="{auto_pad}", strides=[2,2], kernel_shape=[{kernel},{kernel}]'
+    pools = f"m = MaxPool<{window}>(x) a = AveragePool<{window}>(x)" if kernel > 1 else ""
+    proto = model(
+        f"c = Conv<{window}>(x, w) {pools}", x="float[n,3,h,w_]", w=random(4, 3, kernel, kernel)
+    )
+    assert_matches(proto, "ncnn", sizes=[{"n": 1, "h": 6, "w_": 7}, {"n": 2, "h": 5, "w_": 8}])
+
+
+def test_pools_that_round_up():
+    body = "m = MaxPool<{0}>(x) a = AveragePool<{0}>(x)"
+    window = "kernel_shape=[3,3], strides=[2,2], ceil_mode=1"
+    assert_matches(
+        model(body.format(window), x="float[n,3,h,w]"),
+        "ncnn",
+        sizes=[*IMAGES, {"n": 1, "h": 7, "w": 5}],
+    )
+
+
+def test_padding_up_to_a_multiple():
+    body = """
+        t = Shape<start=1>(x) over = Mod(t, four) short = Sub(four, over) rest = Mod(short, four)
+        pads = Concat<axis=0>(none, rest) y = Pad(x, pads)
+    """
+    assert_matches(model(body, x="float[n,t]", four=[4], none=[0, 0, 0]), "ncnn", sizes=TEXTS)
+
+
 def test_sequences_of_any_length():
     proto = node("LSTM", "float[t,n,3]", random(1, 16, 3), random(1, 16, 4), hidden_size=4)
     assert_matches(proto, "ncnn", sizes=TEXTS)

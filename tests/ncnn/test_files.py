@@ -31,6 +31,11 @@ def test_ports_keep_their_names_and_lose_a_batch_of_one(tmp_path):
     assert idle["port"] is None
 
 
+def test_an_input_that_passes_through_has_both_its_names(tmp_path):
+    interface = written(model("y = Identity(x)", x="float[3]"), tmp_path)
+    assert [port["port"] for port in interface["inputs"] + interface["outputs"]] == ["x", "y"]
+
+
 def test_a_batch_of_images_is_on_the_batch_axis(tmp_path):
     interface = written(node("Conv", "float[n,3,5,5]", random(4, 3, 3, 3)), tmp_path)
     (fed,), (read,) = interface["inputs"], interface["outputs"]
