@@ -63,7 +63,8 @@ def draft(op: onnx.OnnxOp) -> Draft:
             node.inputs += [None] * (inputs.index(name) + 1 - len(node.inputs))
             node.inputs[inputs.index(name)] = TensorData.of(value, INT64)
         elif (default := attributes.get(_plain(name))) is None:
-            raise Unsupported(f"ONNX's {node.op_type} has no attribute {name!r}")
+            is_idle = value == op.attribute_fields[name].default
+            supported(is_idle, f"ONNX's {node.op_type} has no attribute {name!r}")
         elif (attribute := _attribute(default.name, value)) != default:
             node.attributes.append(attribute)
     node.opset = _oldest_opset(
