@@ -68,6 +68,11 @@ def test_a_dilated_average_counts_the_overhang_as_padding():
     assert_right(proto, expected=lambda x: ReferenceEvaluator(proto).run(None, {"x0": x}))
 
 
+def test_an_overhang_as_long_as_the_kernel_is_written_back():
+    settings = {"kernel_shape": [2], "strides": [2], "dilations": [2], "pads": [0, 1]}
+    assert_matches(node("LpPool", "float[1,2,5]", ceil_mode=1, **settings), "onnx")
+
+
 def test_ceil_mode_is_dropped_where_windows_fit():
     proto = node("MaxPool", "float[1,1,8,8]", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
     assert not layers(compiled(proto))[0].ceil_mode

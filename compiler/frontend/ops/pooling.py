@@ -8,22 +8,29 @@ from pycomp.compiler.frontend.node import OnnxNode
 from pycomp.compiler.frontend.ops.convolution import geometry, read_windows
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, product, rank, require, shape, size
-from pycomp.dialects.onnx.windows import make_windows, pads_of
+from pycomp.dialects.onnx.windows import make_windows
 from pycomp.passes.decompose.precision import widened
 from pycomp.passes.decompose.windows import pad_windows, tap_slices
 
 
-def _settings(node: OnnxNode, overhang_as_pads: bool = False) -> dict[str, Any]:
+def _settings(node: OnnxNode) -> dict[str, Any]:
     """A pool's attributes, with `ceil_mode` only where it may change the windows."""
     x, kernel = node.input(0), node["kernel_shape"]
     settings = geometry(node, x, kernel)
     if node.get("ceil_mode") and "pads" in settings:
         windows = make_windows(shape(x)[2:], kernel, **settings)
-        ceiled = [window.ceiled() for window in windows]
-        settings |= (
-            {"pads": pads_of(ceiled)} if overhang_as_pads else {"ceil_mode": ceiled != windows}
-        )
+        settings["ceil_mode"] = any(window.ceiled() != window for window in windows)
     return settings | {"kernel_shape": kernel}
+
+
+def _mean_of_whole_kernel(node: OnnxNode, emit: onnx.Builder, x: Value) -> Value:
+    """An average in which padding counts, and ceil mode's overhang too."""
+    settings = _settings(node)
+    if settings.pop("ceil_mode", False):
+        pads, steps = settings["pads"], (settings["strides"], settings["dilations"])
+        windows = make_windows(shape(x)[2:], settings["kernel_shape"], *steps, pads)
+        x, settings["pads"] = pad_windows(emit, x, [w.ceiled() for w in windows]), (0,) * len(pads)
+    return emit(onnx.AveragePool(x, count_include_pad=True, **settings))
 
 
 @converts("MaxPool")
@@ -72,8 +79,9 @@ def average_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
     PyTorch lacks, ONNX's own tests count it.
     """
     counts_pads = bool(node.get("count_include_pad"))
-    is_dilated = any(dilation != 1 for dilation in node.get("dilations", ()))
-    settings = _settings(node, overhang_as_pads=counts_pads and is_dilated)
+    if counts_pads and any(dilation != 1 for dilation in node.get("dilations", ())):
+        return _mean_of_whole_kernel(node, emit, node.input(0))
+    settings = _settings(node)
     counts_pads &= any(settings.get("pads", [True]))
     return emit(onnx.AveragePool(node.input(0), count_include_pad=counts_pads, **settings))
 
@@ -92,8 +100,6 @@ def lp_pool(node: OnnxNode, emit: onnx.Builder) -> Value:
     if node.op_type == "GlobalLpPool":
         total = emit.sum(powers, range(2, rank(x)))
     else:
-        settings = _settings(node, overhang_as_pads=True)
-        mean = emit(onnx.AveragePool(powers, count_include_pad=True, **settings))
-        total = emit.mul(mean, product(node["kernel_shape"]))
+        total = emit.mul(_mean_of_whole_kernel(node, emit, powers), product(node["kernel_shape"]))
     root = emit(onnx.Sqrt(total)) if p == 2 else emit.pow(total, 1 / p)
     return emit.cast(root, dtype(node.input(0)))
