@@ -15,14 +15,17 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
+from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.faults import faults
 from pycomp.passes.to_webnn.layout import channels_last
-from pycomp.passes.to_webnn.lower import Lowerer, lower
 from pycomp.passes.to_webnn.ranks import fewer_axes
+from pycomp.passes.to_webnn.rules import lower
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
 from pycomp.passes.to_webnn.whole_numbers import stay_in_floats
+
+__all__ = ["PASSES", "AdaptToBrowser", "LowerToWebNN", "Lowerer", "OnnxToWebNN", "lower"]
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,45 @@
-"""Shorthands for emitting WebNN operators."""
+"""Emitting WebNN operators: shorthands, and how ONNX's types become WebNN's."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import ArrayLike
+from xdsl.ir import Attribute
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import INT32, Array, Dim, DType, Emit, Value, dtype, rank, static_shape
+from pycomp.dialects.core import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT4,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT4,
+    UINT8,
+    UINT16,
+    UINT32,
+    UINT64,
+    Array,
+    Dim,
+    DType,
+    Emit,
+    Unsupported,
+    Value,
+    dtype,
+    rank,
+    shape,
+    static_shape,
+)
 from pycomp.dialects.core.shapes import with_size
+from pycomp.passes.lowering import Lower
 
+_MOST_PARTS = 8192
 Operand = Value | ArrayLike
 """Numbers become a constant with the data type of the operand beside them."""
 
@@ -127,7 +156,49 @@ class Builder(Emit):
         return self.box(x, [range(max(-a, 0), size + min(b, 0)) for (a, b), size in ends])
 
 
-_MOST_PARTS = 8192
+class Lowerer(Lower, Builder):
+    """Keeps to the data types that every browser computes in."""
+
+    target = "webnn"
+    element_types = MappingProxyType(
+        {
+            FLOAT16: FLOAT16,
+            **dict.fromkeys([FLOAT32, FLOAT64], FLOAT32),
+            **dict.fromkeys([INT4, INT8], INT8),
+            **dict.fromkeys([BOOL, UINT4, UINT8], UINT8),
+            **dict.fromkeys([INT16, UINT16, INT32, UINT32, INT64, UINT64], INT32),
+        }
+    )
+
+    def convert(self, type: Attribute) -> Attribute:
+        return webnn.operand(self.element_type(dtype(type)), shape(type))
+
+    def must_hold(self, *values: Value) -> None:
+        """Decline unless WebNN has tensors such as these."""
+        for value in values:
+            self.convert(value.type)
+
+    def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
+        try:
+            type = self.convert(source.type)
+        except Unsupported:
+            if source.uses:
+                raise
+            type = source.type  # it gets no port
+        return add_argument(type)
+
+    def leave(self, source: Value) -> Value:
+        """int32 arithmetic wraps as uint32's does, so the cast gives back its upper half."""
+        return self.cast(self[source], UINT32) if dtype(source) is UINT32 else self[source]
+
+    def wrapped(self, x: Value, to: DType) -> Value:
+        """The value as `to` holds it, in the type that stands for `to` and may have more bits."""
+        stored = self.element_type(to)
+        if to.is_integer and to.bits < stored.bits:
+            shift, middle = 1 << (32 - to.bits), (to.kind == "uint") << (to.bits - 1)
+            signed = self.div(self.mul(self.sub(self.cast(x, INT32), middle), shift), shift)
+            x = self.add(signed, middle)
+        return self.cast(x, stored)
 
 
 def _is_all(operand: Operand, number: int) -> bool:

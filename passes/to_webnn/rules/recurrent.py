@@ -4,7 +4,8 @@ from typing import Any
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import Value, static_shape
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 MOST_UNROLLED_STEPS = 256
 _DIRECTIONS = {"forward": "forward", "reverse": "backward", "bidirectional": "both"}

@@ -6,7 +6,8 @@ import numpy as np
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import INT4, TensorData, Value, constant, dtype, known, static_shape
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 
 @lower

@@ -7,7 +7,8 @@ import numpy as np
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import FLOAT32, Value, dtype, rank, static_shape
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 
 def _padding(pads: Sequence[int]) -> tuple[int, ...]:

@@ -16,7 +16,8 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 
 @lower

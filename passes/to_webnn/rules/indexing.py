@@ -7,7 +7,8 @@ import numpy as np
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import INT32, Value, constant, dtype, known, static_shape
 from pycomp.dialects.core.shapes import with_size
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 _MOST_COMPARED = 1024
 """Up to this many run-time indices of a scatter are compared with each other."""

@@ -2,7 +2,8 @@
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import INT32, Value, dtype, static_shape
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 _REDUCTIONS: dict[type[onnx.Reduce], type[webnn.Reduction]] = {
     onnx.ReduceL1: webnn.ReduceL1,

@@ -4,7 +4,8 @@ import math
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import BOOL, INT32, Op, Value, dtype, scalar, supported
-from pycomp.passes.to_webnn.lower import Lowerer, lower
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
 
 _SAME: dict[type[Op], type[Op]] = {
     onnx.Abs: webnn.Abs,
