@@ -18,6 +18,8 @@ from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
 from pycomp.passes.to_ngraph.rules import lower
 from pycomp.passes.to_ngraph.tune import TuneForOpenVINO
 
+__all__ = ["PASSES", "LowerToNGraph", "Lowerer", "OnnxToNGraph", "lower"]
+
 
 @dataclass(frozen=True)
 class LowerToNGraph(LoweringPass):

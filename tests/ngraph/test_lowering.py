@@ -150,6 +150,12 @@ def test_a_large_linear_layer_with_an_activation_is_a_convolution(layer, weights
     assert "ngraph.Convolution" in op_names(assert_matches(proto, "ngraph"))
 
 
+def test_a_constant_that_adds_axes_survives_the_plugins_fusions():
+    body = "s = Add(x, three) c = Clip(s, low, high) p = Mul(x, c) y = ReduceSum(p, first)"
+    three = np.full((1, 1, 1), 3, np.float32)
+    assert_matches(model(body, x="float[5,4]", three=three, low=0.0, high=6.0, first=[0]), "ngraph")
+
+
 def test_a_reshape_that_keeps_or_merges_open_sizes_computes_no_shape():
     body = "s = Shape<end=2>(x) t = Concat<axis=0>(s, heads) y = Reshape(x, t)"
     proto = model(body, x="float[n,h,6]", heads=[2, 3])

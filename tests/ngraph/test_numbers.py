@@ -50,6 +50,10 @@ def test_large_integers_are_chosen_and_padded_exactly(size):
     assert_matches(proto, "ngraph", [LARGE, LARGE % 2])
 
 
+def test_large_integers_are_clipped_exactly():
+    assert_matches(node("Clip", "int64[600]", -(2**25) - 1, 2**30 + 1), "ngraph", [LARGE])
+
+
 def test_sorting_tells_large_neighbours_apart():
     x = 2**30 + RANDOM.permutation(12).reshape(2, 6)
     body = "v, i = TopK(x, k) j = ArgMax<axis=1>(x) u = Unique(x)"

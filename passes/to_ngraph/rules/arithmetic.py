@@ -13,10 +13,14 @@ from pycomp.dialects.core import (
     Value,
     constant,
     dtype,
+    rank,
     scalar,
+    shape,
+    size,
     supported,
     users,
 )
+from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
 from pycomp.passes.decompose.formulas import computed_in
@@ -101,6 +105,26 @@ def small_integers(
     """The plugin saturates 8-bit results and never narrows 16-bit ones, where ONNX wraps."""
     element = dtype(op.operands[0])
     return computed_in(INT32, op, emit) if element.is_integer and element.bits < 32 else None
+
+
+@lower
+def raise_rank_first(op: onnx.Binary, emit: onnx.Builder) -> Value | None:
+    """When the plugin fuses an idiom, it forgets the axes that a one-element constant adds."""
+    for name, operand, other in (("a", op.a, op.b), ("b", op.b, op.a)):
+        if rank(operand) < rank(other) and size(other) == 1 and constant(operand) is None:
+            raised = emit.reshape(operand, with_rank(shape(operand), rank(other)))
+            return emit(op.but(**{name: raised}))
+    return None
+
+
+@lower
+def large_bound(op: onnx.Min | onnx.Max, emit: Lowerer) -> Value | None:
+    """The plugin fuses a lower and an upper bound into a Clamp, which holds them in float32."""
+    most = FLOAT32.exact_integers[1]
+    if dtype(op.a).is_float or all(abs(scalar(each) or 0) <= most for each in op.operands):
+        return None
+    a, b = emit[op.a], emit[op.b]
+    return emit.select(emit.less(a, b) if isinstance(op, onnx.Min) else emit.less(b, a), a, b)
 
 
 @lower
