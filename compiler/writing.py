@@ -84,7 +84,7 @@ def target_of(module: ModuleOp, extensions: Extensions) -> tuple[str, Target]:
     leftover = Counter(
         op.name
         for op in ops
-        if op.dialect_name() != name and not (name == "onnx" and getattr(op, "domain", ""))
+        if op.dialect_name() != name and not (name == "onnx" and getattr(op, "domain", None))
     )
     if leftover:
         listed = ", ".join(f"{op} ({count})" for op, count in leftover.items())

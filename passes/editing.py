@@ -21,7 +21,8 @@ def is_dead(op: Operation) -> bool:
 
 
 def erase(op: Operation) -> None:
-    op.detach()
+    assert op.parent is not None
+    op.parent.detach_op(op)
     op.drop_all_references()
     op.results = SSAValues()  # breaks a cycle, so that the op is freed at once
 

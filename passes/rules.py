@@ -47,10 +47,9 @@ class Rule(RewritePattern):
     def call(self, op: Operation, emit: Emit) -> list[Value | None] | None:
         """Run the function with `emit` at the op, and give one entry per result."""
         emit.move_to(op)
-        values = self.function(op, emit)
-        if values is None:
+        if (given := self.function(op, emit)) is None:
             return None
-        values = [values] if isinstance(values, SSAValue) else list(values)
+        values: list[Value | None] = [given] if isinstance(given, SSAValue) else list(given)
         if len(values) != len(op.results):
             raise RuleError(f"{self.name} gave {len(values)} values for the results of {op.name}")
         if any(new is None and old.uses for new, old in zip(values, op.results, strict=True)):

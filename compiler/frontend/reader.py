@@ -95,7 +95,7 @@ def _skeleton(view: mmap.mmap, at: int, end: int, message: Any, depth: int) -> b
     """Copy one message, leaving out its large payloads."""
     if depth > _MAX_NESTING:
         raise DecodeError(f"messages nest more than {_MAX_NESTING} deep")
-    copy = bytearray()
+    copy, pointer = bytearray(), b""
     while (start := at) < end:
         tag, body = _varint(view, at)
         wire_type = tag & 7
@@ -105,14 +105,14 @@ def _skeleton(view: mmap.mmap, at: int, end: int, message: Any, depth: int) -> b
             raise DecodeError(f"the field at byte {start} is cut off")
         field = message.fields_by_number.get(tag >> 3) if at - body >= _LARGE else None
         if field and field.full_name in _BULK:
-            copy += _pointer(body, size)
+            pointer = _pointer(body, size)
             _release(view)
         elif field and field.message_type:
             inner = _skeleton(view, body, at, field.message_type, depth + 1)
             copy += _encode(tag) + _encode(len(inner)) + inner
         else:
             copy += view[start:at]
-    return copy
+    return copy + pointer  # last, so that it overrides a data_location that says DEFAULT
 
 
 def _release(view: mmap.mmap) -> None:

@@ -8,7 +8,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
 
 from xdsl.dialects import builtin
-from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.ir import Attribute, Region, SSAValue, TypeAttribute
 
 from pycomp.dialects.core.attributes import DataAttr, DimsAttr
 from pycomp.dialects.core.data import TensorData
@@ -102,7 +102,7 @@ _CODECS: dict[Any, Codec] = {
         "an element type",
         element_type,
         dtype_of_element,
-        lambda attribute: isinstance(attribute, builtin.TypeAttribute),
+        lambda attribute: isinstance(attribute, TypeAttribute),
     ),
     TensorData: Codec("#pycomp.data", DataAttr, lambda a: a.data, _instance(DataAttr)),
     tuple[int, ...]: _INTEGERS._replace(encode=lambda values: _cached_integers(tuple(values))),

@@ -76,7 +76,7 @@ class Op(_Declared):
             n: f for base in reversed(cls.__mro__) for n, f in vars(base).get("fields", {}).items()
         }
         for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
-            if annotation is KW_ONLY or get_origin(annotation) is ClassVar:
+            if annotation is KW_ONLY or get_origin(annotation) == ClassVar:
                 continue
             if name in _RESERVED:
                 raise TypeError(f"{cls.__name__}.{name} would hide a member of every operation")

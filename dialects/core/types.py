@@ -1,6 +1,6 @@
 """Tensor types: xDSL's own, built and read as an element type and a tuple of sizes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias, cast
 
@@ -16,7 +16,7 @@ from pycomp.dialects.core.errors import Unsupported, require
 Value: TypeAlias = SSAValue
 Typed: TypeAlias = SSAValue | Attribute
 
-_FLOATS = {
+_FLOATS: dict[str, Callable[[], Attribute]] = {
     "bf16": builtin.BFloat16Type,
     "f16": builtin.Float16Type,
     "f32": builtin.Float32Type,

@@ -1,14 +1,14 @@
 """Verifying a whole program, with faults reported by ONNX node."""
 
 from collections.abc import Iterator
-from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block, Operation
-from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core.errors import CompileError, Diagnostic
+from pycomp.dialects.core.interfaces import Terminator
 from pycomp.dialects.core.program import body, main, node_of, returned
 from pycomp.dialects.core.types import Value, compatible
 
@@ -16,7 +16,7 @@ from pycomp.dialects.core.types import Value, compatible
 def faults(module: ModuleOp) -> Iterator[tuple[Operation, str]]:
     """Each op that does not verify, and why."""
     function, block = main(module), body(module)
-    if block.last_op is None or block.last_op.name != "func.return":
+    if block.last_op is None or block.last_op.name != ReturnOp.name:
         yield function, "must end in func.return"
         return
     yield from _block_faults(block, set())
@@ -39,16 +39,11 @@ def _block_faults(block: Block, outer: set[Value]) -> Iterator[tuple[Operation, 
             yield op, "uses a value before its definition"
         for inner in (inner for region in op.regions for inner in region.blocks):
             yield from _block_faults(inner, visible)
-        if op is not block.last_op and _ends_blocks(type(op)):
+        if op is not block.last_op and (isinstance(op, Terminator) or op.name == ReturnOp.name):
             yield op, "must be the last op of its block"
         try:
-            if op.name != "func.return":  # xDSL would demand the very same symbolic sizes
+            if op.name != ReturnOp.name:  # xDSL would demand the very same symbolic sizes
                 op.verify_()
         except VerifyException as error:
             yield op, str(error)
         visible.update(op.results)
-
-
-@cache
-def _ends_blocks(kind: type[Operation]) -> bool:
-    return kind.has_trait(IsTerminator)

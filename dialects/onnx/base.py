@@ -68,10 +68,9 @@ class OnnxOp(Op, HasFolderInterface):
             ]
         with np.errstate(all="ignore"):
             results = self.evaluate(*self.by_slot(arrays), **run)
-        results = results if isinstance(results, list | tuple) else [results]
         return [
             convert(np.asarray(array), dtype(result))
-            for array, result in zip(results, self.results, strict=True)
+            for array, result in zip(listed(results), self.results, strict=True)
         ]
 
     def by_slot(self, per_operand: Sequence[T]) -> list[T | None]:
@@ -120,3 +119,8 @@ class Opaque(OnnxOp):
     def refusal(self) -> Diagnostic:
         sizes = frozenset(self.open_sizes)
         return Diagnostic(self.reason, program.node_of(self), code="unsupported", open_sizes=sizes)
+
+
+def listed(results: Array | Sequence[Array]) -> Sequence[Array]:
+    """What `evaluate` gave, as one array for each result."""
+    return results if isinstance(results, Sequence) else [results]

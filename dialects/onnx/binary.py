@@ -140,7 +140,7 @@ class Max(Binary):
 
 
 class Comparison(Binary):
-    kinds = NUMBERS
+    kinds: ClassVar[tuple[str, ...]] = NUMBERS
 
     def infer(self) -> Attribute:
         return tensor(BOOL, shape(super().infer()))

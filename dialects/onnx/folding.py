@@ -22,7 +22,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import SMALL
-from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.base import OnnxOp, listed
 from pycomp.dialects.onnx.constants import Shape, Sizes
 
 Folded: TypeAlias = Value | TensorData | Array
@@ -130,10 +130,8 @@ def _fold_sizes(op: OnnxOp) -> Sequence[Folded] | None:
         return None
     if results is None:
         return None
-    results = results if isinstance(results, list | tuple) else [results]
-    return [
-        _folded_sizes(np.asarray(a, object), r) for a, r in zip(results, op.results, strict=True)
-    ]
+    pairs = zip(listed(results), op.results, strict=True)
+    return [_folded_sizes(np.asarray(array, object), result) for array, result in pairs]
 
 
 def _folded_sizes(array: Array, result: Value) -> Folded:

@@ -97,7 +97,7 @@ class Slice(Movement):
 
     def evaluate(self, data: Array, starts: Array, ends: Array) -> Array:
         runs = self._runs(data.shape, starts.reshape(-1).tolist(), ends.reshape(-1).tolist())
-        return data[(*(run.as_slice() for run in runs), ...)]
+        return data[tuple(run.as_slice() for run in runs)]
 
     def defer(self, data: TensorData, *_: TensorData) -> TensorData:
         for axis, (start, count, step) in enumerate(self.runs()):

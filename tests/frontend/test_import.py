@@ -37,6 +37,12 @@ def test_weights_stay_in_their_file(tmp_path, external):
     assert_file_matches(tmp_path / "m.onnx", linear())
 
 
+def test_a_model_that_once_had_external_data_loads(tmp_path):
+    onnx.save(linear(), tmp_path / "first.onnx", save_as_external_data=True)
+    onnx.save(onnx.load(tmp_path / "first.onnx"), tmp_path / "m.onnx")
+    assert_file_matches(tmp_path / "m.onnx", linear())
+
+
 def test_a_model_whose_files_are_links_into_a_cache_loads(tmp_path):
     (blobs := tmp_path / "blobs").mkdir()
     (snapshot := tmp_path / "snapshot").mkdir()

@@ -134,7 +134,7 @@ def pad(node: OnnxNode, emit: onnx.Builder) -> Value:
     if (axes := node.numbers(3, "axes")) is not None:
         given = onnx.known_sizes(pads, "pads")
         require(len(given) == 2 * len(axes), "needs two amounts for each axis")
-        spread: list[Dim] = [0] * 2 * rank(x)
+        spread: list[Dim] = [0] * (2 * rank(x))
         for index, axis in enumerate(normalize_axis(axis, rank(x)) for axis in axes):
             spread[axis], spread[axis + rank(x)] = given[index], given[index + len(axes)]
         pads = emit.sizes(spread)
