@@ -33,7 +33,6 @@ from pycomp.dialects.core import (
     Value,
     dtype,
     rank,
-    shape,
     static_shape,
 )
 from pycomp.dialects.core.shapes import with_size
@@ -171,7 +170,7 @@ class Lowerer(Lower, Builder):
     )
 
     def convert(self, type: Attribute) -> Attribute:
-        return webnn.operand(self.element_type(dtype(type)), shape(type))
+        return webnn.operand(self.element_type(dtype(type)), static_shape(type))
 
     def must_hold(self, *values: Value) -> None:
         """Decline unless WebNN has tensors such as these."""

@@ -227,6 +227,13 @@ FAULTS = {
         [BYTES],
         lambda x: np.where(x > 100, x, 1),
     ),
+    "an unused quotient by zero": Fault(
+        lambda emit, x: emit.where(
+            emit.binary(webnn.NotEqual, x, 0), emit.div(emit.like(12, x), x), 7
+        ),
+        [INDICES],
+        lambda x: np.array([[6, -4], [7, -12]]),
+    ),
     "clamping integers": Fault(
         lambda emit, x: emit(webnn.Clamp(x, -2, 1)), [INDICES], lambda x: x.clip(-2, 1)
     ),

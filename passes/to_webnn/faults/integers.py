@@ -1,7 +1,7 @@
-"""Integer types that operators should take, but do not."""
+"""Integers, which many operators should take but do not."""
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import INT32, Value, dtype
+from pycomp.dialects.core import INT32, Value, constant, dtype, producer, scalar
 from pycomp.passes.to_webnn.builder import Builder
 from pycomp.passes.to_webnn.faults import faults
 
@@ -50,3 +50,20 @@ def prelu_of_integers(op: webnn.Prelu, emit: Builder) -> Value | None:
         return None
     is_negative = emit.binary(webnn.Lesser, op.input, 0)
     return emit.where(is_negative, emit.mul(op.input, op.slope), op.input)
+
+
+@faults
+def divide_by_zero(op: webnn.Div, emit: Builder) -> Value | None:
+    """One zero divisor, even in an element that is thrown away, makes every quotient 0."""
+    if dtype(op.b).is_float or ((data := constant(op.b)) and data.array().all()):
+        return None
+    if (mended := producer(op.b, webnn.Where)) and mended.false_value is _zero_tested(mended):
+        return None
+    is_zero = emit.binary(webnn.Equal, op.b, 0)
+    return emit(op.but(b=emit.where(is_zero, emit.like(1, op.b), op.b)))
+
+
+def _zero_tested(choice: webnn.Where) -> Value | None:
+    """The value whose zeros this replaces with ones, if it does that."""
+    test = producer(choice.condition, webnn.Equal)
+    return test.a if test and scalar(test.b) == 0 and scalar(choice.true_value) == 1 else None
