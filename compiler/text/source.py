@@ -48,7 +48,7 @@ class Source:
         before = self.text[max(start, position - _EXCERPT) : position]
         after = self.text[position : position + _EXCERPT].partition("\n")[0]
         shown = "".join(c if c.isprintable() else " " for c in before + after).rstrip()
-        lines = [shown, " " * len(before) + "^", *filter(None, [hint])]
+        lines = filter(None, [shown, shown and " " * len(before) + "^", hint])
         where = f"{self.filename}:{line}:{position - start + 1}"
         return Diagnostic(f"{where}: {message}", hint="\n  ".join(lines), code=code)
 

@@ -24,8 +24,9 @@ def read(path: Path) -> ModuleOp:
 
 def write(module: ModuleOp, output: Output, *, as_json: bool) -> None:
     """Write `STEM.graph.webnn` or `STEM.graph.json`, with the weights and their manifest."""
-    weights = WeightsWriter(output, INFIX)
+    infix = "" if output.stem.endswith(INFIX) else INFIX
+    weights = WeightsWriter(output, infix)
     graph = export_graph(module, weights, output)
     weights.finish()
     form, suffix = (json_format, ".json") if as_json else (text_format, ".webnn")
-    output.open(INFIX + suffix).write(form.spell(graph).encode())
+    output.open(infix + suffix).write(form.spell(graph).encode())

@@ -99,7 +99,7 @@ def _call(op: webnn.WebNNOp, names: dict[Value, str]) -> Call:
         return value
 
     # Optional operands are positional too, as in its own graphs, up to the first that is left out.
-    inputs = [names[value] for value in takewhile(bool, op.slots)]
+    inputs = [spell(value) for value in takewhile(bool, op.slots)]
     positional = [field.name for field in op.operand_fields[: len(inputs)]]
     named = {
         "to" if isinstance(op, webnn.Cast) else webnn.camel_case(name): spell(getattr(op, name))

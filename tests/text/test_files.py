@@ -51,7 +51,7 @@ def test_a_saved_pair_moves_and_compiles_to_the_same_bytes(source, tmp_path, tar
     assert contents(tmp_path / "through") == contents(tmp_path / "direct")
 
 
-def test_a_pair_can_be_saved_over_itself(source, tmp_path):
+def test_saving_a_pair_over_itself_loses_nothing(source, tmp_path):
     assert pycomp(source, "--emit", "mlir", "-o", "saved") == 0
     first = contents(tmp_path / "saved")
     assert first.keys() == {"m.mlir", "m.mlir.data"}

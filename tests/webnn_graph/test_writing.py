@@ -44,7 +44,7 @@ def test_a_graph_read_back_computes_the_model_in_the_browser(tmp_path, form):
 def test_writing_what_was_read_gives_the_same_files(tmp_path, form):
     path = emit(tmp_path, form)
     assert pycomp(path, "--emit", form, "-o", tmp_path / "again") == 0
-    assert sorted(contents(tmp_path / "again").values()) == sorted(contents(path.parent).values())
+    assert contents(tmp_path / "again") == contents(path.parent)
 
 
 def test_the_files_clash_with_no_other_output(tmp_path):
