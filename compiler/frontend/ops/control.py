@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 
-from xdsl.ir import Attribute, Block, Operation, OpResult, Region
+from xdsl.ir import Attribute, Block, OpResult, Region
 
 from pycomp.compiler.frontend import graphs
 from pycomp.compiler.frontend.converters import converts
@@ -35,6 +35,7 @@ from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.shapes import normalize_axis, unify
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, either, yielded
+from pycomp.passes.editing import erase
 
 _BRANCHES = ("then_branch", "else_branch")
 Body = Callable[[Scope, Sequence[Imported]], Sequence[Imported]]
@@ -285,13 +286,14 @@ def _region(scope: Scope, types: Sequence[Attribute], body: Body) -> Region:
     inner = replace(scope, emit=type(scope.emit)(end))
     end.location = inner.emit.location = scope.emit.location
     # While it is built, the region hangs in the graph, where its ops can find outer sizes.
-    holder: Operation = onnx.Yield.create(regions=[Region(block)])
+    holder = onnx.Yield.create(regions=[Region(block)])
     scope.emit.results(holder)
     try:
         end.operands = [inner.as_value(each) for each in body(inner, block.args)]
     finally:
-        holder.detach()
-    return holder.detach_region(0)
+        region = holder.detach_region(0)
+        erase(holder)
+    return region
 
 
 def _require_tensors(region: Region) -> None:
