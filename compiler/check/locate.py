@@ -104,9 +104,9 @@ class Search:
         hint = "pycomp and onnxruntime read the model differently, before any pass has run."
         for node, wanted in zip(nodes, values_of(model, self.inputs, names), strict=True):
             # A node may be several ops, and one of them should give its first output.
-            alike = [each for each in computed[graphs.label(node)] if each.shape == wanted.shape]
-            faults = [self.tolerance.fault([each], [wanted]) for each in alike]
-            if faults and all(faults):
+            results = computed[graphs.label(node)]
+            alike = [each for each in results if each.shape == wanted.shape] or results[-1:]
+            if all(faults := [self.tolerance.fault([each], [wanted]) for each in alike]):
                 message = f"results first diverge here: its result {faults[-1]}"
                 return Diagnostic(message, graphs.label(node), hint, code="mismatch")
         return Diagnostic("the imported model already gives other results", None, hint, "mismatch")

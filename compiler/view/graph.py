@@ -10,6 +10,7 @@ from xdsl.ir import Block, Operation
 from pycomp.dialects.core import (
     ConstantOp,
     Op,
+    Shape,
     TensorData,
     Value,
     constant,
@@ -19,9 +20,10 @@ from pycomp.dialects.core import (
     shape,
 )
 from pycomp.dialects.core.types import is_ranked
-from pycomp.dialects.onnx import Opaque
+from pycomp.dialects.onnx import Opaque, Sizes
 
 _SHOWN_ELEMENTS = 8
+_LONGEST_SIZE = 10
 _LONGEST_TEXT = 400
 
 
@@ -90,7 +92,7 @@ class _Boxes:
             self._add(Box(kind="output", title=name, operands=operands, results=[]))
 
     def _add_op(self, op: Operation, inside: str) -> None:
-        if isinstance(op, ConstantOp):
+        if isinstance(op, ConstantOp) or _is_plain_sizes(op):
             return
         title = op.op_type if isinstance(op, Opaque) else op.name.partition(".")[2]
         operands = [self._operand(*each) for each in _named_operands(op)]
@@ -127,8 +129,16 @@ class _Boxes:
     def _operand(self, name: str, value: Value) -> Operand:
         if (data := constant(value)) is not None:
             return _constant(name, data)
+        if isinstance(op := value.owner, Sizes) and _is_plain_sizes(op):
+            sizes = _spell(op.values)
+            return Operand(name=name, type=describe(value), label=f"= {sizes}", values=sizes)
         label = _sizes(shape(value)) or str(dtype(value)) if is_ranked(value) else "?"
         return Operand(name=name, type=describe(value), label=label, source=self._source(value))
+
+
+def _is_plain_sizes(op: Operation) -> bool:
+    """Sizes of the inputs read best as constants do, in the boxes that use them."""
+    return isinstance(op, Sizes) and not op.witnesses
 
 
 def _named_operands(op: Operation) -> Iterator[tuple[str, Value]]:
@@ -164,8 +174,14 @@ def _number(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _sizes(dims: tuple[Any, ...]) -> str:
-    return "\N{MULTIPLICATION SIGN}".join(f"({d})" if " + " in str(d) else str(d) for d in dims)
+def _sizes(dims: Shape) -> str:
+    """Long names are cut, since they would widen the whole drawing. A click shows them in full."""
+    texts = (f"({dim})" if " + " in str(dim) else str(dim) for dim in dims)
+    short = (
+        t if len(t) <= _LONGEST_SIZE else f"{t[: _LONGEST_SIZE - 2]}\N{HORIZONTAL ELLIPSIS}"
+        for t in texts
+    )
+    return "\N{MULTIPLICATION SIGN}".join(short)
 
 
 def _spell(value: Any) -> str:

@@ -83,7 +83,10 @@ function layOutBand(boxes, start, end, isLong) {
   }
   dagre.layout(graph);
   return {
-    shapes: graph.nodes().filter((name) => name !== "entry").map((name) => graph.node(name)),
+    shapes: graph
+      .nodes()
+      .filter((name) => name !== "entry")
+      .map((name) => graph.node(name)),
     edges: graph.edges().map((name) => graph.edge(name)),
     entry: graph.node("entry"),
     entering,

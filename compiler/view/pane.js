@@ -6,7 +6,8 @@ const FAMILIES = Object.entries({
   normalization: /norm|mvn|lrn/i,
   pool: /pool|reduc|resize|resample|interp/i,
   activation: /elu|sigmoid|tanh|swish|mish|soft|clip|clamp/i,
-  movement: /shape|transpose|permute|concat|split|slice|crop|gather|pad|squeeze|expand|broadcast|tile|sizes/i,
+  movement:
+    /shape|transpose|permute|concat|split|slice|crop|gather|pad|squeeze|expand|broadcast|tile|sizes/i,
 });
 const ZOOM = { most: 3, readable: 0.8, withoutText: 0.35, step: 1.4 };
 const MARGIN = 30;
@@ -80,7 +81,8 @@ class Pane {
 
   drawBox(band, { index, title, rows, link, x, y, width, height }) {
     const box = this.boxes[index];
-    const family = box.kind === "op" ? FAMILIES.find(([, is]) => is.test(box.title))?.[0] : box.kind;
+    const family =
+      box.kind === "op" ? FAMILIES.find(([, is]) => is.test(box.title))?.[0] : box.kind;
     const element = draw(band.element, "g", {
       class: `box ${link ? "link" : (family ?? "")} ${box.inside ? "inside" : ""}`,
       transform: `translate(${x - width / 2} ${y - height / 2})`,
@@ -117,7 +119,8 @@ class Pane {
       };
       this.svg.onlostpointercapture = () => {
         this.svg.onpointermove = null;
-        if (Math.hypot(last.clientX - down.clientX, last.clientY - down.clientY) > CLICK_SLACK) return;
+        if (Math.hypot(last.clientX - down.clientX, last.clientY - down.clientY) > CLICK_SLACK)
+          return;
         const box = down.target.closest(".box");
         this.onSelect(this, box && Number(box.dataset.index), box?.classList.contains("link"));
       };
@@ -153,7 +156,11 @@ class Pane {
     const right = Math.max(0, ...this.bands.map((band) => band.left + band.width));
     const bottom = Math.max(0, ...this.bands.map((band) => band.top + band.height));
     const room = (pixels, extent) => (pixels - 2 * MARGIN) / extent;
-    const zoom = Math.min(1, room(this.svg.clientWidth, right - left), room(this.svg.clientHeight, bottom));
+    const zoom = Math.min(
+      1,
+      room(this.svg.clientWidth, right - left),
+      room(this.svg.clientHeight, bottom),
+    );
     return { x: (left + right) / 2, y: bottom / 2, zoom };
   }
 

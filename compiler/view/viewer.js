@@ -22,8 +22,11 @@ function link(pane, index, text) {
 }
 
 function table(heading, rows) {
-  const cells = rows.slice(0, MOST_LISTED).flatMap(([name, ...value]) => [make("dt", name), make("dd", ...value)]);
-  const rest = rows.length > MOST_LISTED ? [make("p", `and ${rows.length - MOST_LISTED} more`)] : [];
+  const cells = rows
+    .slice(0, MOST_LISTED)
+    .flatMap(([name, ...value]) => [make("dt", name), make("dd", ...value)]);
+  const rest =
+    rows.length > MOST_LISTED ? [make("p", `and ${rows.length - MOST_LISTED} more`)] : [];
   return rows.length ? [make("h3", heading), make("dl", ...cells), ...rest] : [];
 }
 
@@ -37,6 +40,18 @@ function relatives(pane, box) {
   return origin === "null" ? [] : indicesOf(pane, (other) => originOf(other) === origin);
 }
 
+/** For a node that left nothing in the other pane: what the nearest one after it became. */
+function nearest(pane, index, other) {
+  const origins = new Map(other.boxes.map((box, at) => [originOf(box), at]).reverse());
+  const reached = new Set([index]);
+  for (let at = index + 1; at < pane.boxes.length; at++) {
+    const box = pane.boxes[at];
+    if (!box.operands.some(({ source }) => reached.has(source))) continue;
+    if (originOf(box) !== "null" && origins.has(originOf(box))) return origins.get(originOf(box));
+    reached.add(at);
+  }
+}
+
 function select(pane, index, centre) {
   const box = pane.boxes[index];
   details.hidden = !box;
@@ -44,7 +59,7 @@ function select(pane, index, centre) {
     const related = box ? relatives(each, box) : [];
     each.select(each === pane ? index : null);
     each.mark("related", related);
-    if (each !== pane) each.centre(related[0]);
+    if (box && each !== pane) each.centre(related[0] ?? nearest(pane, index, each));
   }
   if (box) details.replaceChildren(...describe(pane, box, index));
   if (centre) pane.centre(index);
@@ -53,24 +68,47 @@ function select(pane, index, centre) {
 function describe(pane, box, index) {
   const operands = box.operands.map(({ name, type, source, values }) =>
     source === undefined
-      ? [name, `${type} constant`, values ? `\n${values}` : ""]
+      ? [name, type, values ? `\n${values}` : ""]
       : [name, type && `${type}\n`, "from ", link(pane, source, pane.boxes[source].title)],
   );
   const readers = indicesOf(pane, (other) => other.operands.some(({ source }) => source === index));
   const listed = (where, indices) =>
-    indices.map((at) => [link(where, at, where.boxes[at].title), where.boxes[at].results.join("\n")]);
-  const counterparts = panes.filter((other) => other !== pane).flatMap((other) => {
-    const rows = listed(other, relatives(other, box));
-    const none = make("p", "Nothing there comes from this node: it was folded, or fused with another.");
-    return rows.length ? table(other.title, rows) : box.origin ? [make("h3", other.title), none] : [];
-  });
+    indices.map((at) => [
+      link(where, at, where.boxes[at].title),
+      where.boxes[at].results.join("\n"),
+    ]);
+  const counterparts = panes
+    .filter((other) => other !== pane)
+    .flatMap((other) => {
+      const rows = listed(other, relatives(other, box));
+      const none = make(
+        "p",
+        "This node was folded away or fused with another. That side shows what follows it.",
+      );
+      return rows.length
+        ? table(other.title, rows)
+        : box.origin
+          ? [make("h3", other.title), none]
+          : [];
+    });
   return [
     make("h2", box.op ?? box.title),
     make("p", box.inside ? `in ${box.inside}` : box.op ? "" : box.kind),
-    ...table("ONNX node", box.origin ? [["name", box.origin[0]], ["op type", box.origin[1]]] : []),
+    ...table(
+      "ONNX node",
+      box.origin
+        ? [
+            ["name", box.origin[0]],
+            ["op type", box.origin[1]],
+          ]
+        : [],
+    ),
     ...table("Attributes", box.attributes ?? []),
     ...table("Operands", operands),
-    ...table("Results", box.results.map((type, at) => [`${at}`, type])),
+    ...table(
+      "Results",
+      box.results.map((type, at) => [`${at}`, type]),
+    ),
     ...table("Read by", listed(pane, readers)),
     ...counterparts,
   ];
@@ -81,7 +119,9 @@ let current = 0;
 
 function show(position) {
   current = (position + found.length) % found.length || 0;
-  const count = found.length ? `${current + 1} of ${found.length} (Enter for the next)` : "no match";
+  const count = found.length
+    ? `${current + 1} of ${found.length} (Enter for the next)`
+    : "no match";
   document.querySelector("#found").value = search.value.trim() && count;
   if (found.length) select(...found[current], true);
 }
@@ -89,7 +129,10 @@ function show(position) {
 search.oninput = () => {
   const words = search.value.trim().toLowerCase();
   const matches = (box) =>
-    words && [box.title, box.op ?? "", ...(box.origin ?? [])].some((text) => text.toLowerCase().includes(words));
+    words &&
+    [box.title, box.op ?? "", ...(box.origin ?? [])].some((text) =>
+      text.toLowerCase().includes(words),
+    );
   found = panes.flatMap((pane) => {
     const indices = indicesOf(pane, matches);
     pane.mark("found", indices);

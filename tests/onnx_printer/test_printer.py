@@ -150,3 +150,8 @@ def test_weights_that_protobuf_cannot_hold_go_beside_the_model(tmp_path, monkeyp
     assert [bool(tensor.external_data) for tensor in graph.initializer] == [True, False]
     assert (tmp_path / "model.onnx.data").read_bytes() == np.asarray(random(64, 64)).tobytes()
     assert_close(run_onnx(tmp_path / "model.onnx", feeds(proto)).outputs, reference(proto))
+
+
+def test_ops_of_the_newest_opset_are_written_as_older_ones():
+    proto = node("SoftmaxCrossEntropyLoss", "float[3,4]", [0, 3, 1], opset=13)
+    assert_matches(proto, "onnx")
