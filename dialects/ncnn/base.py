@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias, get_args
 
 from xdsl.dialects.builtin import BoolAttr
 from xdsl.ir import Attribute
@@ -83,6 +83,8 @@ _KEYWORD_ONLY = ("full_precision", "codebook", "activation", "activation_params"
 class Layer(Op):
     """An op that is one line of the `.param`. Its weights are stored in the order of its fields."""
 
+    param_fields: ClassVar[dict[str, Id | PerAxis]] = {}
+    weight_fields: ClassVar[dict[str, str]] = {}
     _: KW_ONLY
     full_precision: bool = False
     """Keeps the layer in float32 where the runtime is set to use 16 bits."""
@@ -90,6 +92,9 @@ class Layer(Op):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.fields = dict(sorted(cls.fields.items(), key=lambda item: item[0] in _KEYWORD_ONLY))
+        marks = [(name, mark) for name, field in cls.fields.items() for mark in field.metadata]
+        cls.param_fields = {name: mark for name, mark in marks if isinstance(mark, Id | PerAxis)}
+        cls.weight_fields = {name: mark for name, mark in marks if mark in (TAGGED, RAW)}
 
     def keep_full_precision(self) -> None:
         self.properties["full_precision"] = BoolAttr.from_bool(True)
@@ -97,10 +102,9 @@ class Layer(Op):
     def params(self) -> Params:
         """The line's `id=value` pairs."""
         found: Params = {}
-        for name, field in self.attribute_fields.items():
-            for spec in field.metadata:
-                if isinstance(spec, Id | PerAxis) and (value := getattr(self, name)) is not None:
-                    found |= spec.params(value)
+        for name, ids in self.param_fields.items():
+            if (value := getattr(self, name)) is not None:
+                found |= ids.params(value)
         if self.full_precision:
             found[31] = 0b111  # no float16 arithmetic, no float16 storage, no bfloat16
         return found | self.implied_params()
@@ -114,10 +118,9 @@ class Layer(Op):
         return self._weights()
 
     def _weights(self) -> Iterator[Stored]:
-        for name, field in self.attribute_fields.items():
-            tagged = TAGGED in field.metadata
-            if (tagged or RAW in field.metadata) and (data := getattr(self, name)) is not None:
-                yield Stored(data, tagged, self.codebook_of(name))
+        for name, mark in self.weight_fields.items():
+            if (data := getattr(self, name)) is not None:
+                yield Stored(data, mark == TAGGED, self.codebook_of(name))
 
     def codebook_of(self, field: str) -> TensorData | None:
         return None

@@ -86,6 +86,8 @@ class Builder(Blobs):
         return self.align([self[value] for value in values], [shape(value) for value in values])
 
     def align(self, blobs: Sequence[Value], shapes: Sequence[Shape]) -> list[Value]:
+        if len(blobs) == 2 and product(shapes[1]) == 1:  # a scalar follows any view
+            return [blobs[0], self.with_rank(blobs[1], rank(blobs[0]))]
         dims = broadcast(*shapes)
         shapes = [with_rank(each, len(dims)) for each in shapes]
         columns = list(zip(*shapes, strict=True))
