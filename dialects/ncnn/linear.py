@@ -37,6 +37,8 @@ class Gemm(Weighted):
     transpose_x: Annotated[bool, Id(2)] = False
     transpose_weight: Annotated[bool, Id(3)] = False
     transpose_result: Annotated[bool, Id(14)] = False
+    rows_as_channels: Annotated[bool, Id(11)] = False
+    """Gives [rows, 1, columns]. The operand may always have that form."""
 
     @property
     def inner_and_columns(self) -> tuple[int, ...]:
@@ -44,14 +46,16 @@ class Gemm(Weighted):
 
     def infer(self) -> Attribute:
         require(len(self.weight.shape) == 2, "the weight must be a matrix")
-        rows, inner = floats(self.x, 2)[:: -1 if self.transpose_x else 1]
+        rows, *between, inner = floats(self.x, 2, 3)[:: -1 if self.transpose_x else 1]
+        require(between in ([], [1]), "needs a matrix")
         depth, columns = self.inner_and_columns
         unify(inner, depth, "the inner sizes")
         require_length(self.bias, columns, "the bias")
         require_length(self.weight_scale, 1, "the weight's scale")
         quantized = self.weight.dtype is INT8
         require(quantized == (self.weight_scale is not None), "an int8 weight goes with a scale")
-        return blob((rows, columns)[:: -1 if self.transpose_result else 1])
+        dims = (rows, 1, columns) if self.rows_as_channels else (rows, columns)
+        return blob(dims[:: -1 if self.transpose_result else 1])
 
     def weight_types(self) -> tuple[DType, ...]:
         return *super().weight_types(), INT8

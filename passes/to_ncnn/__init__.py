@@ -11,11 +11,13 @@ from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.rewrite import Pipeline
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels
 from pycomp.passes.to_ncnn.fusion import FuseLayers
 from pycomp.passes.to_ncnn.int8 import lower_int8
 from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
+
+__all__ = ["PASSES", "LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class LowerToNcnn(LoweringPass):
 
     name = "lower-to-ncnn"
     rules = lower
-    builder = Builder
+    builder = Lowerer
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from pycomp.passes.to_ncnn.blobs import Blobs
 
 Operand: TypeAlias = Value | float
 
-lower = Rules("pycomp.passes.to_ncnn.lowerings")
+lower = Rules("pycomp.passes.to_ncnn.rules")
 
 _SWAPPED: dict[ncnn.BinaryKind, ncnn.BinaryKind] = {
     "sub": "rsub",
@@ -42,7 +42,7 @@ _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 _FOLDED = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 
 
-class Builder(Blobs):
+class Lowerer(Blobs):
     def unary(self, kind: ncnn.UnaryKind, x: Value) -> Value:
         return self(ncnn.UnaryOp(x, kind))
 

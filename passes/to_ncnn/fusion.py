@@ -22,7 +22,7 @@ from pycomp.passes.rewrite import Emit, Rules, sweep
 
 LayerT = TypeVar("LayerT", bound=ncnn.Layer)
 
-absorb, fuse = Rules(), Rules()
+absorb, fuse, spare_copies = Rules(), Rules(), Rules()
 
 _LARGEST_PAD = 64
 """A larger one would have to cancel against the bias, at a loss of precision."""
@@ -137,6 +137,28 @@ def transposed_result(op: ncnn.Permute, emit: Emit) -> Value | None:
     return _instead(emit, source, transpose_result=not source.transpose_result)
 
 
+def _keeps_rows(op: ncnn.Reshape) -> bool:
+    """Between blobs of rank 3 such a reshape is free. To or from a matrix it is a copy."""
+    return not op.batches and not op.references and shape(op.x)[0] == op.sizes[0]
+
+
+@spare_copies
+def heads_of_a_result(op: ncnn.Reshape, emit: Emit) -> Value | None:
+    source = sole_producer(op.x, ncnn.Gemm)
+    if source is None or (rank(op.x), len(op.sizes)) != (2, 3) or not _keeps_rows(op):
+        return None
+    return emit(op.but(x=emit(source.but(rows_as_channels=True))))
+
+
+@spare_copies
+def heads_of_an_operand(op: ncnn.Gemm, emit: Emit) -> Value | None:
+    source = sole_producer(op.x, ncnn.Reshape)
+    if source is None or (rank(source.x), rank(op.x)) != (3, 2) or not _keeps_rows(source):
+        return None
+    rows, inner = source.sizes
+    return emit(op.but(x=emit(source.but(sizes=(rows, 1, inner)))))
+
+
 @dataclass(frozen=True)
 class FuseLayers(ModulePass):
     """Merge activations, scales, biases and transposes into the layers beside them."""
@@ -146,3 +168,4 @@ class FuseLayers(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         sweep(absorb, op)
         sweep(fuse, op)
+        sweep(spare_copies, op)

@@ -14,7 +14,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.rules import Rules
 from pycomp.passes.to_ncnn import weights
-from pycomp.passes.to_ncnn.builder import Builder
+from pycomp.passes.to_ncnn.builder import Lowerer
 
 lower_int8 = Rules()
 
@@ -23,7 +23,7 @@ _PEAK = 127
 
 
 @lower_int8
-def matmul_integer(op: onnx.MatMulInteger, emit: Builder) -> Value | None:
+def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
     weight = weights.symmetric_int8(known(op.b, "its weight"), op.b_zero_point)
     if weight is None or rank(op.b) != 2:
         return None
@@ -55,7 +55,7 @@ def _peak(value: Value) -> float | None:
 
 
 @lower_int8
-def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Builder) -> Value | None:
+def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
     """The kernels round for themselves. The range stays, since it often stands for a ReLU."""
     source, grid = producer(op.x, onnx.QuantizeLinear), weights.grid(op)
     if source is None or grid is None or grid != weights.grid(source):
@@ -65,7 +65,7 @@ def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Builder) -> Value | N
 
 
 @lower_int8
-def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
+def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
     peak, quantized = _peak(op.input), _weight(op.weight, 0)
     if not peak or not quantized or op.group != 1 or rank(op.input) != 4 or not op.pads:
         return None
@@ -85,7 +85,7 @@ def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
 
 
 @lower_int8
-def matmul(op: onnx.MatMul, emit: Builder) -> Value | None:
+def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     if rank(op.b) != 2 or not _peak(op.a) or not (quantized := _weight(op.b, 1)):
         return None
     weight, scales = quantized

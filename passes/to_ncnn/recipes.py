@@ -16,41 +16,41 @@ from pycomp.dialects.core import (
     shape,
     supported,
 )
-from pycomp.passes.to_ncnn.builder import Builder, Operand
+from pycomp.passes.to_ncnn.builder import Lowerer, Operand
 
 MAX_SAMPLED = 2**22
 """The longest axis whose positions GridSample's float32 coordinates tell apart."""
 
 
-def negate(emit: Builder, truth: Value) -> Value:
+def negate(emit: Lowerer, truth: Value) -> Value:
     return emit.sub(1, truth)
 
 
-def is_nonzero(emit: Builder, x: Value) -> Value:
+def is_nonzero(emit: Lowerer, x: Value) -> Value:
     """False for NaN."""
     return emit.above(emit.unary("abs", x))
 
 
-def is_number(emit: Builder, x: Value) -> Value:
+def is_number(emit: Lowerer, x: Value) -> Value:
     """False only for NaN."""
     return emit.above(emit.unary("abs", x), -1)
 
 
-def is_negative(emit: Builder, x: Value) -> Value:
+def is_negative(emit: Lowerer, x: Value) -> Value:
     return emit.above(emit.unary("neg", x))
 
 
-def infinity_where(emit: Builder, truth: Value) -> Value:
+def infinity_where(emit: Lowerer, truth: Value) -> Value:
     """Infinity where true, else 0."""
     with emit.full_precision():
         return emit.mul(emit.mul(truth, ncnn.FLT_MAX), ncnn.FLT_MAX)
 
 
-def nan_where(emit: Builder, truth: Value, x: Value) -> Value:
+def nan_where(emit: Lowerer, truth: Value, x: Value) -> Value:
     return emit.add(x, emit.mul(infinity_where(emit, truth), 0))
 
 
-def choose(emit: Builder, condition: Value, a: Operand, b: Operand) -> Value:
+def choose(emit: Lowerer, condition: Value, a: Operand, b: Operand) -> Value:
     """`where` for operands without NaN. Unlike a weighted sum, it is right for infinities."""
     with emit.full_precision():
         limit = emit.mul(emit.sub(condition, 0.5), math.inf)
@@ -58,7 +58,7 @@ def choose(emit: Builder, condition: Value, a: Operand, b: Operand) -> Value:
         return emit.binary("max", chosen_a, emit.binary("min", b, emit.unary("neg", limit)))
 
 
-def select(emit: Builder, condition: Value, a: Value, b: Value) -> Value:
+def select(emit: Lowerer, condition: Value, a: Value, b: Value) -> Value:
     """`where` for any operands, as a gather from the two joined."""
     dims = broadcast(shape(condition), shape(a), shape(b))
     rows, columns = product(dims[:-1]), dims[-1]
@@ -75,7 +75,7 @@ def select(emit: Builder, condition: Value, a: Value, b: Value) -> Value:
         return emit.reshape(sample(emit, both, row, emit.iota(columns)), dims)
 
 
-def sample(emit: Builder, planes: Value, row: Value, column: Value) -> Value:
+def sample(emit: Lowerer, planes: Value, row: Value, column: Value) -> Value:
     """`planes[:, row, column]`, bit for bit. The indices broadcast to a matrix."""
     _, height, width = shape(planes)
 
@@ -91,20 +91,20 @@ def sample(emit: Builder, planes: Value, row: Value, column: Value) -> Value:
         return emit(ncnn.GridSample(planes, grid, "nearest", "border", planar=True))
 
 
-def from_start(emit: Builder, index: Value, length: Dim) -> Value:
+def from_start(emit: Lowerer, index: Value, length: Dim) -> Value:
     """Indices that count from the end when negative, as ones that do not."""
     if (data := emit.data(index)) is not None and isinstance(length, int):
         return emit.constant(data.array() % length)
     return emit.add(index, emit.mul(is_negative(emit, index), emit.number(length)))
 
 
-def round_to_bits(emit: Builder, x: Value, bits: int) -> Value:
+def round_to_bits(emit: Lowerer, x: Value, bits: int) -> Value:
     """The nearest number with so many significant bits (Veltkamp's splitting)."""
     scaled = emit.mul(x, 2.0 ** (24 - bits) + 1)
     return emit.sub(scaled, emit.sub(scaled, x))
 
 
-def divide(emit: Builder, a: Value, b: Value) -> Value:
+def divide(emit: Lowerer, a: Value, b: Value) -> Value:
     """A correctly rounded quotient, for where the last bit decides what an integer becomes.
 
     ncnn multiplies by an approximate reciprocal. Halves of 12 bits have exact products, so the
@@ -119,7 +119,7 @@ def divide(emit: Builder, a: Value, b: Value) -> Value:
         return emit.add(rough, emit.div(rest, b))
 
 
-def low_bits(emit: Builder, x: Value, bits: int, least: float = 0) -> Value:
+def low_bits(emit: Lowerer, x: Value, bits: int, least: float = 0) -> Value:
     """The integer from `least` on that equals x modulo `2 ** bits`."""
     shifted = emit.sub(x, least) if least else x
     turns = emit.unary("floor", emit.mul(shifted, 2.0**-bits))
@@ -131,6 +131,6 @@ def wraps(element: DType) -> bool:
     return element.is_integer and FLOAT32.holds(element)
 
 
-def wrap(emit: Builder, x: Value, element: DType) -> Value:
+def wrap(emit: Lowerer, x: Value, element: DType) -> Value:
     """Let an integer overflow as it does in that type."""
     return low_bits(emit, x, element.bits, element.bounds[0]) if wraps(element) else x

@@ -144,3 +144,18 @@ def test_a_scale_and_a_shift_fold_into_the_padded_convolution_after_them():
     body = "a = Mul(x, scale) b = Add(a, shift) y = Conv<pads=[1,1,1,1], group=8>(b, w)"
     proto = model(body, x="float[1,8,5,5]", scale=0.4, shift=-1.5, w=random(8, 1, 3, 3))
     assert op_names(assert_matches(proto, "ncnn")) == ["ncnn.Input", "ncnn.ConvolutionDepthWise"]
+
+
+@pytest.mark.parametrize(("rows", "width"), [(8, 8), (5, 3), (4, 5)])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_heads_are_split_and_joined_between_products(rows, width, flipped):
+    turn = "Transpose<perm=[1,0]>" if flipped else "Identity"
+    body = f"""
+        p = MatMul(x, w) t = {turn}(p) heads = Reshape(t, apart) s = Softmax(heads)
+        joined = Reshape(s, together) u = {turn}(joined) y = MatMul(u, v)
+    """
+    inner = 6 * width
+    first, second = (inner, 6 * rows) if flipped else (6 * rows, inner)
+    values = {"w": random(7, inner), "v": random(inner, 3), "x": f"float[{6 * rows},7]"}
+    values |= {"apart": [first, 2, second // 2], "together": [first, second]}
+    assert "rows_as_channels" in str(assert_matches(model(body, **values), "ncnn"))

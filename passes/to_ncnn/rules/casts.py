@@ -5,7 +5,7 @@ import math
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import BOOL, FLOAT32, DType, Value, constant, dtype, dtypes, supported
 from pycomp.passes.to_ncnn import recipes
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _FORMATS = {
     dtypes.FLOAT16: (11, -14),
@@ -20,14 +20,14 @@ _HAVE_INFINITY = (dtypes.FLOAT16, dtypes.BFLOAT16, dtypes.FLOAT8_E5M2)
 
 
 @lower
-def half_constant(op: onnx.Cast, emit: Builder) -> Value | None:
+def half_constant(op: onnx.Cast, emit: Lowerer) -> Value | None:
     data = constant(op.input)
     is_half = data is not None and data.dtype is dtypes.FLOAT16 and op.to is FLOAT32
     return emit(ncnn.MemoryData(data)) if data and is_half else None
 
 
 @lower
-def cast(op: onnx.Cast, emit: Builder) -> Value:
+def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     x, source, to = emit[op.input], dtype(op.input), op.to
     emit.element_type(to)
     if to.holds(source) or to.holds(FLOAT32):
@@ -43,7 +43,7 @@ def cast(op: onnx.Cast, emit: Builder) -> Value:
         return _narrow_float(emit, x, to, saturate=not op.is_plain)
 
 
-def _narrow_float(emit: Builder, x: Value, to: DType, *, saturate: bool) -> Value:
+def _narrow_float(emit: Lowerer, x: Value, to: DType, *, saturate: bool) -> Value:
     supported(to in _FORMATS, f"ncnn cannot round to {to}")
     bits, least_exponent = _FORMATS[to]
     largest = to.bounds[1]

@@ -19,22 +19,22 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import at_least
 from pycomp.dialects.core.shapes import with_size
 from pycomp.passes.to_ncnn import recipes, views, weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
 @lower
-def split(op: onnx.Split, emit: Builder) -> list[Value]:
+def split(op: onnx.Split, emit: Lowerer) -> list[Value]:
     x, (axis,) = emit.along(emit[op.input], shape(op.input), [op.axis])
     return list(emit.results(ncnn.Slice(x, axis, onnx.known_sizes(op.split, "parts"))))
 
 
 @lower
-def slice_runs(op: onnx.Slice, emit: Builder) -> Value:
+def slice_runs(op: onnx.Slice, emit: Lowerer) -> Value:
     supported(size(op.result) != 0, "ncnn has no empty tensors")
     return _take_runs(emit, emit[op.data], shape(op.data), dict(enumerate(op.runs())))
 
 
-def _take_runs(emit: Builder, x: Value, dims: Shape, runs: dict[int, onnx.Run]) -> Value:
+def _take_runs(emit: Lowerer, x: Value, dims: Shape, runs: dict[int, onnx.Run]) -> Value:
     boxes = {axis: _box(run, dims[axis]) for axis, run in runs.items()}
     cropped = [axis for axis, box in boxes.items() if box != (0, dims[axis])]
     for axes in views.turns(dims, cropped, ncnn.MAX_RANK):
@@ -62,7 +62,7 @@ def _box(run: onnx.Run, length: Dim) -> tuple[Dim, Dim]:
     return first, last + (abs(run.step) if at_least(length, last + abs(run.step)) else 1)
 
 
-def _every(emit: Builder, x: Value, dims: Shape, axis: int, step: int, count: Dim) -> Value:
+def _every(emit: Lowerer, x: Value, dims: Shape, axis: int, step: int, count: Dim) -> Value:
     """The first element of every `step` along an axis."""
     outer, length, inner = views.around(dims, [axis])
     if length != count * step:
@@ -72,7 +72,7 @@ def _every(emit: Builder, x: Value, dims: Shape, axis: int, step: int, count: Di
 
 
 @lower
-def gather_a_run(op: onnx.Gather, emit: Builder) -> Value | None:
+def gather_a_run(op: onnx.Gather, emit: Lowerer) -> Value | None:
     if (indices := constant(op.indices)) is None or not indices.size:
         return None
     dims, at = shape(op.data), indices.array().reshape(-1).astype(np.int64)
@@ -84,7 +84,7 @@ def gather_a_run(op: onnx.Gather, emit: Builder) -> Value | None:
 
 
 @lower
-def embed(op: onnx.Gather, emit: Builder) -> Value | None:
+def embed(op: onnx.Gather, emit: Lowerer) -> Value | None:
     """Embed reads int32, and no layer makes that of a float. So the index is looked up, too."""
     outer, count, width = views.around(shape(op.data), [op.axis])
     if outer != 1 or width == 1 or not FLOAT32.holds(dtype(op.data)):
@@ -100,7 +100,7 @@ def embed(op: onnx.Gather, emit: Builder) -> Value | None:
 
 
 @lower
-def gather(op: onnx.Gather, emit: Builder) -> Value:
+def gather(op: onnx.Gather, emit: Lowerer) -> Value:
     dims = shape(op.data)
     outer, count, width = product(dims[: op.axis]), dims[op.axis], product(dims[op.axis + 1 :])
     with emit.full_precision():

@@ -5,7 +5,7 @@ import numpy as np
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, TensorData, Value, dtype, product, rank, shape
 from pycomp.passes.to_ncnn import recipes, views, weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _OF_NUMBERS: dict[type[onnx.Reduce], ncnn.ReductionKind] = {
     onnx.ReduceSum: "sum",
@@ -21,7 +21,7 @@ _OF_FLOATS: dict[type[onnx.Reduce], ncnn.ReductionKind] = {
 
 
 @lower
-def reduce(op: onnx.Reduce, emit: Builder) -> Value | None:
+def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
     element, dims = dtype(op.data), shape(op.data)
     kind = (_OF_NUMBERS | _OF_FLOATS if element.is_float else _OF_NUMBERS).get(type(op))
     if kind is None or (kind == "prod" and recipes.wraps(element)):
@@ -44,13 +44,13 @@ def reduce(op: onnx.Reduce, emit: Builder) -> Value | None:
 
 
 @lower
-def softmax(op: onnx.Softmax, emit: Builder) -> Value:
+def softmax(op: onnx.Softmax, emit: Lowerer) -> Value:
     x, (axis,) = emit.along(emit[op.input], shape(op.input), [op.axis])
     return emit(ncnn.Softmax(x, axis))
 
 
 @lower
-def cumulative_sum(op: onnx.CumSum, emit: Builder) -> Value | None:
+def cumulative_sum(op: onnx.CumSum, emit: Lowerer) -> Value | None:
     if op.exclusive or op.reverse:
         return None
     x, (axis,) = emit.along(emit[op.x], shape(op.x), [op.axis], max_rank=3)
@@ -58,7 +58,7 @@ def cumulative_sum(op: onnx.CumSum, emit: Builder) -> Value | None:
 
 
 @lower
-def layer_norm(op: onnx.LayerNormalization | onnx.RMSNormalization, emit: Builder) -> Value:
+def layer_norm(op: onnx.LayerNormalization | onnx.RMSNormalization, emit: Lowerer) -> Value:
     dims = shape(op.input)
     width = int(product(dims[op.axis :]))
     x = emit[op.input]
@@ -75,7 +75,7 @@ def layer_norm(op: onnx.LayerNormalization | onnx.RMSNormalization, emit: Builde
 
 
 @lower
-def group_norm(op: onnx.GroupNormalization | onnx.InstanceNormalization, emit: Builder) -> Value:
+def group_norm(op: onnx.GroupNormalization | onnx.InstanceNormalization, emit: Lowerer) -> Value:
     batch, channels, *extent = shape(op.input)
     gamma, beta = weights.floats(op.scale, "its scale"), weights.floats(op.bias, "its bias")
     x = emit.view(
@@ -86,7 +86,7 @@ def group_norm(op: onnx.GroupNormalization | onnx.InstanceNormalization, emit: B
 
 
 @lower
-def local_response(op: onnx.LRN, emit: Builder) -> Value | None:
+def local_response(op: onnx.LRN, emit: Lowerer) -> Value | None:
     if rank(op.input) != 4 or op.size % 2 == 0:
         return None
     return emit(ncnn.LRN(emit.images(op.input), op.size, op.alpha, op.beta, op.bias))

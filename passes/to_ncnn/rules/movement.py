@@ -14,29 +14,29 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.shapes import with_size
 from pycomp.passes.to_ncnn import views
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
 @lower
-def sizes(op: onnx.Sizes, emit: Builder) -> Value:
+def sizes(op: onnx.Sizes, emit: Lowerer) -> Value:
     numbers = [emit.number(value) for value in op.values]
     return numbers[0] if len(numbers) == 1 else emit(ncnn.Concat(numbers, 0))
 
 
 @lower
-def arange(op: onnx.Range, emit: Builder) -> Value | None:
+def arange(op: onnx.Range, emit: Lowerer) -> Value | None:
     is_plain = (scalar(op.start), scalar(op.delta)) == (0, 1)
     return emit.iota(size(op.result)) if is_plain else None
 
 
 @lower
-def reshape(op: onnx.Reshape, emit: Builder) -> Value:
+def reshape(op: onnx.Reshape, emit: Lowerer) -> Value:
     onnx.known_sizes(op.shape, "sizes")
     return emit[op.data]
 
 
 @lower
-def shuffle_channels(op: onnx.Transpose, emit: Builder) -> Value | None:
+def shuffle_channels(op: onnx.Transpose, emit: Lowerer) -> Value | None:
     x, dims = emit[op.data], shape(op.data)
     if op.perm != (0, 2, 1, 3, 4) or shape(x) != (dims[1] * dims[2], *dims[3:]):
         return None
@@ -44,12 +44,12 @@ def shuffle_channels(op: onnx.Transpose, emit: Builder) -> Value | None:
 
 
 @lower
-def transpose(op: onnx.Transpose, emit: Builder) -> Value:
+def transpose(op: onnx.Transpose, emit: Lowerer) -> Value:
     return emit.transpose(emit[op.data], shape(op.data), op.perm)
 
 
 @lower
-def concat(op: onnx.Concat, emit: Builder) -> Value:
+def concat(op: onnx.Concat, emit: Lowerer) -> Value:
     supported(size(op.result) != 0, "ncnn has no empty tensors")
     parts = [part for part in op.inputs if size(part) != 0]
     if len(parts) == 1:
@@ -71,13 +71,13 @@ def concat(op: onnx.Concat, emit: Builder) -> Value:
 
 
 @lower
-def expand(op: onnx.Expand, emit: Builder) -> Value:
+def expand(op: onnx.Expand, emit: Lowerer) -> Value:
     onnx.known_sizes(op.shape, "sizes")
     return emit.expand(emit[op.input], shape(op.input), shape(op.result))
 
 
 @lower
-def pad(op: onnx.Pad, emit: Builder) -> Value | None:
+def pad(op: onnx.Pad, emit: Lowerer) -> Value | None:
     amounts = op.amounts()
     value = 0 if op.constant_value is None else scalar(op.constant_value)
     if op.mode == "wrap" or value is None or not math.fabs(value) <= ncnn.FLT_MAX:

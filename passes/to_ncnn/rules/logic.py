@@ -5,7 +5,7 @@ import numpy as np
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, constant, dtype, producer
 from pycomp.passes.to_ncnn import recipes
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
 def _may_be_nan(value: Value, reach: int = 3) -> bool:
@@ -20,13 +20,13 @@ def _may_be_nan(value: Value, reach: int = 3) -> bool:
 
 
 @lower
-def strict_comparison(op: onnx.Greater | onnx.Less, emit: Builder) -> Value:
+def strict_comparison(op: onnx.Greater | onnx.Less, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     return emit.above(emit.sub(a, b) if isinstance(op, onnx.Greater) else emit.sub(b, a))
 
 
 @lower
-def comparison(op: onnx.Equal | onnx.GreaterOrEqual | onnx.LessOrEqual, emit: Builder) -> Value:
+def comparison(op: onnx.Equal | onnx.GreaterOrEqual | onnx.LessOrEqual, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     excess = emit.sub(b, a) if isinstance(op, onnx.GreaterOrEqual) else emit.sub(a, b)
     fails = recipes.is_nonzero(emit, excess) if isinstance(op, onnx.Equal) else emit.above(excess)
@@ -38,12 +38,12 @@ def comparison(op: onnx.Equal | onnx.GreaterOrEqual | onnx.LessOrEqual, emit: Bu
 
 
 @lower
-def logical_not(op: onnx.Not, emit: Builder) -> Value:
+def logical_not(op: onnx.Not, emit: Lowerer) -> Value:
     return recipes.negate(emit, emit[op.input])
 
 
 @lower
-def logical(op: onnx.And | onnx.Or | onnx.Xor, emit: Builder) -> Value:
+def logical(op: onnx.And | onnx.Or | onnx.Xor, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     if isinstance(op, onnx.Xor):
         return emit.unary("abs", emit.sub(a, b))
@@ -51,12 +51,12 @@ def logical(op: onnx.And | onnx.Or | onnx.Xor, emit: Builder) -> Value:
 
 
 @lower
-def is_nan(op: onnx.IsNaN, emit: Builder) -> Value:
+def is_nan(op: onnx.IsNaN, emit: Lowerer) -> Value:
     return recipes.negate(emit, recipes.is_number(emit, emit[op.input]))
 
 
 @lower
-def is_inf(op: onnx.IsInf, emit: Builder) -> Value | None:
+def is_inf(op: onnx.IsInf, emit: Lowerer) -> Value | None:
     x = emit[op.input]
     if op.detect_negative:
         x = emit.unary("abs" if op.detect_positive else "neg", x)
@@ -64,6 +64,6 @@ def is_inf(op: onnx.IsInf, emit: Builder) -> Value | None:
 
 
 @lower
-def where(op: onnx.Where, emit: Builder) -> Value:
+def where(op: onnx.Where, emit: Lowerer) -> Value:
     recipe = recipes.select if _may_be_nan(op.x) or _may_be_nan(op.y) else recipes.choose
     return recipe(emit, *emit.aligned(op.condition, op.x, op.y))

@@ -6,7 +6,7 @@ from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Sym, TensorData, Value, dtype, product, rank, shape
 from pycomp.dialects.onnx.windows import pads_of
 from pycomp.passes.to_ncnn import weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _CONVOLUTIONS: dict[tuple[int, bool], type[ncnn.Forward]] = {
     (2, False): ncnn.Convolution,
@@ -36,7 +36,7 @@ def _stored_bias(op: onnx.Convolution, weight: weights.Weight | None) -> TensorD
 
 
 def _finish(
-    emit: Builder,
+    emit: Lowerer,
     op: onnx.Convolution,
     layer: ncnn.Filter | ncnn.InnerProduct,
     scales: TensorData | None,
@@ -52,7 +52,7 @@ def _finish(
 
 
 @lower
-def convolution_of_a_point(op: onnx.Conv, emit: Builder) -> Value | None:
+def convolution_of_a_point(op: onnx.Conv, emit: Lowerer) -> Value | None:
     batch, channels, *extent = shape(op.input)
     is_point = product(extent) == product(op.kernel_shape) == 1 and not any(op.pads)
     if not is_point or op.group != 1 or not (weight := weights.stored(op.weight, 0)):
@@ -66,7 +66,7 @@ def convolution_of_a_point(op: onnx.Conv, emit: Builder) -> Value | None:
 
 
 @lower
-def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
+def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
     kind = _CONVOLUTIONS.get((len(op.strides), op.group > 1))
     weight = weights.stored(op.weight, 0)
     if kind is None or (weight is None and kind.spatial_rank != 2):
@@ -81,7 +81,7 @@ def convolution(op: onnx.Conv, emit: Builder) -> Value | None:
 
 
 @lower
-def deconvolution(op: onnx.ConvTranspose, emit: Builder) -> Value | None:
+def deconvolution(op: onnx.ConvTranspose, emit: Lowerer) -> Value | None:
     kind = _DECONVOLUTIONS.get((len(op.strides), op.group > 1))
     if kind is None or min(op.pads, default=0) < 0 or not (weight := weights.stored(op.weight)):
         return None
@@ -102,7 +102,7 @@ def deconvolution(op: onnx.ConvTranspose, emit: Builder) -> Value | None:
 
 
 @lower
-def pool(op: onnx.MaxPool | onnx.AveragePool, emit: Builder) -> Value | None:
+def pool(op: onnx.MaxPool | onnx.AveragePool, emit: Lowerer) -> Value | None:
     count, pads = len(op.kernel_shape), op.floor_pads()
     counts_pads = isinstance(op, onnx.AveragePool) and op.count_include_pad
     if count not in (2, 3) or set(op.dilations) != {1}:
@@ -122,7 +122,7 @@ def pool(op: onnx.MaxPool | onnx.AveragePool, emit: Builder) -> Value | None:
 
 
 @lower
-def repeat_pixels(op: onnx.Resize, emit: Builder) -> Value | None:
+def repeat_pixels(op: onnx.Resize, emit: Lowerer) -> Value | None:
     dims = shape(op.input)
     counts = [op.repeats(axis) if axis in op.resized_axes() else 1 for axis in range(len(dims))]
     factors = [count for count in counts if count is not None]
@@ -138,7 +138,7 @@ def repeat_pixels(op: onnx.Resize, emit: Builder) -> Value | None:
 
 
 @lower
-def interpolate(op: onnx.Resize, emit: Builder) -> Value | None:
+def interpolate(op: onnx.Resize, emit: Lowerer) -> Value | None:
     count = rank(op.input)
     if op.mode == "nearest" or count < 2 or min(op.resized_axes(), default=count) < count - 2:
         return None
@@ -162,14 +162,14 @@ def interpolate(op: onnx.Resize, emit: Builder) -> Value | None:
 
 
 def _interp(
-    emit: Builder, op: onnx.Resize, mode: ncnn.InterpMode, *, corners: bool = False
+    emit: Lowerer, op: onnx.Resize, mode: ncnn.InterpMode, *, corners: bool = False
 ) -> Value:
     x, sizes = emit.planes(op.input, 2), shape(op.result)[-2:]
     return emit(ncnn.Interp(x, emit.references(x, sizes), mode, sizes, corners))
 
 
 @lower
-def grid_sample(op: onnx.GridSample, emit: Builder) -> Value | None:
+def grid_sample(op: onnx.GridSample, emit: Lowerer) -> Value | None:
     """ncnn rounds ties another way in nearest mode, and reflects only once."""
     ranks = {"linear": (4, 5), "cubic": (4,)}.get(op.mode, ())
     if (

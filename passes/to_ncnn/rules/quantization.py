@@ -5,7 +5,7 @@ from xdsl.ir import OpResult
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, producer, rank
 from pycomp.passes.to_ncnn import recipes, weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
 def _has_rounding_errors(value: Value) -> bool:
@@ -16,7 +16,7 @@ def _has_rounding_errors(value: Value) -> bool:
 
 
 @lower
-def quantize(op: onnx.QuantizeLinear, emit: Builder) -> Value | None:
+def quantize(op: onnx.QuantizeLinear, emit: Lowerer) -> Value | None:
     grid = weights.grid(op)
     if grid is None or not _has_rounding_errors(op.x):
         return None
@@ -26,7 +26,7 @@ def quantize(op: onnx.QuantizeLinear, emit: Builder) -> Value | None:
 
 
 @lower
-def dequantize(op: onnx.DequantizeLinear, emit: Builder) -> Value | None:
+def dequantize(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
     if (grid := weights.grid(op)) is None:
         return None
     x = emit[op.x]
@@ -37,7 +37,7 @@ def dequantize(op: onnx.DequantizeLinear, emit: Builder) -> Value | None:
 
 
 @lower
-def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: Builder) -> list[Value] | None:
+def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: Lowerer) -> list[Value] | None:
     if not _has_rounding_errors(op.x):
         return None
     x = emit[op.x] if emit.batch(emit[op.x]) == 1 else emit.flat(emit[op.x])

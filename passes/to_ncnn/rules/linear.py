@@ -13,10 +13,10 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.to_ncnn import recipes, views, weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
-def _linear(emit: Builder, rows: Value, weight: weights.Weight, *, transposed: bool) -> Value:
+def _linear(emit: Lowerer, rows: Value, weight: weights.Weight, *, transposed: bool) -> Value:
     """A matrix times a weight, which is [outputs, inputs] if it is `transposed`."""
     data, codebook, scales = weight
     if shape(rows)[0] == 1:
@@ -30,7 +30,7 @@ def _linear(emit: Builder, rows: Value, weight: weights.Weight, *, transposed: b
 
 
 @lower
-def gemm(op: onnx.Gemm, emit: Builder) -> Value | None:
+def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
     weight = weights.stored(op.b, 0 if op.trans_b else 1)
     if weight is None or op.trans_a or op.alpha != 1 or not dtype(op.a).is_float:
         return None
@@ -42,7 +42,7 @@ def gemm(op: onnx.Gemm, emit: Builder) -> Value | None:
 
 
 @lower
-def times_a_weight(op: onnx.MatMul, emit: Builder) -> Value | None:
+def times_a_weight(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     if rank(op.b) != 2 or not dtype(op.a).is_float:
         return None
     swap = producer(op.b, onnx.Transpose)
@@ -53,7 +53,7 @@ def times_a_weight(op: onnx.MatMul, emit: Builder) -> Value | None:
 
 
 @lower
-def matmul(op: onnx.MatMul, emit: Builder) -> Value | None:
+def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     element = dtype(op.a)
     if rank(op.a) < 2 or rank(op.b) < 2 or recipes.wraps(element):
         return None
@@ -75,7 +75,7 @@ def matmul(op: onnx.MatMul, emit: Builder) -> Value | None:
 
 
 @lower
-def matmul_integer(op: onnx.MatMulInteger, emit: Builder) -> Value | None:
+def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
     """In float32, with the weights still a byte each in the file."""
     data, zero_point = known(op.b, "its weight"), weights.uniform(op.b_zero_point)
     weight = weights.coded(data, zero_point or 0)
@@ -91,7 +91,7 @@ def matmul_integer(op: onnx.MatMulInteger, emit: Builder) -> Value | None:
 
 
 @lower
-def attention(op: onnx.Attention, emit: Builder) -> Value | None:
+def attention(op: onnx.Attention, emit: Lowerer) -> Value | None:
     """The batch joins the heads."""
     batch, heads, queries, _ = shape(op.q)
     if op.scale == 0 or 1 in {shape(op.k)[0], shape(op.v)[0]} - {batch}:

@@ -4,7 +4,7 @@ import math
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, rank, scalar, shape, size
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _LAYERS: dict[type[onnx.Unary], type[ncnn.Pointwise]] = {
     onnx.Erf: ncnn.Erf,
@@ -18,7 +18,7 @@ _LAYERS: dict[type[onnx.Unary], type[ncnn.Pointwise]] = {
 
 
 @lower
-def activation(op: onnx.Unary, emit: Builder) -> Value | None:
+def activation(op: onnx.Unary, emit: Lowerer) -> Value | None:
     x = emit[op.input]
     match op:
         case onnx.LeakyRelu():
@@ -41,7 +41,7 @@ def activation(op: onnx.Unary, emit: Builder) -> Value | None:
 
 
 @lower
-def clip(op: onnx.Clip, emit: Builder) -> Value:
+def clip(op: onnx.Clip, emit: Lowerer) -> Value:
     x = emit[op.input]
     low = -math.inf if op.min is None else scalar(op.min)
     high = math.inf if op.max is None else scalar(op.max)
@@ -54,7 +54,7 @@ def clip(op: onnx.Clip, emit: Builder) -> Value:
 
 
 @lower
-def prelu(op: onnx.PRelu, emit: Builder) -> Value:
+def prelu(op: onnx.PRelu, emit: Lowerer) -> Value:
     x, slope = emit.aligned(op.a, op.b)
     if (data := emit.data(slope)) is not None:
         if data.size == 1:

@@ -5,7 +5,7 @@ import numpy as np
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, TensorData, Value, shape
 from pycomp.passes.to_ncnn import weights
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _LAYERS: dict[type[onnx.Recurrent], tuple[type[ncnn.Recurrent], list[int]]] = {
     onnx.RNN: (ncnn.RNN, [0]),
@@ -40,7 +40,7 @@ def _bias(op: onnx.Recurrent, order: list[int]) -> TensorData:
 
 
 @lower
-def recurrent(op: onnx.Recurrent, emit: Builder) -> list[Value] | None:
+def recurrent(op: onnx.Recurrent, emit: Lowerer) -> list[Value] | None:
     if not _is_usual(op):
         return None
     kind, order = _LAYERS[type(op)]

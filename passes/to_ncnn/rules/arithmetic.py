@@ -5,7 +5,7 @@ import math
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, constant, dtype, scalar, size, users
 from pycomp.passes.to_ncnn import recipes
-from pycomp.passes.to_ncnn.builder import Builder, lower
+from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _FUNCTIONS: dict[type[onnx.Unary], ncnn.UnaryKind] = {
     onnx.Abs: "abs",
@@ -33,20 +33,20 @@ _MOST_FACTORS = 4
 
 
 @lower
-def function(op: onnx.Unary, emit: Builder) -> Value | None:
+def function(op: onnx.Unary, emit: Lowerer) -> Value | None:
     if (kind := _FUNCTIONS.get(type(op))) is None:
         return None
     return recipes.wrap(emit, emit.unary(kind, emit[op.input]), dtype(op.result))
 
 
 @lower
-def add(op: onnx.Add | onnx.Sub, emit: Builder) -> Value:
+def add(op: onnx.Add | onnx.Sub, emit: Lowerer) -> Value:
     total = emit.binary("add" if isinstance(op, onnx.Add) else "sub", *emit.aligned(op.a, op.b))
     return recipes.wrap(emit, total, dtype(op.result))
 
 
 @lower
-def multiply(op: onnx.Mul, emit: Builder) -> Value:
+def multiply(op: onnx.Mul, emit: Lowerer) -> Value:
     element, (a, b) = dtype(op.result), emit.aligned(op.a, op.b)
     if recipes.wraps(element) and element.bits > 8:  # byte by byte, or 24 bits would not do
         low = recipes.low_bits(emit, b, 8)
@@ -59,7 +59,7 @@ def multiply(op: onnx.Mul, emit: Builder) -> Value:
 
 
 @lower
-def divide(op: onnx.Div, emit: Builder) -> Value:
+def divide(op: onnx.Div, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     if dtype(op.result).is_integer:
         return emit.unary("trunc", recipes.divide(emit, a, b))
@@ -82,12 +82,12 @@ def _is_rounded(value: Value, reach: int = 3) -> bool:
 
 
 @lower
-def extreme(op: onnx.Min | onnx.Max, emit: Builder) -> Value:
+def extreme(op: onnx.Min | onnx.Max, emit: Lowerer) -> Value:
     return emit.binary("min" if isinstance(op, onnx.Min) else "max", *emit.aligned(op.a, op.b))
 
 
 @lower
-def constant_power(op: onnx.Pow, emit: Builder) -> Value | None:
+def constant_power(op: onnx.Pow, emit: Lowerer) -> Value | None:
     exponent = scalar(op.b)
     if exponent is None or size(op.b) != 1 or not dtype(op.a).is_float:
         return None
@@ -102,7 +102,7 @@ def constant_power(op: onnx.Pow, emit: Builder) -> Value | None:
 
 
 @lower
-def power(op: onnx.Pow, emit: Builder) -> Value | None:
+def power(op: onnx.Pow, emit: Lowerer) -> Value | None:
     """BinaryOp's power is right only for a positive base."""
     if not dtype(op.a).is_float:
         return None
