@@ -151,7 +151,7 @@ def test_a_scale_and_a_shift_fold_into_the_padded_convolution_after_them():
 def test_heads_are_split_and_joined_between_products(rows, width, flipped):
     turn = "Transpose<perm=[1,0]>" if flipped else "Identity"
     body = f"""
-        p = MatMul(x, w) t = {turn}(p) heads = Reshape(t, apart) s = Softmax(heads)
+        p = MatMul(x, w) t = {turn}(p) heads = Reshape(t, apart) s = Softmax<axis=1>(heads)
         joined = Reshape(s, together) u = {turn}(joined) y = MatMul(u, v)
     """
     inner = 6 * width
