@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in sys.stdin, sys.stdout:  # textual IR is UTF-8 in any locale
         if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
             stream.reconfigure(encoding="utf-8")
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = [*(sys.argv[1:] if argv is None else argv)]
     name = words.pop(0) if words and words[0] in _COMMANDS else "compile"
     was_collecting = gc.isenabled()
     gc.disable()  # it would walk the whole graph again and again, and find nothing

@@ -20,6 +20,8 @@ from pycomp.dialects.core.steps import STEPS
 SMALL = 4096
 """Up to this many bytes, a constant is cheap to read, compute and compare."""
 CHUNK = 1 << 20
+BAND = 1 << 22
+"""How many elements of a transpose are made in one pass over its operand."""
 
 
 class Span(NamedTuple):
@@ -85,17 +87,19 @@ class TensorData:
         """All of it in memory, read-only. For weights, prefer the methods below or `pieces`."""
         if isinstance(self.source, bytes):
             return unpack(self.source, self.dtype, self.size).reshape(self.shape)
-        return self._elements(0, self.size).reshape(self.shape)
+        if isinstance(self.source, Span) or self.size <= self._step():
+            return self._elements(0, self.size).reshape(self.shape)
+        whole, start = np.empty(self.size, self.dtype.numpy), 0
+        for piece in self.pieces():
+            whole[start : (start := start + piece.size)] = piece
+        return whole.reshape(self.shape)
 
     def tobytes(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else b"".join(self.chunks())
 
     def pieces(self) -> Iterator[Array]:
         """The flattened elements, in arrays of about a megabyte."""
-        step = CHUNK // 4
-        if isinstance(self.source, Recipe):
-            row = self._indivisible()
-            step = max(1, step // row // 8 * 8 or 8) * row
+        step = self._step()
         for start in range(0, self.size, step):
             yield self._elements(start, min(start + step, self.size))
 
@@ -199,19 +203,28 @@ class TensorData:
         assert isinstance(self.source, bytes)
         return memoryview(self.source)[start : start + length]
 
+    def _step(self) -> int:
+        """How many elements to read at a time."""
+        unit = math.lcm(self._indivisible(), elements_per_group(self.dtype))
+        if isinstance(recipe := self.source, Recipe) and recipe.step == "slice":
+            return max(1, CHUNK // 4 * self.size // max(recipe.operands[0].size, 1) // unit) * unit
+        return max(1, CHUNK // 4 // unit) * unit
+
     def _indivisible(self) -> int:
-        """How many consecutive elements are computed together."""
+        """How many consecutive elements are best computed together."""
         if not isinstance(recipe := self.source, Recipe):
             return 1
-        cut = _cut_operands(recipe)
-        if not any(cut):
-            return max(self.size, 1)
+        row = max(math.prod(recipe.shape[1:]), 1)
+        if recipe.step == "transpose" and recipe.parameters[0] != 0:
+            return max(BAND // row, 1) * row
+        if not any(cut := _cut_operands(recipe)):
+            return row if recipe.step == "slice" else max(self.size, 1)
         rows = [
-            math.lcm(operand._indivisible(), row := operand.size // operand.shape[0]) // row
+            -(-operand._indivisible() * operand.shape[0] // operand.size)
             for operand, is_cut in zip(recipe.operands, cut, strict=True)
             if is_cut
         ]
-        return math.lcm(*rows) * self.size // recipe.shape[0]
+        return max(rows) * row
 
     def _elements(self, start: int, stop: int) -> Array:
         if not isinstance(recipe := self.source, Recipe):
@@ -219,25 +232,38 @@ class TensorData:
             length = self.dtype.byte_length(stop - first)
             raw = self._bytes(self.dtype.byte_length(first), length)
             return unpack(raw, self.dtype, stop - first)[start - first :]
-        cut = _cut_operands(recipe)
-        row = math.prod(recipe.shape[1:])
-        first, last = (start // row, -(-stop // row)) if any(cut) else (0, 0)
-        arrays = [
-            operand._rows(first, last) if is_cut else operand.array()
-            for operand, is_cut in zip(recipe.operands, cut, strict=True)
-        ]
+        row = max(math.prod(recipe.shape[1:]), 1)
+        first, last = start // row, -(-stop // row)
         with np.errstate(all="ignore"):
-            result = np.asarray(STEPS[recipe.step].compute(arrays, recipe.parameters))
-        return convert(result, self.dtype).reshape(-1)[start - first * row : stop - first * row]
+            rows = np.asarray(_compute_rows(recipe, first, last))
+        return convert(rows, self.dtype).reshape(-1)[start - first * row : stop - first * row]
 
     def _rows(self, first: int, last: int) -> Array:
         row = self.size // self.shape[0]
         return self._elements(first * row, last * row).reshape(last - first, *self.shape[1:])
 
 
+def _compute_rows(recipe: Recipe, first: int, last: int) -> Array:
+    """Some rows of a recipe's result, from no more of its operands than they need."""
+    source, parameters = recipe.operands[0], recipe.parameters
+    if recipe.step == "slice" and parameters[0] == 0:
+        return source._rows(parameters[1] + first, parameters[1] + last)
+    if recipe.step == "transpose" and parameters[0] != 0:
+        band = source.slice(parameters[0], first, last)
+        return band.array().transpose(parameters)
+    cut = _cut_operands(recipe)
+    arrays = [
+        operand._rows(first, last) if is_cut else operand.array()
+        for operand, is_cut in zip(recipe.operands, cut, strict=True)
+    ]
+    result = np.asarray(STEPS[recipe.step].compute(arrays, parameters))
+    return result if any(cut) or not recipe.shape else result[first:last]
+
+
 def _cut_operands(recipe: Recipe) -> list[bool]:
     """Which operands give the result's rows from their own; the others are read whole."""
-    count = STEPS[recipe.step].by_rows(recipe.parameters) if len(recipe.shape) > 1 else 0
+    has_rows = len(recipe.operands[0].shape) > (recipe.step == "matmul")
+    count = STEPS[recipe.step].by_rows(recipe.parameters) if has_rows else 0
     return [
         index < count and operand.size > 0 and operand.shape[0] == recipe.shape[0]
         for index, operand in enumerate(recipe.operands)

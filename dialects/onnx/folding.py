@@ -24,6 +24,7 @@ from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import SMALL
 from pycomp.dialects.onnx.base import OnnxOp, listed
 from pycomp.dialects.onnx.constants import Shape, Sizes
+from pycomp.dialects.onnx.movement import Transpose
 
 Folded: TypeAlias = Value | TensorData | Array
 """An existing value, a constant, or an object array of symbolic sizes."""
@@ -94,6 +95,8 @@ def _is_worth_folding(op: OnnxOp, data: Sequence[TensorData], weights: bool) -> 
     given, made = sum(each.nbytes for each in data), _bytes(op)
     if not weights:
         return given <= 2 * SMALL and made <= 2 * SMALL
+    if isinstance(op, Transpose) and not data[0].is_small and not op.data.has_one_use():
+        return False  # tied weights: a product absorbs the transpose, and the file holds them once
     widens_weights = dtype(op.result).bits > data[0].dtype.bits and not data[0].is_small
     return made <= (given if widens_weights else max(given, MAX_GROWTH))
 

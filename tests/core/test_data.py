@@ -39,6 +39,13 @@ def test_a_deferred_computation_streams_what_numpy_computes(stored, deferred, ex
     assert b"".join(data.chunks()) == expected.tobytes() == data.array().tobytes()
 
 
+def test_a_transpose_is_made_in_bands(stored, monkeypatch):
+    monkeypatch.setattr("pycomp.dialects.core.data.BAND", 100_000)
+    pieces = list((stored.transpose([2, 0, 1]) + 1).slice(0, 1, 30).pieces())
+    assert max(piece.size for piece in pieces) < WEIGHT.size / 2
+    assert np.concatenate(pieces).tobytes() == (WEIGHT.transpose(2, 0, 1) + 1)[1:].tobytes()
+
+
 def test_nothing_is_read_until_the_result_is(stored):
     stored.source.path.write_bytes(b"")
     deferred = (stored * SCALE).transpose([2, 1, 0])
