@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from pycomp.dialects.core import (
     DType,
     Interface,
     Output,
+    Shape,
     Sym,
     Target,
     Value,
@@ -71,18 +73,19 @@ class _Xml:
         self.lines = ['<?xml version="1.0" encoding="UTF-8"?>\n']
         self._indent = ""
 
-    def leaf(self, tag: str, content: str = "", /, **attributes: object) -> None:
-        end = f">{content}</{tag}>" if content else "/>"
-        self.lines.append(f"{self._indent}<{tag}{_attributes(attributes)}{end}\n")
+    def line(self, text: str) -> None:
+        self.lines.append(f"{self._indent}{text}\n")
+
+    def leaf(self, tag: str, /, **attributes: object) -> None:
+        self.line(f"<{tag}{_attributes(attributes)}/>")
 
     @contextmanager
     def element(self, tag: str, /, **attributes: object) -> Iterator[None]:
-        outer = self._indent
-        self.lines.append(f"{outer}<{tag}{_attributes(attributes)}>\n")
+        self.line(f"<{tag}{_attributes(attributes)}>")
         self._indent += "\t"
         yield
-        self._indent = outer
-        self.lines.append(f"{outer}</{tag}>\n")
+        self._indent = self._indent[:-1]
+        self.line(f"</{tag}>")
 
 
 _WHITESPACE = str.maketrans({"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
@@ -105,6 +108,12 @@ def _spell(value: object) -> str:
         case Sym():
             return "?"
     return str(value)
+
+
+@lru_cache(maxsize=1024)
+def _port_type(element: DType, dims: Shape) -> str:
+    sizes = "".join(f"<dim>{-1 if isinstance(dim, Sym) else dim}</dim>" for dim in dims)
+    return f' precision="{ELEMENT_TYPES[element].precision}">{sizes}'
 
 
 class _Body(NamedTuple):
@@ -140,7 +149,7 @@ class _Graph:
             results = [self._result(*each) for each in outputs]
         with self.xml.element("edges"):
             for edge in self.edges:
-                self.xml.leaf("edge", **dict(zip(_EDGE, edge, strict=True)))
+                self.xml.line(_EDGE.format(*edge))
         return _Body(parameters, results)
 
     @contextmanager
@@ -173,9 +182,8 @@ class _Graph:
             yield id
 
     def _port(self, id: int, value: Value, names: str = "") -> None:
-        dims = "".join([f"<dim>{-1 if isinstance(d, Sym) else d}</dim>" for d in shape(value)])
-        precision = ELEMENT_TYPES[dtype(value)].precision
-        self.xml.leaf("port", dims, id=id, precision=precision, **{"names": names} if names else {})
+        named = _attributes({"names": names}) if names else ""
+        self.xml.line(f'<port id="{id}"{named}{_port_type(dtype(value), shape(value))}</port>')
 
     def _parameter(self, value: Value, name: str) -> int:
         data = {"shape": shape(value), "element_type": dtype(value)}
@@ -243,7 +251,7 @@ class _Graph:
                 self.xml.leaf("edge", **{"from-layer": result, "to-layer": parameter})
 
 
-_EDGE = "from-layer", "from-port", "to-layer", "to-port"
+_EDGE = '<edge from-layer="{}" from-port="{}" to-layer="{}" to-port="{}"/>'
 _JOINED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
 
 

@@ -17,6 +17,7 @@ from pycomp.dialects.core import (
     Dim,
     DType,
     Sym,
+    TensorData,
     Unsupported,
     Value,
     dtype,
@@ -42,6 +43,7 @@ class Lowerer(Lower):
         super().__init__(anchor)
         self._main = anchor
         self._inputs: list[Value] = []
+        self._constants: dict[TensorData, Value] = {}
 
     def run_type(self, source: DType) -> DType:
         return INT32 if source.is_integer and source.bits >= 32 else self.element_type(source)
@@ -51,6 +53,16 @@ class Lowerer(Lower):
         if self.anchor.parent_op() is self._main:
             self._inputs.append(source)
         return lowered
+
+    def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
+        """Outside regions each is made once: nearly every layer needs axes or a shape."""
+        data = values if isinstance(values, TensorData) else TensorData.of(values, dtype)
+        data = data.astype(dtype or data.dtype)
+        if self.anchor.parent_op() is not self._main:
+            return super().constant(data)
+        if data not in self._constants:
+            self._constants[data] = super().constant(data)
+        return self._constants[data]
 
     def sized(self, op: Operation) -> list[Value]:
         """Insert the op that replaces the one at hand, with all that was known of its sizes."""

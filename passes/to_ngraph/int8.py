@@ -104,7 +104,7 @@ def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None
     if (pair := _round_trip(op)) is None:
         return None
     x, scale, low, high = pair
-    if not isinstance(x, OpResult):  # an input may hold ties, which FakeQuantize rounds otherwise
+    if not _is_computed(x):  # an input may hold ties, which FakeQuantize rounds otherwise
         x = emit.mul(_steps(emit, x, emit.like(scale, x)), scale)
     return _fake_quantize(emit, x, low * scale, high * scale)
 
@@ -117,9 +117,28 @@ def round_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | No
     return emit.mul(emit.clip(_steps(emit, x, emit.like(scale, x)), low, high), scale)
 
 
+@on_integers
+def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value] | None:
+    if not _is_computed(op.x):
+        return None
+    axes = tuple(range(rank(op.x)))
+    low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
+    high = emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0)
+    scale = emit.where(emit.less(low, high), emit.div(emit.sub(high, low), op.levels), 1)
+    zero = _steps(emit, emit(onnx.Abs(low)), scale)
+    steps = _fake_quantize(emit, emit.add(_steps(emit, op.x, scale), zero), 0, op.levels)
+    return [emit.cast(steps, UINT8), scale, emit.cast(zero, UINT8)]
+
+
+def _is_computed(x: Value) -> bool:
+    """Whether its last bit is rounding error already, which makes exact division pointless."""
+    while (op := producer(x, onnx.Movement)) is not None:
+        x = op.operands[0]
+    return isinstance(x, OpResult)
+
+
 def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
-    """Exact division is slow, and pointless for a value whose last bit is rounding error."""
-    quotient = emit.mul(x, emit.div(1, scale)) if isinstance(x, OpResult) else emit.div(x, scale)
+    quotient = emit.mul(x, emit.div(1, scale)) if _is_computed(x) else emit.div(x, scale)
     return emit(onnx.Round(quotient))
 
 
@@ -137,8 +156,7 @@ def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
     zero = sums.a_zero_point
     if dtype(sums.a) is not UINT8 or (zero and product(shape(zero)[-1:]) != 1):
         return None
-    steps = _fake_quantize(emit, _unsigned_steps(emit, sums.a), 0, LEVELS - 1)
-    y = emit.reshape(_rows_times(emit, steps, weights), shape(op.result))
+    y = emit.reshape(_rows_times(emit, _unsigned_steps(emit, sums.a), weights), shape(op.result))
     if zero is None:
         return y
     return emit.sub(y, emit.mul(emit.cast(zero, FLOAT32), weights.array().sum(0)))
@@ -156,11 +174,12 @@ def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
 
 
 def _unsigned_steps(emit: onnx.Builder, quantized: Value) -> Value:
-    source = producer(quantized, onnx.DynamicQuantizeLinear)
-    if source is None or quantized is not source.result:
-        return emit.cast(quantized, FLOAT32)
-    _, scale, zero = source.results
-    return emit.add(_steps(emit, source.x, scale), emit.cast(zero, FLOAT32))
+    """The integers as floats that the plugin knows to be 8-bit."""
+    cast = producer(quantized, onnx.Cast)
+    steps = producer(cast.input, ngraph.FakeQuantize) if cast else None
+    if steps and (scalar(steps.output_low), scalar(steps.output_high)) == (0, LEVELS - 1):
+        return steps.result
+    return _fake_quantize(emit, emit.cast(quantized, FLOAT32), 0, LEVELS - 1)
 
 
 def _rows_times(emit: onnx.Builder, x: Value, weights: TensorData) -> Value:

@@ -156,6 +156,26 @@ def test_a_constant_that_adds_axes_survives_the_plugins_fusions():
     assert_matches(model(body, x="float[5,4]", three=three, low=0.0, high=6.0, first=[0]), "ngraph")
 
 
+EMPTY_AT_RUN_TIME = [
+    "y = Concat<axis=1>(x, x, w)",
+    "t = Transpose<perm=[0,2,1]>(x) y = MatMul(t, x)",
+    "y = MatMul(x, w)",
+    "y = ReduceSum(x, one)",
+    "y = ReduceMax(x, one)",
+    "i = Cast<to=7>(x) y = ReduceSum(i, one)",
+    "y = Softmax(x)",
+    "y = Flatten<axis=2>(x)",
+    "u = Unsqueeze(x, one) y = Squeeze(u, one)",
+    "y = Pad(x, pads)",
+]
+
+
+@pytest.mark.parametrize("body", EMPTY_AT_RUN_TIME)
+def test_an_open_size_may_be_zero(body):
+    proto = model(body, x="float[2,h,3]", w=random(2, 3, 3), one=[1], pads=[0, 1, 0, 0, 0, 0])
+    assert_matches(proto, "ngraph", sizes=[{"h": 0}, {"h": 2}])
+
+
 def test_a_reshape_that_keeps_or_merges_open_sizes_computes_no_shape():
     body = "s = Shape<end=2>(x) t = Concat<axis=0>(s, heads) y = Reshape(x, t)"
     proto = model(body, x="float[n,h,6]", heads=[2, 3])

@@ -114,6 +114,12 @@ def test_nan_compares_false(op, size):
     assert_matches(node(op, *[f"float[{size}]"] * 2), "ngraph", [a, b])
 
 
+@pytest.mark.parametrize(("op", "end"), [("ReduceMax", -np.inf), ("ReduceMin", np.inf)])
+def test_the_extreme_of_infinities_is_infinite(op, end):
+    x = np.array([[end, end], [end, 2]], np.float32)
+    np.testing.assert_array_equal(results(node(op, "float[2,2]", [1]), x), [[[end], [2]]])
+
+
 def test_nan_is_true():
     assert_matches(node("Cast", "float[3]", to=9), "ngraph", [[np.nan, 0, 0.5]])
 

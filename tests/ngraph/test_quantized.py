@@ -16,7 +16,7 @@ def weights(most, *shape):
 
 
 def dynamic_product(w, x="float[2,5,96]"):
-    body = """q, s, z = DynamicQuantizeLinear(x) i = MatMulInteger(q, w, z)
+    body = """n = Neg(x) q, s, z = DynamicQuantizeLinear(n) i = MatMulInteger(q, w, z)
               f = Cast<to=1>(i) y = Mul(f, s)"""
     return model(body, x=x, w=w)
 

@@ -1,6 +1,7 @@
 """Elementwise arithmetic, comparisons and casts."""
 
 import math
+from collections.abc import Iterator
 
 from xdsl.ir import Operation
 
@@ -81,8 +82,6 @@ BINARY: dict[type[Operation], type[Binary]] = {
     onnx.Xor: ngraph.LogicalXor,
 }
 """Greater and GreaterEqual are missing because they hold for NaN: the operands are swapped."""
-STEPWISE = onnx.Floor | onnx.Ceil | onnx.Round | onnx.Cast | onnx.Comparison | onnx.IsInf
-"""Ops whose result can jump when an operand is off by its last bit."""
 
 
 @lower
@@ -166,7 +165,7 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
         quotient = exact.integer_quotient(emit, emit.cast(a, INT32), emit.cast(b, INT32))
         return emit.cast(quotient, dtype(a))
     is_power_of_two = abs(math.frexp(scalar(op.b) or 0)[0]) == 0.5
-    if is_power_of_two or not _last_bit_shows(op.result):
+    if is_power_of_two or not any(map(_is_stepwise, _readers(op.result))):
         return emit(ngraph.Divide(a, b))
     quotient = exact.float_quotient(emit, emit.cast(a, FLOAT32), emit.cast(b, FLOAT32))
     return with_known_sizes(_as_float(emit, quotient, dtype(a), rounds=True), op.result)
@@ -182,7 +181,8 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     if to.is_integer:
         return _narrowed(emit, x, to) if source.is_integer else emit.cast(x, to)
     supported(to.bits >= 16, f"OpenVINO does not round to {to} as ONNX does")
-    return _as_float(emit, x, to, rounds=constant(op.input) is None and _last_bit_shows(op.result))
+    shows = any(_is_stepwise(user) or isinstance(user, onnx.Cast) for user in _readers(op.result))
+    return _as_float(emit, x, to, rounds=shows and constant(op.input) is None)
 
 
 def _narrowed(emit: Lowerer, x: Value, to: DType) -> Value:
@@ -193,12 +193,17 @@ def _as_float(emit: Lowerer, x: Value, to: DType, rounds: bool) -> Value:
     return emit.cast(exact.rounded(emit, x, to) if rounds and to.bits == 16 else x, to)
 
 
-def _last_bit_shows(value: Value, reach: int = 4) -> bool:
-    """Whether an error in a float's last bit would be more than that in the results."""
+def _is_stepwise(op: Operation) -> bool:
+    """Whether its result can jump when an operand is off by its last bit."""
+    if isinstance(op, onnx.Cast):
+        return not op.to.is_float
+    return isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round | onnx.Comparison | onnx.IsInf)
+
+
+def _readers(value: Value, reach: int = 4) -> Iterator[Operation]:
+    """The ops that read a float's elements, at once or after others have moved them."""
     for user in users(value):
-        if isinstance(user, STEPWISE):
-            return True
-        moves = isinstance(user, onnx.OnnxOp) and user.only_selects and reach
-        if moves and any(dtype(r).is_float and _last_bit_shows(r, reach - 1) for r in user.results):
-            return True
-    return False
+        yield user
+        if reach and isinstance(user, onnx.OnnxOp) and user.only_selects:
+            for moved in (result for result in user.results if dtype(result).is_float):
+                yield from _readers(moved, reach - 1)

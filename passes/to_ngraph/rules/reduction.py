@@ -1,9 +1,11 @@
 """Reductions and normalizations."""
 
+import math
+
 from xdsl.ir import Operation
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import BOOL, Value, dtype, rank
+from pycomp.dialects.core import BOOL, Value, dtype, rank, users
 from pycomp.dialects.ngraph.reduction import Reduction
 from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -18,6 +20,21 @@ ON_FLOATS: dict[type[Operation], type[Reduction]] = {
     onnx.ReduceProd: ngraph.ReduceProd,
     onnx.ReduceSum: ngraph.ReduceSum,
 }
+
+
+@lower
+def infinite_extreme(op: onnx.ReduceMax | onnx.ReduceMin, emit: Lowerer) -> Value | None:
+    """The plugin starts from the last finite number. That shows where it is tested or returned."""
+    inspects = (
+        isinstance(user, onnx.Comparison | onnx.IsInf) or not isinstance(user, onnx.OnnxOp)
+        for user in users(op.result)
+    )
+    if not any(inspects) or (extreme := of_floats(op, emit)) is None:
+        return None
+    neutral = -math.inf if isinstance(op, onnx.ReduceMax) else math.inf
+    is_neutral = emit.binary(ngraph.Equal, emit[op.data], neutral)
+    nothing = emit(ngraph.ReduceLogicalAnd(is_neutral, emit.integers(op.axes), op.keepdims))
+    return emit.select(nothing, emit.like(neutral, extreme), extreme)
 
 
 @lower
