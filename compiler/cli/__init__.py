@@ -1,11 +1,13 @@
 """The `pycomp` command. Nothing heavy is imported until the arguments have been read."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 import pycomp
@@ -20,6 +22,23 @@ _COMMANDS = {
 _REFUSED, _BUG, _INTERRUPTED, _PIPE_CLOSED = 1, 70, 130, 141
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The collector would walk the whole graph again and again, and find next to nothing."""
+    was_collecting, is_first_call = gc.isenabled(), "xdsl" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first_call:  # most objects are modules' now: call them old, and skip them at exit
+            gc.freeze()
+            gc.unfreeze()
+            atexit.register(gc.freeze)
+        if was_collecting:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status. It can be called many times in one process."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting threads costs more than they save
@@ -28,8 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8")
     words = [*(sys.argv[1:] if argv is None else argv)]
     name = words.pop(0) if words and words[0] in _COMMANDS else "compile"
-    was_collecting = gc.isenabled()
-    gc.disable()  # it would walk the whole graph again and again, and find nothing
     try:
         command = import_module(f"{__name__}.{name}")
         parser = _parser(name, command.__doc__ or "")
@@ -55,9 +72,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         print("pycomp: this is a bug in pycomp; please report it", file=sys.stderr)
         return _BUG
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _parser(name: str, description: str) -> argparse.ArgumentParser:

@@ -72,6 +72,8 @@ class Op(_Declared):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if len(cls.__bases__) == 1 and not cls.__annotations__:
+            return  # like most ops, it has just the fields of its base
         fields = {
             n: f for base in reversed(cls.__mro__) for n, f in vars(base).get("fields", {}).items()
         }
