@@ -1,0 +1,1 @@
+"""pycomp beside each runtime's own converter. Run it as `python -m benchmarks`."""

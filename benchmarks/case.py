@@ -1,0 +1,49 @@
+"""One model, with its inputs and what onnxruntime makes of them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pycomp.compiler import api
+from pycomp.compiler.check.compare import tolerance_for
+from pycomp.compiler.check.inputs import candidates
+from pycomp.compiler.check.runtimes import run_onnx
+from pycomp.dialects.core import Array, is_static, program
+
+LEAST_TOLERANCE = 0.01
+"""This check is for models that are plainly wrong, whose speed would mean nothing."""
+
+
+class Failure(Exception):
+    """Why a contender has no figure for a model."""
+
+
+class Case:
+    """A folder with `model.onnx`, and perhaps `inputs.npz`, whose arrays bind its open sizes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self.path = folder.name, folder.absolute() / "model.onnx"
+        module = api.load(self.path)
+        ports = program.inputs(module)
+        if (given := folder / "inputs.npz").exists():
+            arrays = dict(np.load(given))
+            keys = [p.name if p.name in arrays else f"arr_{i}" for i, p in enumerate(ports)]
+            if missing := [p.name for p, k in zip(ports, keys, strict=True) if k not in arrays]:
+                raise Failure(f"{given} has no array for the input {missing[0]!r}")
+            self.inputs = {port.name: arrays[key] for port, key in zip(ports, keys, strict=True)}
+        else:
+            self.inputs = next(candidates(module, seed=0))
+        self.shapes = {p.name: self.inputs[p.name].shape for p in ports if not is_static(p.value)}
+        self.tolerance = tolerance_for(module, half_weights=False)
+        if self.tolerance.share < LEAST_TOLERANCE:
+            self.tolerance = tolerance_for(module, half_weights=False, share=LEAST_TOLERANCE)
+
+    @cached_property
+    def expected(self) -> list[Array]:
+        return run_onnx(self.path, self.inputs).outputs
+
+    def check(self, outputs: Sequence[Array]) -> None:
+        if self.tolerance.fault(outputs, self.expected):
+            raise Failure("wrong result")

@@ -1,0 +1,31 @@
+async ({ inputs, times }) => {
+  const ort = await import("/dist/ort.webgpu.min.mjs");
+  ort.env.wasm.wasmPaths = "/dist/";
+  ort.env.wasm.numThreads = 1;
+  const session = await ort.InferenceSession.create("/model.onnx", {
+    executionProviders: [{ name: "webnn", deviceType: "cpu" }],
+    externalData: [{ path: "weights", data: "/weights" }],
+  });
+
+  const feeds = {};
+  for (const { name, url, dtype, shape } of inputs) {
+    const Elements = new ort.Tensor(dtype, []).data.constructor;
+    const bytes = await (await fetch(url)).arrayBuffer();
+    feeds[name] = new ort.Tensor(dtype, new Elements(bytes), shape);
+  }
+
+  let results;
+  let quickest = Infinity;
+  for (let run = 0; run < times; run++) {
+    const start = performance.now();
+    results = await session.run(feeds);
+    quickest = Math.min(quickest, performance.now() - start);
+  }
+
+  const outputs = session.outputNames.map((name) => {
+    const { buffer, byteOffset, byteLength } = results[name].data;
+    return new Uint8Array(buffer, byteOffset, byteLength).toBase64();
+  });
+  await session.release();
+  return [outputs, quickest / 1000];
+}
