@@ -9,8 +9,9 @@ from pycomp.passes.cleanup import MergeEqualOps
 from pycomp.passes.decompose.empty import without_empties
 from pycomp.passes.fold_casts import fold_casts
 from pycomp.passes.fold_constants import fold
-from pycomp.passes.fuse import fuse
+from pycomp.passes.fuse import absorb, fuse
 from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.portable import DecomposeNewestOps
 from pycomp.passes.rewrite import Pipeline, RulePass
 from pycomp.passes.simplify import simplify
 
@@ -25,10 +26,18 @@ class Simplify(RulePass):
 
 @dataclass(frozen=True)
 class Fuse(RulePass):
-    """Turn exporters' idioms back into one op, and fold scales and shifts into weights."""
+    """Turn exporters' idioms back into one op."""
 
     name = "fuse"
     rules = fuse
+
+
+@dataclass(frozen=True)
+class Absorb(RulePass):
+    """Move scales, shifts and padding into the layers beside them, and merge linear layers."""
+
+    name = "absorb"
+    rules = absorb
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Optimize(Pipeline):
     name = "optimize"
 
     def passes(self) -> Sequence[ModulePass]:
-        return [Simplify(), MergeEqualOps(), Fuse(), Simplify(), MergeEqualOps()]
+        return [Simplify(), MergeEqualOps(), Fuse(), Absorb(), Simplify(), MergeEqualOps()]
 
 
 @dataclass(frozen=True)
@@ -49,4 +58,8 @@ class OnnxToOnnx(Pipeline):
     weights: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
-        return [Optimize(), *([HalfWeights()] if self.weights == "fp16" else [])]
+        return [
+            Optimize(),
+            DecomposeNewestOps(),
+            *([HalfWeights()] if self.weights == "fp16" else []),
+        ]

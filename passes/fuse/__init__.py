@@ -2,6 +2,9 @@
 
 from pycomp.passes.rules import Rules
 
-__all__ = ["fuse"]
+__all__ = ["absorb", "fuse"]
 
 fuse = Rules(__name__)
+"""Rules that recognise idioms."""
+absorb = Rules(__name__)
+"""Rules that move arithmetic into weights. They run later, for they would take idioms apart."""

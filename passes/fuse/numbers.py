@@ -1,0 +1,63 @@
+"""Reading back through arithmetic with single numbers, however it is spelled."""
+
+import math
+from typing import NamedTuple
+
+from xdsl.ir import Operation, OpResult
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value, constant, dtype, scalar, users
+
+_SLACK = {16: 2e-3, 32: 1e-5, 64: 1e-12}
+"""By width: how far a model's constant may be from the one it stands for, as a share of that."""
+
+
+class Line(NamedTuple):
+    """`scale * x + shift`."""
+
+    x: Value
+    scale: float = 1.0
+    shift: float = 0.0
+
+
+def is_close(a: float, b: float, like: Value) -> bool:
+    return math.isclose(a, b, rel_tol=_SLACK.get(dtype(like).bits, 0))
+
+
+def step(op: Operation) -> Line | None:
+    """The op as a line, if it combines floats with one number and keeps their shape."""
+    if not isinstance(op, onnx.Add | onnx.Sub | onnx.Mul | onnx.Div):
+        return None
+    x, other = (op.b, op.a) if constant(op.b) is None else (op.a, op.b)
+    number = scalar(other)
+    if not number or not math.isfinite(number) or x.type != op.result.type or not dtype(x).is_float:
+        return None
+    if isinstance(op, onnx.Div):
+        return Line(x, 1 / number) if x is op.a else None
+    if isinstance(op, onnx.Sub):
+        return Line(x, 1, -number) if x is op.a else Line(x, -1, number)
+    return Line(x, number) if isinstance(op, onnx.Mul) else Line(x, 1, number)
+
+
+def line(value: Value, *, shifts: bool = True) -> Line:
+    """The value in terms of an earlier one, back through the steps that serve nothing else."""
+    total = Line(value)
+    while isinstance(x := total.x, OpResult) and x.has_one_use():
+        if (inner := step(x.op)) is None or (inner.shift and not shifts):
+            break
+        total = Line(inner.x, total.scale * inner.scale, total.scale * inner.shift + total.shift)
+    return total
+
+
+def last_scaling(op: onnx.Mul | onnx.Div) -> Line | None:
+    """The op's result as a multiple of an earlier value; None if it is only scaled further."""
+    if op.result.has_one_use() and (later := step(users(op.result)[0])) and not later.shift:
+        return None
+    if (own := step(op)) is None:
+        return Line(op.result)
+    before = line(own.x, shifts=False)
+    return Line(before.x, before.scale * own.scale)
+
+
+def scaled(emit: onnx.Builder, x: Value, factor: float) -> Value:
+    return x if is_close(factor, 1, x) else emit.mul(x, factor)
