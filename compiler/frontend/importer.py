@@ -70,6 +70,17 @@ class Session:
     functions: Mapping[tuple[str, str, str], pb.FunctionProto]
     faults: list[Diagnostic] = field(default_factory=list)
     nodes: int = 0
+    _sizes: dict[tuple[str, str, str], int] = field(default_factory=dict)
+
+    def expanded_size(self, call: pb.NodeProto, depth: int = 0) -> int:
+        """How many nodes a node becomes, at least, once the model's functions are expanded."""
+        key = graphs.canonical_domain(call.domain), call.op_type, call.overload
+        if key not in self.functions or key[:2] in self.custom or depth > MAX_NESTING:
+            return 1
+        if key not in self._sizes:
+            body = self.functions[key].node
+            self._sizes[key] = 1 + sum(self.expanded_size(node, depth + 1) for node in body)
+        return self._sizes[key]
 
 
 @dataclass
@@ -123,11 +134,12 @@ class Scope:
         return [inner.lookup(info.name) for info in graph.output]
 
     def import_node(self, proto: pb.NodeProto) -> None:
-        self.session.nodes += 1
-        if self.session.nodes > MAX_NODES:
-            raise self._past_limit(f"the model has more than {MAX_NODES} nodes, the limit")
         if not self.in_function:
             self.emit.location = program.location_of(graphs.label(proto))
+        coming = self.session.expanded_size(proto) if self.session.functions else 1
+        if self.session.nodes + coming > MAX_NODES:
+            raise self._past_limit(f"the model has more than {MAX_NODES} nodes, the limit")
+        self.session.nodes += 1
         self.emit.emitted.clear()
         outputs: Sequence[Imported | None]
         try:

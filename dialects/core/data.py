@@ -20,6 +20,8 @@ from pycomp.dialects.core.steps import STEPS
 SMALL = 4096
 """Up to this many bytes, a constant is cheap to read, compute and compare."""
 CHUNK = 1 << 20
+MAX_DEFERRED = 48
+"""A constant that waits on more steps is computed, so that reading one never recurses far."""
 BAND = 1 << 22
 """How many elements of a transpose are made in one pass over its operand."""
 
@@ -65,6 +67,14 @@ class TensorData:
         array = np.asarray(values)
         dtype = dtype or BY_NAME[array.dtype.name]
         return TensorData(dtype, array.shape, pack(convert(array, dtype), dtype).tobytes())
+
+    @cached_property
+    def _steps(self) -> int:
+        """How many deferred steps each element goes through."""
+        if not isinstance(recipe := self.source, Recipe):
+            return 0
+        before = [operand._steps for operand in recipe.operands]
+        return 1 + (max(before) if recipe.step == "concat" else sum(before))
 
     @cached_property
     def _key(self) -> Hashable:
@@ -279,4 +289,5 @@ def _defer(
 ) -> TensorData:
     recipe = Recipe(step, tuple(operands), parameters, shape)
     result = TensorData(dtype or operands[0].dtype, shape, recipe)
-    return TensorData(result.dtype, shape, result.tobytes()) if result.is_small else result
+    is_due = result.is_small or result._steps > MAX_DEFERRED
+    return TensorData(result.dtype, shape, result.tobytes()) if is_due else result

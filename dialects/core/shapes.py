@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal
-from pycomp.dialects.core.dtypes import DType
-from pycomp.dialects.core.errors import require
+from pycomp.dialects.core.dtypes import Array, DType
+from pycomp.dialects.core.errors import require, supported
 from pycomp.dialects.core.types import Typed, dtype
+
+MAX_INDICES = 1 << 26
 
 
 def common_dtype(*values: Typed | None) -> DType:
@@ -97,3 +101,9 @@ def window_count(size: Dim, kernel: Dim, stride: int, dilation: int, padding: Di
     """How many whole windows fit along an axis that has `padding` in all."""
     require(stride > 0 and dilation > 0, "strides and dilations must be positive")
     return (size + padding - (kernel - 1) * dilation - 1) // stride + 1
+
+
+def index_table(count: int) -> Array:
+    """0, 1, 2 and so on, for a rule to store. The rule declines if that is too much."""
+    supported(count <= MAX_INDICES, f"it needs {count} stored indices; the limit is {MAX_INDICES}")
+    return np.arange(count)

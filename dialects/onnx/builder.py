@@ -23,7 +23,7 @@ from pycomp.dialects.core import (
     symbol,
 )
 from pycomp.dialects.core.dims import is_unknown, symbols
-from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.dialects.core.shapes import index_table, normalize_axis
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx import binary, folding, linear, movement, reduction, slicing
 from pycomp.dialects.onnx.base import OnnxOp
@@ -215,7 +215,7 @@ class Builder(Emit):
 
     def arange(self, count: Dim, to: DType = INT64) -> Value:
         if not isinstance(count, Sym):
-            return self.constant(np.arange(count), to)
+            return self.constant(index_table(count), to)
         bounds = (self.sizes([each], dims=()) for each in (0, count, 1))
         return self.cast(self(movement.Range(*bounds)), to)
 

@@ -31,6 +31,8 @@ Folded: TypeAlias = Value | TensorData | Array
 
 MAX_GROWTH = 1 << 18
 """Folding may make a constant of this many bytes out of smaller ones, and no larger."""
+MAX_JOINED = 1 << 28
+"""Nor may it join constants into a larger one than this, however many bytes they have in all."""
 
 
 def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
@@ -97,6 +99,7 @@ def _is_worth_folding(op: OnnxOp, data: Sequence[TensorData], weights: bool) -> 
         return given <= 2 * SMALL and made <= 2 * SMALL
     if isinstance(op, Transpose) and not data[0].is_small and not op.data.has_one_use():
         return False  # tied weights: a product absorbs the transpose, and the file holds them once
+    given = min(given, max(MAX_JOINED, *(each.nbytes for each in data)))
     widens_weights = dtype(op.result).bits > data[0].dtype.bits and not data[0].is_small
     return made <= (given if widens_weights else max(given, MAX_GROWTH))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Region
+from xdsl.ir import Operation, Region
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects import onnx
@@ -19,6 +19,15 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
 from pycomp.passes.decompose import decompose
+
+MAX_UNROLLED_OPS = 200_000
+"""Loops within loops multiply, so each being short is not enough."""
+
+
+def _written_out(op: Operation) -> int:
+    """How many ops this one becomes."""
+    trips = op.most_trips if isinstance(op, onnx.Loop) else 1
+    return 1 + (trips or 1) * sum(_written_out(each) for r in op.regions for each in r.ops)
 
 
 def _inlined(
@@ -59,6 +68,10 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
     supported(
         most <= MAX_UNROLLED_TRIPS,
         f"it has {most} trips, and at most {MAX_UNROLLED_TRIPS} are written out",
+    )
+    supported(
+        (total := _written_out(op)) <= MAX_UNROLLED_OPS,
+        f"it would be written out as {total} ops; the limit is {MAX_UNROLLED_OPS}",
     )
     supported(not op.varies, "its sizes differ from trip to trip")
     supported(op.trips is not None or not op.slices, "the length of its results depends on data")

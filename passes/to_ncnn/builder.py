@@ -22,7 +22,7 @@ from pycomp.dialects.core import (
     size,
 )
 from pycomp.dialects.core.dims import terms_of
-from pycomp.dialects.core.shapes import with_rank, with_size
+from pycomp.dialects.core.shapes import index_table, with_rank, with_size
 from pycomp.passes.rules import Rules
 from pycomp.passes.to_ncnn import views
 from pycomp.passes.to_ncnn.blobs import Blobs
@@ -156,7 +156,7 @@ class Lowerer(Blobs):
     def iota(self, count: Dim) -> Value:
         """0, 1, 2 and so on."""
         if isinstance(count, int):
-            return self.constant(np.arange(count))
+            return self.constant(index_table(count))
         with self.full_precision():
             return self.sub(self(ncnn.CumulativeSum(self.ones(count), 0)), 1)
 

@@ -16,6 +16,7 @@ from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.builder import Builder
 
+_MOST_ONES = 1 << 20
 tune = Rules()
 
 _ERF = (-3.1319621e-6, 7.17996e-5, -5.771088e-4, -2.414946e-4, 0.10279074, 1.1283769)
@@ -78,7 +79,7 @@ multiply_out = Rules()
 def expand(op: webnn.Expand, emit: Builder) -> Value | None:
     """A product with ones is fifty times quicker."""
     x, sizes = op.input, op.new_shape
-    if not dtype(x).is_float and dtype(x) is not INT32:
+    if (not dtype(x).is_float and dtype(x) is not INT32) or max(sizes, default=1) > _MOST_ONES:
         return None
     before = with_rank(static_shape(x), len(sizes))
     for axis in reversed(range(len(sizes))):

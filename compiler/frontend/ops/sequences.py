@@ -20,6 +20,8 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.core.types import is_tensor
 
+MAX_PARTS = 1 << 16
+
 
 def _items(node: OnnxNode) -> list[Value]:
     sequence = node.imported(0)
@@ -92,6 +94,7 @@ def split(node: OnnxNode, emit: onnx.Builder) -> Tensors:
     (step,) = map(int, onnx.known_sizes(given, "parts")) if given else (1,)
     require(step > 0, "the size of the parts must be positive")
     total = int(shape(x)[axis])
+    supported(total <= MAX_PARTS * step, f"it has too many parts; the limit is {MAX_PARTS}")
     sizes = [min(step, total - start) for start in range(0, total, step)]
     parts = emit.split(x, sizes, axis) if sizes else ()
     return Tensors(tuple(part if given or keepdims else emit.squeeze(part, axis) for part in parts))
