@@ -66,7 +66,7 @@ def test_a_plugin_is_read_again_when_edited_and_is_gone_afterwards(run, tmp_path
 def test_a_rule_overrides_ours_only_while_its_plugin_is_given(run):
     plugin = """
         from pycomp.dialects import webnn
-        from pycomp.passes.to_webnn.lower import Lowerer, lower
+        from pycomp.passes.to_webnn import Lowerer, lower
         mine = Rules(before=lower)
 
         @mine
@@ -198,7 +198,7 @@ mine = Rules(before=lower)
 def relu(op: onnx.Relu, emit: onnx.Builder):
     return emit(onnx.Softplus(op.input))
 """
-    imports = "from pycomp.passes.to_webnn.lower import lower"
+    imports = "from pycomp.passes.to_webnn import lower"
     install(imports + rules + LEAKY, "[pycomp.plugins]\nacme = acme_passes\n")
     assert "webnn.relu" in run(None, "--pipeline", "cse,onnx-to-webnn")[1]
     assert "webnn.softplus" in run(None, "--plugin", "acme", "--pipeline", "onnx-to-webnn")[1]
