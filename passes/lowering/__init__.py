@@ -1,0 +1,69 @@
+"""Lowering: every `onnx` op gets a counterpart in a target's dialect, or the model is refused.
+
+Ops are visited in order and stay in place until all are done, so a rule sees the `onnx` graph
+around its op, constants and types included, and asks `emit[operand]` for lowered operands. An op
+that no rule of the target takes is decomposed, and its parts are lowered in turn.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import OpResult
+from xdsl.passes import ModulePass
+
+from pycomp.dialects.core import (
+    CompileError,
+    DType,
+    Value,
+    dtype,
+    program,
+    warn,
+)
+from pycomp.passes.lowering.builder import Lower
+from pycomp.passes.lowering.driver import Driver
+from pycomp.passes.lowering.refusals import Refusals
+from pycomp.passes.narrowing import narrowing_warning
+from pycomp.passes.rules import Rules
+
+__all__ = ["Lower", "LoweringPass"]
+
+
+@dataclass(frozen=True)
+class LoweringPass(ModulePass):
+    """Give it a `name`, the target's `rules` and their `builder`."""
+
+    rules: ClassVar[Rules]
+    builder: ClassVar[type[Lower]]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = self.builder.target
+        if op.attributes.get(program.TARGET) == StringAttr(target):
+            return
+        block, inputs, outputs = program.body(op), program.inputs(op), program.outputs(op)
+        names = {port.value: port.name for port in [*outputs, *inputs]}
+        emit = self.builder(program.main(op))
+        refusals = Refusals(emit, names)
+        Driver(self.rules, emit, refusals).lower_block(block)
+        if diagnostics := refusals.report(op):
+            raise CompileError(*diagnostics)
+        _warn_of_narrowing(emit, names)
+        program.set_ports(op, _moved(inputs, block.args), _moved(outputs, program.returned(block)))
+        op.attributes[program.TARGET] = StringAttr(target)
+
+
+def _moved(ports: Sequence[program.Port], values: Sequence[Value]) -> list[program.Port]:
+    return [port._replace(value=value) for port, value in zip(ports, values, strict=True)]
+
+
+def _warn_of_narrowing(emit: Lower, port_names: Mapping[Value, str]) -> None:
+    """Once for each element type, naming the first value that is still in use."""
+    first_of_type: dict[DType, Value] = {}
+    for source, lowered in emit.narrowings:
+        if lowered.uses:
+            first_of_type.setdefault(dtype(source), source)
+    for element, source in first_of_type.items():
+        port = None if isinstance(source, OpResult) else port_names.get(source)
+        warn(narrowing_warning(source, emit.run_type(element), emit.target, port))

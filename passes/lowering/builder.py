@@ -1,0 +1,94 @@
+"""What a target's rules build with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from xdsl.ir import Attribute, Block, Operation, Region
+
+from pycomp.dialects.core import (
+    DType,
+    Emit,
+    Value,
+    constant,
+    dtype,
+    shape,
+    supported,
+    tensor,
+)
+from pycomp.dialects.core.types import compatible
+from pycomp.passes.editing import erase
+from pycomp.passes.narrowing import loses_values, narrowed
+
+
+class Lower(Emit):
+    """The builder of a target's rules. A subclass says how ONNX's types become the target's."""
+
+    target: ClassVar[str]
+    """The name of the dialect."""
+    element_types: ClassVar[Mapping[DType, DType]]
+    """The type that each of ONNX's is stored in. Values of any other are refused."""
+
+    def __init__(self, anchor: Operation) -> None:
+        super().__init__(anchor)
+        self.counterparts: dict[Value, Value] = {}
+        self.aliases: dict[Value, Value] = {}
+        self.narrowings: list[tuple[Value, Value]] = []
+        """Values that may not fit their counterparts, with those."""
+        self.lower_block: Callable[[Block], None] | None = None
+        """Set by the driver."""
+
+    def __getitem__(self, value: Value) -> Value:
+        """The target's value for one of the `onnx` graph."""
+        value = self.resolve(value)
+        if value in self.counterparts:
+            return self.counterparts[value]
+        if (data := constant(value)) is None:
+            return value
+        lowered = self.constant(narrowed(data, self.element_type(data.dtype)))
+        if loses_values(data, self.run_type(data.dtype)):
+            self.narrowings.append((value, lowered))
+        return lowered
+
+    def optional(self, value: Value | None) -> Value | None:
+        return None if value is None else self[value]
+
+    def resolve(self, value: Value) -> Value:
+        """The value of the `onnx` graph that this one was decomposed into, if any."""
+        while value in self.aliases:
+            value = self.aliases[value]
+        return value
+
+    def element_type(self, source: DType) -> DType:
+        supported(source in self.element_types, f"{self.target} has no {source} tensors")
+        return self.element_types[source]
+
+    def run_type(self, source: DType) -> DType:
+        """The type that the runtime really computes such values in."""
+        return self.element_type(source)
+
+    def convert(self, type: Attribute) -> Attribute:
+        """The target's type for a value of this one. Raises `Unsupported` if there is none."""
+        return tensor(self.element_type(dtype(type)), shape(type))
+
+    def can_stand_for(self, lowered: Value, source: Value) -> bool:
+        return compatible(lowered, self.convert(source.type))
+
+    def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
+        """Add the argument that replaces an input, and give the input's counterpart."""
+        return add_argument(self.convert(source.type))
+
+    def leave(self, source: Value) -> Value:
+        """What to return for an output."""
+        return self[source]
+
+    def region(self, source: Region, terminator: Callable[[Sequence[Value]], Operation]) -> Region:
+        """A lowered copy of a region. It may go on using lowered values from outside."""
+        assert self.lower_block is not None
+        anchor, region = self.anchor, source.clone()
+        self.lower_block(region.block)
+        end = region.block.last_op
+        assert end is not None
+        region.block.insert_op_before(terminator(tuple(end.operands)), end)
+        erase(end)
+        self.move_to(anchor)
+        return region

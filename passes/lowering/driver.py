@@ -1,0 +1,120 @@
+"""Trying a target's rules, and then the shared decompositions, on each op."""
+
+from collections.abc import Iterator, Sequence
+
+from xdsl.dialects.builtin import UnrealizedConversionCastOp
+from xdsl.ir import Block, Operation
+from xdsl.pattern_rewriter import RewritePattern
+
+from pycomp.dialects.core import (
+    ConstantOp,
+    Emit,
+    Unsupported,
+    Value,
+    describe,
+    dtype,
+)
+from pycomp.passes.decompose import decompose
+from pycomp.passes.editing import erase_dead_code
+from pycomp.passes.lowering.builder import Lower
+from pycomp.passes.lowering.refusals import Refusals
+from pycomp.passes.narrowing import may_lose_values
+from pycomp.passes.rewrite import apply_plain, check_depth
+from pycomp.passes.rules import Index, Rule, RuleError, Rules
+
+
+class Driver:
+    def __init__(self, rules: Rules, emit: Lower, refusals: Refusals) -> None:
+        self.indexes = Index(rules), Index(decompose)
+        self.emit = emit
+        self.refusals = refusals
+        emit.lower_block = self.lower_block
+
+    def lower_block(self, block: Block) -> None:
+        emit, sources, end = self.emit, block.args, block.last_op
+        assert block.first_op is not None and end is not None
+        waiting = [(op, 0) for op in block.ops if op is not end][::-1]
+        emit.move_to(block.first_op)
+        for source in sources:
+            self._enter(source, block)
+        self._lower_all(waiting)
+        emit.move_to(end)
+        end.operands = [self._leave(value) for value in end.operands]
+        erase_dead_code(block)
+        for source in sources:
+            block.erase_arg(source, safe_erase=False)
+
+    def _enter(self, source: Value, block: Block) -> None:
+        try:
+            lowered = self.emit.enter(source, lambda type: block.insert_arg(type, len(block.args)))
+            self._record(source, lowered)
+        except Unsupported as why:
+            self.refusals.of_input(source, why)
+
+    def _leave(self, source: Value) -> Value:
+        try:
+            return self.emit.leave(source)
+        except Unsupported as why:
+            return self.refusals.of_output(source, why)
+
+    def _lower_all(self, waiting: list[tuple[Operation, int]]) -> None:
+        while waiting:
+            op, depth = waiting.pop()
+            if op.parent is None or isinstance(op, ConstantOp):
+                continue
+            reasons = []
+            for pattern in self._candidates(op):
+                try:
+                    made = self._apply(pattern, op)
+                except Unsupported as why:
+                    reasons.append(why)
+                    continue
+                if made is not None:
+                    check_depth(depth, pattern, op)
+                    waiting += ((new, depth + 1) for new in reversed(made))
+                    break
+            else:
+                self._keep_or_refuse(op, reasons)
+
+    def _candidates(self, op: Operation) -> Iterator[RewritePattern]:
+        if op.dialect_name() != self.emit.target:
+            for index in self.indexes:
+                yield from index[type(op)]
+
+    def _apply(self, pattern: RewritePattern, op: Operation) -> list[Operation] | None:
+        """Try a rule. If it applies, give the ops that it left to lower."""
+        if not isinstance(pattern, Rule):
+            return apply_plain(pattern, op)
+        if not issubclass(pattern.emit_type, Lower):
+            builder = pattern.emit_type(op)
+            if (values := pattern.rewrite(op, builder)) is None:
+                return None
+            pairs = zip(op.results, values, strict=True)
+            self.emit.aliases.update((old, new) for old, new in pairs if new is not None)
+            # Only an alias points at the new values, and rules take one without uses to be dead.
+            used = [self.emit.aliases[old] for old in op.results if old.uses]
+            Emit(op).results(UnrealizedConversionCastOp.get(used, []))
+            return builder.emitted
+        if (values := pattern.call(op, self.emit)) is None:
+            return None
+        for old, new in zip(op.results, values, strict=True):
+            if new is not None and not self.emit.can_stand_for(new, old):
+                raise RuleError(
+                    f"{pattern.name} gave {describe(new)} for {describe(old)} of {op.name}"
+                )
+        for old, new in zip(op.results, values, strict=True):
+            if new is not None:
+                self._record(old, new)
+        return []
+
+    def _record(self, source: Value, lowered: Value) -> None:
+        self.emit.counterparts[source] = lowered
+        if may_lose_values(source, self.emit.run_type(dtype(source))):
+            self.emit.narrowings.append((source, lowered))
+
+    def _keep_or_refuse(self, op: Operation, reasons: Sequence[Unsupported]) -> None:
+        self.emit.move_to(op)
+        if op.dialect_name() == self.emit.target:  # made by an earlier pass, or with a plain Emit
+            op.operands = [self.emit[operand] for operand in op.operands]
+        else:
+            self.refusals.of_op(op, reasons)

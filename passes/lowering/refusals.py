@@ -1,0 +1,95 @@
+"""What could not be lowered. A placeholder stands in, so that the rest is still tried."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.ir import Attribute, Operation
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    Diagnostic,
+    Unsupported,
+    Value,
+    describe,
+    program,
+)
+from pycomp.dialects.core.attributes import OpaqueType
+from pycomp.dialects.core.types import is_ranked
+from pycomp.passes.lowering.builder import Lower
+
+_NO_TYPE = OpaqueType("unknown")
+
+
+class _Refusal(NamedTuple):
+    placeholder: Operation
+    diagnostic: Diagnostic
+    holds_for_any_inputs: bool
+
+
+class Refusals:
+    def __init__(self, emit: Lower, port_names: Mapping[Value, str]) -> None:
+        self._emit = emit
+        self._port_names = port_names
+        self._of_inputs: list[Diagnostic] = []
+        self._others: list[_Refusal] = []
+
+    def of_input(self, source: Value, why: Unsupported) -> None:
+        self._stand_in([source], [])
+        self._of_inputs.append(self._about_port("input", source, why))
+
+    def of_output(self, source: Value, why: Unsupported) -> Value:
+        return self._add([source], [source], self._about_port("output", source, why), False)[0]
+
+    def of_op(self, op: Operation, reasons: Sequence[Unsupported]) -> None:
+        """`reasons` are those of the rules that declined. One that a flag can cure is preferred."""
+        if isinstance(op, onnx.Opaque):
+            self._add(op.results, op.operands, op.refusal(), all(map(is_ranked, op.operands)))
+            return
+        lacking = Unsupported(f"{self._emit.target} has no equivalent of {op.name}")
+        why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
+        diagnostic = Diagnostic(str(why), program.node_of(op), "", "unsupported", why.open_sizes)
+        self._add(op.results, op.operands, diagnostic, False)
+
+    def report(self, module: ModuleOp) -> list[Diagnostic]:
+        """Those that outlived dead code. Once an input is refused, most only follow from it."""
+        others = [
+            each.diagnostic
+            for each in self._others
+            if each.placeholder.get_toplevel_object() is module
+            and (each.holds_for_any_inputs or not self._of_inputs)
+        ]
+        return list(dict.fromkeys([*self._of_inputs, *others]))
+
+    def _add(
+        self,
+        sources: Sequence[Value],
+        operands: Sequence[Value],
+        diagnostic: Diagnostic,
+        holds_for_any_inputs: bool,
+    ) -> Sequence[Value]:
+        placeholder = self._stand_in(sources, operands)
+        follows_another = any(value.type is _NO_TYPE for value in placeholder.operands)
+        if holds_for_any_inputs or not follows_another:
+            self._others.append(_Refusal(placeholder, diagnostic, holds_for_any_inputs))
+        return placeholder.results
+
+    def _stand_in(self, sources: Sequence[Value], operands: Sequence[Value]) -> Operation:
+        emit = self._emit
+        resolved = map(emit.resolve, operands)
+        lowered = [emit.counterparts[value] for value in resolved if value in emit.counterparts]
+        placeholder = UnrealizedConversionCastOp.get(lowered, list(map(self._type_for, sources)))
+        emit.counterparts.update(zip(sources, emit.results(placeholder), strict=True))
+        return placeholder
+
+    def _type_for(self, source: Value) -> Attribute:
+        try:
+            return self._emit.convert(source.type)
+        except Unsupported:
+            return _NO_TYPE
+
+    def _about_port(self, side: str, value: Value, why: Unsupported) -> Diagnostic:
+        name = self._port_names.get(value)
+        port = f"an {side} of a subgraph" if name is None else f"the {side} {name!r}"
+        message = f"{port} is {describe(value)}: {why}"
+        return Diagnostic(message, code="unsupported", open_sizes=why.open_sizes)
