@@ -22,9 +22,10 @@ def violations(node: pb.NodeProto, opset: int) -> Iterator[str]:
     for attribute in node.attribute:
         if attribute.name not in known:
             yield f"it has no attribute {attribute.name!r} in opset {opset}"
-        elif attribute.type != (wanted := int(known[attribute.name].type)):
-            kinds = (pb.AttributeProto.AttributeType.Name(k) for k in (wanted, attribute.type))
-            yield f"its attribute {attribute.name!r} must be {', not '.join(kinds)}"
+            continue
+        wanted = known[attribute.name].type.name  # type: ignore[attr-defined]
+        if (given := pb.AttributeProto.AttributeType.Name(attribute.type)) != wanted:
+            yield f"its attribute {attribute.name!r} must be {wanted}, not {given}"
 
 
 def fault(node: pb.NodeProto, opset: int, inputs: Sequence[Value | None]) -> str | None:

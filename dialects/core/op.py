@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 ABSENT = declare("absent", tuple[int, ...], ())
 """The property that lists the positions of operands left out before a given one."""
 _NOWHERE = UnknownLoc()
+_NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
 
 
@@ -78,7 +79,7 @@ class Op(_Declared):
             n: f for base in reversed(cls.__mro__) for n, f in vars(base).get("fields", {}).items()
         }
         for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
-            if annotation is KW_ONLY or get_origin(annotation) == ClassVar:
+            if (get_origin(annotation) or annotation) in _NO_FIELD:
                 continue
             if name in _RESERVED:
                 raise TypeError(f"{cls.__name__}.{name} would hide a member of every operation")

@@ -27,7 +27,7 @@ MAX_UNROLLED_OPS = 200_000
 def _written_out(op: Operation) -> int:
     """How many ops this one becomes."""
     trips = op.most_trips if isinstance(op, onnx.Loop) else 1
-    return 1 + (trips or 1) * sum(_written_out(each) for r in op.regions for each in r.ops)
+    return 1 + int(trips or 1) * sum(_written_out(each) for r in op.regions for each in r.ops)
 
 
 def _inlined(
