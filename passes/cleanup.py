@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from collections.abc import Hashable, MutableMapping
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +12,6 @@ from pycomp.dialects.core import Op, program
 from pycomp.passes.editing import erase_dead_code, replace
 
 
-@dataclass(frozen=True)
 class EliminateDeadCode(ModulePass):
     """Erase ops whose results nothing uses."""
 
@@ -23,7 +21,6 @@ class EliminateDeadCode(ModulePass):
         erase_dead_code(program.body(op))
 
 
-@dataclass(frozen=True)
 class MergeEqualOps(ModulePass):
     """Compute each common subexpression once."""
 

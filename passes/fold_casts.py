@@ -1,7 +1,5 @@
 """Removing casts that no value can tell from their absence, in any dialect."""
 
-from dataclasses import dataclass
-
 from pycomp.dialects.core import (
     BOOL,
     CastOp,
@@ -65,7 +63,6 @@ def can_skip(source: DType, middle: DType, to: DType) -> bool:
     return not (middle.is_float and not source.is_float and to.is_integer) or to.holds(source)
 
 
-@dataclass(frozen=True)
 class FoldCasts(RulePass):
     """Drop casts to the same type, merge chains that no value can tell apart, cast constants."""
 

@@ -1,7 +1,5 @@
 """Computing while compiling what does not depend on the inputs."""
 
-from dataclasses import dataclass
-
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects import onnx
@@ -19,7 +17,6 @@ def known_results(op: onnx.OnnxOp, emit: onnx.Builder) -> list[Value] | None:
         raise CompileError(Diagnostic(str(fault), program.node_of(op), code="type")) from None
 
 
-@dataclass(frozen=True)
 class FoldConstants(RulePass):
     """Replace ops on constants with their results, and drop ops that do nothing."""
 

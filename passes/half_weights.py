@@ -1,7 +1,5 @@
 """Storing weights as float16."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -21,7 +19,6 @@ _SENSITIVE = (
 """Ops that make a large error of a small one."""
 
 
-@dataclass(frozen=True)
 class HalfWeights(ModulePass):
     """Store large float32 constants as float16, each with a Cast back, where that only rounds."""
 

@@ -16,7 +16,6 @@ from pycomp.passes.rewrite import Pipeline, RulePass
 from pycomp.passes.simplify import simplify
 
 
-@dataclass(frozen=True)
 class Simplify(RulePass):
     """Fold constants and casts, merge chains of reshapes and transposes, and drop needless work."""
 
@@ -24,7 +23,6 @@ class Simplify(RulePass):
     rules = fold + fold_casts + without_empties + simplify
 
 
-@dataclass(frozen=True)
 class Fuse(RulePass):
     """Turn exporters' idioms back into one op."""
 
@@ -32,7 +30,6 @@ class Fuse(RulePass):
     rules = fuse
 
 
-@dataclass(frozen=True)
 class Absorb(RulePass):
     """Move scales, shifts and padding into the layers beside them, and merge linear layers."""
 
@@ -40,7 +37,6 @@ class Absorb(RulePass):
     rules = absorb
 
 
-@dataclass(frozen=True)
 class Optimize(Pipeline):
     """Simplify and fuse the `onnx` dialect."""
 

@@ -1,7 +1,5 @@
 """Keeping an ONNX model within the opsets that runtimes load."""
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -14,7 +12,6 @@ _UNRELEASED = {onnx.Log1p, onnx.Expm1}
 """Ops of opset 29, which onnxruntime refuses to load. The importer uses them for older ops too."""
 
 
-@dataclass(frozen=True)
 class DecomposeNewestOps(ModulePass):
     """Write the ops of ONNX's newest opset as older ones."""
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.context import Context
@@ -74,7 +73,6 @@ def check_depth(depth: int, pattern: RewritePattern, op: Operation) -> None:
         raise CompileError(Diagnostic(message, program.node_of(op), hint, "limit"))
 
 
-@dataclass(frozen=True)
 class RulePass(ModulePass):
     """A pass that is one sweep of a rule set. Give it a `name` and its `rules`."""
 
@@ -84,7 +82,6 @@ class RulePass(ModulePass):
         sweep(self.rules, op)
 
 
-@dataclass(frozen=True)
 class Pipeline(ModulePass):
     """Several passes under one name. Its result is verified."""
 

@@ -67,6 +67,5 @@ def find(domain: str, op_type: str) -> Converter | None:
 
 
 def _families() -> Iterator[str]:
-    present = [module.name for module in pkgutil.iter_modules(ops.__path__)]
-    yield from (family for family in _COMMON_FAMILIES if family in present)
-    yield from present
+    yield from _COMMON_FAMILIES
+    yield from (module.name for module in pkgutil.iter_modules(ops.__path__))

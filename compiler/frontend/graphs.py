@@ -1,12 +1,13 @@
 """The structure of an ONNX graph: what it defines, what its nodes read, and their order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from pycomp.compiler.frontend.reader import pb
 from pycomp.dialects.core.errors import Node
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
+_GRAPH_KINDS = (pb.AttributeProto.GRAPH, pb.AttributeProto.GRAPHS)
 
 
 def canonical_domain(domain: str) -> str:
@@ -17,11 +18,9 @@ def label(node: pb.NodeProto) -> Node:
     return Node(node.name or next(filter(None, node.output), ""), node.op_type)
 
 
-def subgraphs(node: pb.NodeProto) -> Iterator[pb.GraphProto]:
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield attribute.g
-        yield from attribute.graphs
+def subgraphs(node: pb.NodeProto) -> list[pb.GraphProto]:
+    holders = [each for each in node.attribute if each.type in _GRAPH_KINDS]
+    return [graph for each in holders for graph in each.graphs or [each.g]]
 
 
 def initializers(graph: pb.GraphProto) -> list[tuple[str, pb.TensorProto | pb.SparseTensorProto]]:

@@ -6,9 +6,9 @@ each large payload has become external data that points back at the file. It kno
 framing only; field numbers come from onnx's descriptors.
 """
 
+import dataclasses
 import mmap
 import sys
-from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
@@ -41,11 +41,13 @@ IN_THIS_FILE = ""
 """The `location` of a payload that lies in the model's own file."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Model:
     proto: pb.ModelProto
     path: Path | None = None
     """Its file, if it has one. External data lies beside it."""
+    data_files: dict[str, tuple[Path, int]] = dataclasses.field(default_factory=dict)
+    """The path and the size of each `location` of weights that has been looked up."""
 
     @property
     def name(self) -> str:
@@ -129,6 +131,8 @@ def _pointer(offset: int, length: int) -> bytes:
 
 
 def _varint(view: mmap.mmap, at: int) -> tuple[int, int]:
+    if at < len(view) and (first := view[at]) < 128:
+        return first, at + 1
     value = 0
     for index, byte in enumerate(view[at : at + 10]):
         value |= (byte & 127) << 7 * index

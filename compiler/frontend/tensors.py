@@ -47,15 +47,22 @@ def _span(proto: pb.TensorProto, model: Model, needed: int) -> tuple[Span, int]:
     location = entries.get("location")
     if location is None:
         raise VerifyException("is external data, but has no location")
+    if location not in model.data_files:
+        model.data_files[location] = _data_file(model, location)
+    path, size = model.data_files[location]
+    numbers = entries.get("offset", "0"), entries.get("length", str(needed))
+    require(all(n.isdecimal() for n in numbers), "has an offset or a length that is no number")
+    offset, length = map(int, numbers)
+    require(offset + length <= size, f"lies past the end of the file {path.name!r}")
+    return Span(path, offset), length
+
+
+def _data_file(model: Model, location: str) -> tuple[Path, int]:
     if model.path is None:
         raise VerifyException(f"lies in the file {location!r}; load the model by its path")
     path = model.path if location == IN_THIS_FILE else beside(model.path, location)
     require(path.is_file(), f"lies in the file {location!r}, which is missing from {path.parent}")
-    numbers = entries.get("offset", "0"), entries.get("length", str(needed))
-    require(all(n.isdecimal() for n in numbers), "has an offset or a length that is no number")
-    offset, length = map(int, numbers)
-    require(offset + length <= path.stat().st_size, f"lies past the end of the file {path.name!r}")
-    return Span(path.absolute(), offset), length
+    return path.absolute(), path.stat().st_size
 
 
 def beside(file: Path, location: str) -> Path:

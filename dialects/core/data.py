@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 class TensorData:
     """An immutable tensor. Its methods mirror numpy's, but leave large results deferred.
 
-    Rules must not look at `source`: a model compiles to the same bytes wherever its weights lie.
+    Rules must not tell bytes from a span: a model compiles alike wherever its weights lie.
     """
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], source: bytes | Span | Recipe) -> None:

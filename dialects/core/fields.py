@@ -44,7 +44,7 @@ class Field:
 
 
 def _instance(*classes: type) -> Callable[[Any], bool]:
-    return lambda attribute: isinstance(attribute, classes)
+    return lambda attribute: type(attribute) in classes
 
 
 @lru_cache(maxsize=4096)
@@ -58,11 +58,23 @@ def _float(exact: str) -> Attribute:
 
 
 def _list_of(item: Codec) -> Codec:
+    key = f"pycomp_list_of {item.description}"  # rules read lists far too often to decode each time
+
+    def decode(attribute: Any) -> tuple[Any, ...]:
+        if key not in (kept := vars(attribute)):
+            kept[key] = tuple(map(item.decode, attribute.data))
+        return kept[key]
+
+    def accepts(attribute: Any) -> bool:
+        if type(attribute) is not builtin.ArrayAttr:
+            return False
+        return all(map(item.accepts, attribute.data))
+
     return Codec(
         f"a list, each {item.description}",
         lambda values: builtin.ArrayAttr(map(item.encode, values)),
-        lambda attribute: tuple(map(item.decode, attribute.data)),
-        lambda a: isinstance(a, builtin.ArrayAttr) and all(map(item.accepts, a.data)),
+        decode,
+        accepts,
     )
 
 

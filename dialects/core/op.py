@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import inspect
 from abc import ABCMeta
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, field
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, dataclass_transform, get_origin
 
 from xdsl.dialects.builtin import UnknownLoc
@@ -27,6 +26,7 @@ ABSENT = declare("absent", tuple[int, ...], ())
 """The property that lists the positions of operands left out before a given one."""
 _NOWHERE = UnknownLoc()
 _NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
+_item = tuple.__getitem__  # xDSL's own views of operands and results cost three calls for each read
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
 
 
@@ -133,14 +133,14 @@ class Op(_Declared):
     @property
     def result(self) -> Value:
         """The first result."""
-        return self.results[0]
+        return _item(self.results, 0)
 
     @property
     def slots(self) -> list[Value | None]:
         """The operands by position, with None for one left out before a given one."""
-        slots: list[Value | None] = list(self.operands)
+        slots: list[Value | None] = list(self._operands)
         if "absent" in self.properties:
-            for position in _stored(self, ABSENT):
+            for position in _decoder(ABSENT)(self):
                 slots.insert(position, None)
         return slots
 
@@ -214,9 +214,10 @@ def _check_attribute(each: Field, attribute: Attribute) -> None:
         raise VerifyException(f"{each.name} must be {each.codec.description}, not {attribute}")
 
 
-def _stored(op: Op, each: Field) -> Any:
-    attribute = op.properties.get(each.name)
-    return each.default if attribute is None or not each.codec else each.codec.decode(attribute)
+def _decoder(each: Field) -> Callable[[Op], Any]:
+    assert each.codec
+    name, default, decode = each.name, each.default, each.codec.decode
+    return lambda op: decode(op.properties[name]) if name in op.properties else default
 
 
 def _reader(cls: type[Op], each: Field) -> property:
@@ -224,14 +225,15 @@ def _reader(cls: type[Op], each: Field) -> property:
         index = cls.region_fields.index(each)
         return property(lambda op: op.regions[index])
     if each.role == "attribute":
+        stored = _decoder(each)
         if FROM_END in each.metadata:
-            return property(lambda op: _from_start(_stored(op, each), rank(op.operands[0])))
-        return property(partial(_stored, each=each))
+            return property(lambda op: _from_start(stored(op), rank(_item(op._operands, 0))))
+        return property(stored)
     index = cls.operand_fields.index(each)
     if each.role == "variadic":
         return property(lambda op: tuple(op.slots[index:]))
     if all(before.default is REQUIRED for before in cls.operand_fields[: index + 1]):
-        return property(lambda op: op.operands[index])
+        return property(lambda op: _item(op._operands, index))
     return property(lambda op: next(iter(op.slots[index:]), None))
 
 

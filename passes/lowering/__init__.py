@@ -6,7 +6,6 @@ that no rule of the target takes is decomposed, and its parts are lowered in tur
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.context import Context
@@ -31,7 +30,6 @@ from pycomp.passes.rules import Rules
 __all__ = ["Lower", "LoweringPass"]
 
 
-@dataclass(frozen=True)
 class LoweringPass(ModulePass):
     """Give it a `name`, the target's `rules` and their `builder`."""
 

@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     shape,
     supported,
     tensor,
+    users,
 )
 from pycomp.dialects.core.types import compatible
 from pycomp.passes.editing import erase
@@ -31,7 +32,8 @@ class Lower(Emit):
     def __init__(self, anchor: Operation) -> None:
         super().__init__(anchor)
         self.counterparts: dict[Value, Value] = {}
-        self.aliases: dict[Value, Value] = {}
+        self._aliases: dict[Value, Value] = {}
+        self._replaced: dict[Value, list[Value]] = {}
         self.narrowings: list[tuple[Value, Value]] = []
         """Values that may not fit their counterparts, with those."""
         self.lower_block: Callable[[Block], None] | None = None
@@ -54,9 +56,21 @@ class Lower(Emit):
 
     def resolve(self, value: Value) -> Value:
         """The value of the `onnx` graph that this one was decomposed into, if any."""
-        while value in self.aliases:
-            value = self.aliases[value]
+        while value in self._aliases:
+            value = self._aliases[value]
         return value
+
+    def alias(self, source: Value, part: Value) -> None:
+        """Note the value that `source` was decomposed into."""
+        self._aliases[source] = part
+        self._replaced.setdefault(part, []).append(source)
+
+    def users(self, value: Value) -> list[Operation]:
+        """The ops that read a value, or one that was decomposed into it."""
+        values = [value]
+        for each in values:
+            values += self._replaced.get(each, ())
+        return [user for each in values for user in users(each)]
 
     def element_type(self, source: DType) -> DType:
         supported(source in self.element_types, f"{self.target} has no {source} tensors")

@@ -89,10 +89,11 @@ class Driver:
             builder = pattern.emit_type(op)
             if (values := pattern.rewrite(op, builder)) is None:
                 return None
-            pairs = zip(op.results, values, strict=True)
-            self.emit.aliases.update((old, new) for old, new in pairs if new is not None)
+            pairs = [(old, new) for old, new in zip(op.results, values, strict=True) if new]
+            for old, new in pairs:
+                self.emit.alias(old, new)
             # Only an alias points at the new values, and rules take one without uses to be dead.
-            used = [self.emit.aliases[old] for old in op.results if old.uses]
+            used = [new for old, new in pairs if old.uses]
             Emit(op).results(UnrealizedConversionCastOp.get(used, []))
             return builder.emitted
         if (values := pattern.call(op, self.emit)) is None:

@@ -20,7 +20,6 @@ from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
 __all__ = ["PASSES", "LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
 
 
-@dataclass(frozen=True)
 class LowerToNcnn(LoweringPass):
     """Replace `onnx` ops with ncnn's layers."""
 
@@ -29,7 +28,6 @@ class LowerToNcnn(LoweringPass):
     builder = Lowerer
 
 
-@dataclass(frozen=True)
 class LowerToNcnnInt8(LowerToNcnn):
     """As lower-to-ncnn, with inexact int8 kernels for what the model has quantised."""
 

@@ -1,7 +1,5 @@
 """Padding the channels of depthwise convolutions, whose SIMD kernels need a multiple of 4 or 8."""
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
@@ -29,7 +27,6 @@ _KEEP_FINITE = (
 )
 
 
-@dataclass(frozen=True)
 class PadChannels(ModulePass):
     """Give depthwise convolutions spare channels, through zeros in the weights around them."""
 

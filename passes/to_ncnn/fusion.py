@@ -1,6 +1,5 @@
 """Merging neighbouring layers into one."""
 
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -159,7 +158,6 @@ def heads_of_an_operand(op: ncnn.Gemm, emit: Emit) -> Value | None:
     return emit(op.but(x=emit(source.but(sizes=(rows, 1, inner)))))
 
 
-@dataclass(frozen=True)
 class FuseLayers(ModulePass):
     """Merge activations, scales, biases and transposes into the layers beside them."""
 

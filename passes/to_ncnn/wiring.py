@@ -1,7 +1,5 @@
 """The last passes, which give a graph the form that the runtime needs."""
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
@@ -30,7 +28,6 @@ def _after(blob: Value) -> Emit:
     return emit
 
 
-@dataclass(frozen=True)
 class GuardPrecision(ModulePass):
     """See that layers in `full_precision` get float32 where the runtime is set to use 16 bits.
 
@@ -57,7 +54,6 @@ class GuardPrecision(ModulePass):
                     each.operands[index] = widened[operand]
 
 
-@dataclass(frozen=True)
 class SplitBlobs(ModulePass):
     """Give each reader a blob of its own, since the runtime frees a blob once it is read."""
 

@@ -21,7 +21,6 @@ from pycomp.passes.to_ngraph.tune import TuneForOpenVINO
 __all__ = ["PASSES", "LowerToNGraph", "Lowerer", "OnnxToNGraph", "lower"]
 
 
-@dataclass(frozen=True)
 class LowerToNGraph(LoweringPass):
     """Replace `onnx` ops with OpenVINO's operations."""
 

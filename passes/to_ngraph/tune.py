@@ -1,6 +1,5 @@
 """Forms of `onnx` ops that OpenVINO's CPU kernels run faster than the usual ones."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from pycomp.dialects import ngraph, onnx
@@ -92,7 +91,6 @@ def _is_bias(value: Value, y: Value) -> bool:
     return constant(value) is not None and shape(value) == shape(y)[-1:]
 
 
-@dataclass(frozen=True)
 class TuneForOpenVINO(RulePass):
     """Use the forms of `onnx` ops that OpenVINO's CPU kernels run fastest."""
 

@@ -28,7 +28,6 @@ from pycomp.passes.to_webnn.whole_numbers import stay_in_floats
 __all__ = ["PASSES", "AdaptToBrowser", "LowerToWebNN", "Lowerer", "OnnxToWebNN", "lower"]
 
 
-@dataclass(frozen=True)
 class LowerToWebNN(LoweringPass):
     """Replace `onnx` ops with WebNN operators."""
 
@@ -37,7 +36,6 @@ class LowerToWebNN(LoweringPass):
     builder = Lowerer
 
 
-@dataclass(frozen=True)
 class TuneWebNN(ModulePass):
     """Use quicker forms of the operators that browsers run slowly."""
 
@@ -48,7 +46,6 @@ class TuneWebNN(ModulePass):
         sweep(tidy + multiply_out, op)
 
 
-@dataclass(frozen=True)
 class SplitLargeWeights(ModulePass):
     """Cut weights of more than 128 MiB, and the operators that read them, into pieces."""
 
@@ -59,7 +56,6 @@ class SplitLargeWeights(ModulePass):
         sweep(split_others, op)
 
 
-@dataclass(frozen=True)
 class AvoidBrowserFaults(ModulePass):
     """Replace valid WebNN that Chromium computes wrongly or refuses to build."""
 
@@ -73,7 +69,6 @@ class AvoidBrowserFaults(ModulePass):
         separate_outputs(op)
 
 
-@dataclass(frozen=True)
 class AdaptToBrowser(Pipeline):
     """Make any valid WebNN graph one that browsers run."""
 

@@ -68,7 +68,10 @@ def window(node: OnnxNode, emit: onnx.Builder) -> Value:
     count = int(_number(node, 0, "size"))
     supported(count <= MAX_TABLE, f"a window is limited to {MAX_TABLE} elements")
     angles = 2 * np.pi * np.arange(count) / max(count if node.get("periodic", 1) else count - 1, 1)
-    values = sum(a * np.cos(k * angles) for k, a in enumerate(_COSINE_SUMS[node.op_type]))
+    terms = _COSINE_SUMS[node.op_type]
+    if node.op_type == "HammingWindow" and node.opset >= 29:
+        terms = node.get("alpha", 0.54), -node.get("beta", 0.46)
+    values = sum(a * np.cos(k * angles) for k, a in enumerate(terms))
     return emit.constant(values, node.dtype("output_datatype", FLOAT32))
 
 

@@ -3,31 +3,26 @@
 import math
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import Value, constant, dtype, scalar, size, users
+from pycomp.dialects.core import Value, constant, dtype, scalar, size
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _FUNCTIONS: dict[type[onnx.Unary], ncnn.UnaryKind] = {
     onnx.Abs: "abs",
     onnx.Acos: "acos",
-    onnx.Acosh: "acosh",
     onnx.Asin: "asin",
-    onnx.Asinh: "asinh",
-    onnx.Atan: "atan",
-    onnx.Atanh: "atanh",
     onnx.Ceil: "ceil",
     onnx.Cos: "cos",
-    onnx.Cosh: "cosh",
     onnx.Floor: "floor",
     onnx.Neg: "neg",
     onnx.Reciprocal: "reciprocal",
     onnx.Round: "round",
     onnx.Sign: "sign",
     onnx.Sin: "sin",
-    onnx.Sinh: "sinh",
     onnx.Sqrt: "sqrt",
     onnx.Tan: "tan",
 }
+"""Atan and the hyperbolic functions are decomposed: ncnn's own saturate, and lose NaN."""
 _POWERS: dict[float, ncnn.UnaryKind] = {2: "square", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
 _MOST_FACTORS = 4
 
@@ -63,20 +58,20 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     if dtype(op.result).is_integer:
         return emit.unary("trunc", recipes.divide(emit, a, b))
-    if size(op.result) == 1 or _is_rounded(op.result):
+    if size(op.result) == 1 or _is_rounded(emit, op.result):
         return recipes.divide(emit, a, b)
     return emit.div(a, b)
 
 
-def _is_rounded(value: Value, reach: int = 3) -> bool:
+def _is_rounded(emit: Lowerer, value: Value, reach: int = 3) -> bool:
     """Whether a float is about to become a whole number, which its last bit can decide."""
-    for user in users(value):
+    for user in emit.users(value):
         if isinstance(user, onnx.Round | onnx.Floor | onnx.Ceil):
             return True
         if isinstance(user, onnx.Cast) and user.to.is_integer:
             return True
         passes_on = isinstance(user, onnx.Cast | onnx.Reshape | onnx.Add | onnx.Sub | onnx.Clip)
-        if reach and passes_on and _is_rounded(user.results[0], reach - 1):
+        if reach and passes_on and _is_rounded(emit, user.results[0], reach - 1):
             return True
     return False
 

@@ -17,9 +17,7 @@ from pycomp.dialects.core import (
     rank,
     scalar,
     shape,
-    size,
     supported,
-    users,
 )
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
@@ -108,9 +106,9 @@ def small_integers(
 
 @lower
 def raise_rank_first(op: onnx.Binary, emit: onnx.Builder) -> Value | None:
-    """When the plugin fuses an idiom, it forgets the axes that a one-element constant adds."""
+    """When the plugin fuses an idiom, it forgets the leading axes that broadcasting adds."""
     for name, operand, other in (("a", op.a, op.b), ("b", op.b, op.a)):
-        if rank(operand) < rank(other) and size(other) == 1 and constant(operand) is None:
+        if rank(operand) < rank(other) and constant(operand) is None:
             raised = emit.reshape(operand, with_rank(shape(operand), rank(other)))
             return emit(op.but(**{name: raised}))
     return None
@@ -165,7 +163,7 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
         quotient = exact.integer_quotient(emit, emit.cast(a, INT32), emit.cast(b, INT32))
         return emit.cast(quotient, dtype(a))
     is_power_of_two = abs(math.frexp(scalar(op.b) or 0)[0]) == 0.5
-    if is_power_of_two or not any(map(_is_stepwise, _readers(op.result))):
+    if is_power_of_two or not any(map(_is_stepwise, _readers(emit, op.result))):
         return emit(ngraph.Divide(a, b))
     quotient = exact.float_quotient(emit, emit.cast(a, FLOAT32), emit.cast(b, FLOAT32))
     return with_known_sizes(_as_float(emit, quotient, dtype(a), rounds=True), op.result)
@@ -181,7 +179,8 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     if to.is_integer:
         return _narrowed(emit, x, to) if source.is_integer else emit.cast(x, to)
     supported(to.bits >= 16, f"OpenVINO does not round to {to} as ONNX does")
-    shows = any(_is_stepwise(user) or isinstance(user, onnx.Cast) for user in _readers(op.result))
+    readers = _readers(emit, op.result)
+    shows = any(_is_stepwise(user) or isinstance(user, onnx.Cast) for user in readers)
     return _as_float(emit, x, to, rounds=shows and constant(op.input) is None)
 
 
@@ -200,10 +199,10 @@ def _is_stepwise(op: Operation) -> bool:
     return isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round | onnx.Comparison | onnx.IsInf)
 
 
-def _readers(value: Value, reach: int = 4) -> Iterator[Operation]:
+def _readers(emit: Lowerer, value: Value, reach: int = 4) -> Iterator[Operation]:
     """The ops that read a float's elements, at once or after others have moved them."""
-    for user in users(value):
+    for user in emit.users(value):
         yield user
         if reach and isinstance(user, onnx.OnnxOp) and user.only_selects:
             for moved in (result for result in user.results if dtype(result).is_float):
-                yield from _readers(moved, reach - 1)
+                yield from _readers(emit, moved, reach - 1)
