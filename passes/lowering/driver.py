@@ -89,11 +89,11 @@ class Driver:
             builder = pattern.emit_type(op)
             if (values := pattern.rewrite(op, builder)) is None:
                 return None
-            pairs = [(old, new) for old, new in zip(op.results, values, strict=True) if new]
-            for old, new in pairs:
-                self.emit.alias(old, new)
+            given = {old: part for old, part in zip(op.results, values, strict=True) if part}
+            for old, part in given.items():
+                self.emit.alias(old, part)
             # Only an alias points at the new values, and rules take one without uses to be dead.
-            used = [new for old, new in pairs if old.uses]
+            used = [part for old, part in given.items() if old.uses]
             Emit(op).results(UnrealizedConversionCastOp.get(used, []))
             return builder.emitted
         if (values := pattern.call(op, self.emit)) is None:
