@@ -132,7 +132,11 @@ def describe_ports(
 
 def location_of(node: Node) -> builtin.NameLoc:
     """`loc("name"("OpType"))`"""
-    return builtin.NameLoc(builtin.StringAttr(node.name), _op_type_location(node.op_type))
+    location = object.__new__(builtin.NameLoc)  # its constructor's checks cost a tenth of an import
+    vars(location).update(
+        desc=builtin.StringAttr(node.name), location=_op_type_location(node.op_type)
+    )
+    return location
 
 
 @cache

@@ -1,9 +1,10 @@
 """Writing OpenVINO IR v11: the graph as XML, and its constants in a .bin file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from html import escape
+from itertools import count
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -97,10 +98,12 @@ def _attributes(attributes: dict[str, object]) -> str:
 
 def _spell(value: object) -> str:
     match value:
-        case str():
-            return escape(value).translate(_WHITESPACE)
         case bool():
             return "true" if value else "false"
+        case int():
+            return str(value)
+        case str():
+            return escape(value).translate(_WHITESPACE)
         case tuple():
             return ",".join(map(_spell, value))
         case DType():
@@ -108,6 +111,11 @@ def _spell(value: object) -> str:
         case Sym():
             return "?"
     return str(value)
+
+
+def _port(id: int, value: Value, names: str = "") -> str:
+    named = _attributes({"names": names}) if names else ""
+    return f'<port id="{id}"{named}{_port_type(dtype(value), shape(value))}</port>'
 
 
 @lru_cache(maxsize=1024)
@@ -152,7 +160,6 @@ class _Graph:
                 self.xml.line(_EDGE.format(*edge))
         return _Body(parameters, results)
 
-    @contextmanager
     def _layer(
         self,
         kind: tuple[str, str],
@@ -160,39 +167,34 @@ class _Graph:
         data: dict[str, object],
         inputs: Sequence[Value],
         outputs: Sequence[Value],
-    ) -> Iterator[int]:
+        write_rest: Callable[[], None] | None = None,
+    ) -> int:
         for value in inputs:
             if value not in self.sources:
                 self._constant(value, name)
         id, self.layer_count = self.layer_count, self.layer_count + 1
-        name = self.layer_names.claim(writable(name))
-        with self.xml.element("layer", id=id, name=name, type=kind[0], version=kind[1]):
-            if data:
-                self.xml.leaf("data", **data)
-            if inputs:
-                with self.xml.element("input"):
-                    for port, value in enumerate(inputs):
-                        self._port(port, value)
-                        self.edges.append((*self.sources[value], id, port))
-            if outputs:
-                with self.xml.element("output"):
-                    for port, value in enumerate(outputs, len(inputs)):
-                        self._port(port, value, self.names.listed(value))
-                        self.sources[value] = id, port
-            yield id
-
-    def _port(self, id: int, value: Value, names: str = "") -> None:
-        named = _attributes({"names": names}) if names else ""
-        self.xml.line(f'<port id="{id}"{named}{_port_type(dtype(value), shape(value))}</port>')
+        name, line = _spell(self.layer_names.claim(writable(name))), self.xml.line
+        line(f'<layer id="{id}" name="{name}" type="{kind[0]}" version="{kind[1]}">')
+        if data:
+            line(f"\t<data{_attributes(data)}/>")
+        if inputs:
+            line(f"\t<input>{''.join(map(_port, count(), inputs))}</input>")
+        if outputs:
+            ports = map(_port, count(len(inputs)), outputs, map(self.names.listed, outputs))
+            line(f"\t<output>{''.join(ports)}</output>")
+        self.edges += ((*self.sources[value], id, port) for port, value in enumerate(inputs))
+        self.sources.update((value, (id, port)) for port, value in enumerate(outputs, len(inputs)))
+        if write_rest:
+            write_rest()
+        line("</layer>")
+        return id
 
     def _parameter(self, value: Value, name: str) -> int:
         data = {"shape": shape(value), "element_type": dtype(value)}
-        with self._layer(("Parameter", "opset1"), name, data, [], [value]) as id:
-            return id
+        return self._layer(("Parameter", "opset1"), name, data, [], [value])
 
     def _result(self, value: Value, name: str) -> int:
-        with self._layer(("Result", "opset1"), name, {}, [value], []) as id:
-            return id
+        return self._layer(("Result", "opset1"), name, {}, [value], [])
 
     def _constant(self, value: Value, user: str) -> None:
         """A constant is written where it is first used, in each body that uses it."""
@@ -200,22 +202,23 @@ class _Graph:
         assert held is not None
         data = {"element_type": held.dtype, "shape": held.shape}
         data |= {"offset": self.weights.add(held), "size": held.nbytes}
-        with self._layer(("Const", Const.version), f"{user}/const", data, [], [value]):
-            pass
+        self._layer(("Const", Const.version), f"{user}/const", data, [], [value])
 
     def _operation(self, op: Layer) -> None:
         kind, node = op.name.removeprefix("ngraph."), program.node_of(op)
         data = {_xml_name(op, name): value for name, value in op.settings().items()}
         captured = _captured(op) if op.regions else []
         name = node.name if node else kind
-        with self._layer((kind, op.version), name, data, [*op.operands, *captured], op.results):
-            if isinstance(op, If):
-                self._branches(op, captured)
-            elif isinstance(op, Loop):
-                self._loop(op, captured)
-            elif _decompresses(op):
-                with self.xml.element("rt_info"):
-                    self.xml.leaf("attribute", name="decompression", version=0)
+        rest = partial(self._beyond_ports, op, captured)
+        self._layer((kind, op.version), name, data, [*op.operands, *captured], op.results, rest)
+
+    def _beyond_ports(self, op: Layer, captured: Sequence[Value]) -> None:
+        if isinstance(op, If):
+            self._branches(op, captured)
+        elif isinstance(op, Loop):
+            self._loop(op, captured)
+        elif _decompresses(op):
+            self.xml.line('\t<rt_info><attribute name="decompression" version="0"/></rt_info>')
 
     def _body(self, tag: str, block: Block, captured: Sequence[Value]) -> _Body:
         inputs = [(value, "parameter") for value in (*block.args, *captured)]
