@@ -1,6 +1,6 @@
 """The builder of the rules that lower to OpenVINO."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import ClassVar
@@ -21,7 +21,6 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     dtype,
-    producer,
     shape,
 )
 from pycomp.dialects.core.dims import Call, Factor, symbols
@@ -31,6 +30,12 @@ from pycomp.passes.lowering import Lower
 
 Operand = Value | ArrayLike
 """A lowered value, or a number that takes the type of the operand beside it."""
+_Shown = tuple[Dim, Value, int]
+"""A size, and the value and axis that have it."""
+
+
+def _axes_of(values: Iterable[Value]) -> Iterator[_Shown]:
+    return ((dim, value, axis) for value in values for axis, dim in enumerate(shape(value)))
 
 
 class Lowerer(Lower):
@@ -150,23 +155,23 @@ class Lowerer(Lower):
         """A vector of one size."""
         if not isinstance(dim, Sym):
             return self.integers([dim])
-        if symbols([dim]) <= symbols(d for each in self._inputs for d in shape(each)):
-            witnesses: Iterator[Value] = iter(self._inputs)
-        else:
-            witnesses = self._nearby()
-        for witness in witnesses:
-            if dim in shape(witness):
-                measured = self(ngraph.ShapeOf(self[witness]))
-                return self.gather(measured, [shape(witness).index(dim)])
+        of_inputs = symbols([dim]) <= symbols(d for each in self._inputs for d in shape(each))
+        for size, witness, axis in _axes_of(self._inputs) if of_inputs else self._nearby():
+            if size == dim:
+                return self.gather(self(ngraph.ShapeOf(self[witness])), [axis])
         if isinstance(dim.factor, str):
             raise Unsupported("needs a size that depends on data", symbols([dim]))
         return reduce(self.add, (self._term(*term) for term in dim.terms.items()))
 
-    def _nearby(self) -> Iterator[Value]:
-        """The values that can show a size which depends on data, to the op at hand."""
-        for operand in self.anchor.operands:
-            sizes = producer(operand, onnx.Sizes)
-            yield from sizes.witnesses if sizes else [operand]
+    def _nearby(self) -> Iterator[_Shown]:
+        """The sizes that the op at hand can see.
+
+        A witness that was merged with an equal op has that one's symbols, so `unknowns` decides.
+        """
+        for op in (self.anchor, *(operand.owner for operand in self.anchor.operands)):
+            if isinstance(op, onnx.Sizes):
+                yield from zip(op.unknowns, op.witnesses, op.axes, strict=True)
+        yield from _axes_of(self.anchor.operands)
 
     def _term(self, factors: Sequence[Factor], coefficient: int) -> Value:
         scale = [self._size(coefficient)] if coefficient != 1 or not factors else []

@@ -231,3 +231,11 @@ def test_a_scan_runs_over_any_length():
 
 def test_a_type_that_openvino_lacks_is_refused_by_name():
     assert "ngraph has no string tensors" in refusal(node("Identity", "string[2]"), "ngraph")
+
+
+def test_sizes_from_data_survive_the_merging_of_equal_ops():
+    """PyTorch exports `x[mask] = y[mask]` with a NonZero for each use of the mask."""
+    body = """m = Greater(x, half) i = NonZero(m) p = Transpose(i) v = GatherND(y, p)
+        j = NonZero(m) q = Transpose(j) n = Shape<end=1>(q) w = Slice(v, zero, n)
+        z = ScatterND(x, q, w)"""
+    assert_matches(model(body, x="float[9]", y="float[9]", half=0.5, zero=[0]), "ngraph")

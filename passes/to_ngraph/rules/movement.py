@@ -70,9 +70,8 @@ def expand(op: onnx.Expand, emit: Lowerer) -> list[Value]:
 
 @lower
 def tile(op: onnx.Tile, emit: Lowerer) -> list[Value] | None:
-    if not is_static(
-        op.result
-    ):  # with open sizes, the plugin can put the copies in the wrong order
+    """With open sizes, the plugin can put the copies in the wrong order."""
+    if not is_static(op.result):
         return None
     return emit.sized(ngraph.Tile(emit[op.input], emit.vector(op.repeats)))
 
