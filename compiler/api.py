@@ -24,15 +24,19 @@ from pycomp.dialects.core import Array, CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Plugins: TypeAlias = Extensions | Sequence[StrPath]
+Names: TypeAlias = str | Sequence[str]
+Plugins: TypeAlias = Extensions | StrPath | Sequence[StrPath]
 """Python files, or what `load_plugins` made of them. Calls on one module need the latter."""
-Passes: TypeAlias = str | ModulePass | Sequence[ModulePass]
+Passes: TypeAlias = str | ModulePass | Sequence[str | ModulePass]
 Shapes: TypeAlias = Mapping[str, Sequence[Size]]
 
 
 def load_plugins(plugins: Plugins) -> Extensions:
     """Run Python files, and collect the passes, dialects, ops and rules that they define."""
-    return plugins if isinstance(plugins, Extensions) else _load_plugins(list(map(Path, plugins)))
+    if isinstance(plugins, Extensions):
+        return plugins
+    files = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
+    return _load_plugins(list(map(Path, files)))
 
 
 def load(
@@ -40,12 +44,13 @@ def load(
     *,
     input_shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
-    start_at: Sequence[str] = (),
-    stop_at: Sequence[str] = (),
+    start_at: Names = (),
+    stop_at: Names = (),
     plugins: Plugins = (),
 ) -> ModuleOp:
     """Import a model (a path, bytes or a `ModelProto`), or read an .mlir or webnn-graph file."""
-    options = ImportOptions(Binding(input_shapes or {}, dims or {}), start_at, stop_at)
+    starts, stops = ([names] if isinstance(names, str) else names for names in (start_at, stop_at))
+    options = ImportOptions(Binding(input_shapes or {}, dims or {}), starts, stops)
     return loading.load(source, options, load_plugins(plugins))
 
 
@@ -86,9 +91,9 @@ def run_passes(
 ) -> None:
     """Change a program in place, and verify it. After a refusal, it is of no further use."""
     extensions = load_plugins(plugins)
-    if isinstance(pipeline, str):
-        pipeline = pipelines.parse(pipeline, extensions)
-    passes = [pipeline] if isinstance(pipeline, ModulePass) else pipeline
+    passes: list[ModulePass] = []
+    for each in [pipeline] if isinstance(pipeline, str | ModulePass) else pipeline:
+        passes += pipelines.parse(each, extensions) if isinstance(each, str) else [each]
     with _refusing_narrowing(strict):
         passes = pipelines.with_options(passes, weights=weights, int8=int8)
         pipelines.run(module, passes, extensions, after_pass)
@@ -120,8 +125,8 @@ def compile(
     emit: str | None = None,
     input_shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
-    start_at: Sequence[str] = (),
-    stop_at: Sequence[str] = (),
+    start_at: Names = (),
+    stop_at: Names = (),
     plugins: Plugins = (),
     weights: str | None = None,
     int8: bool = False,

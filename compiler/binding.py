@@ -34,6 +34,12 @@ class Binding:
     defaults: Mapping[str, int] = field(default_factory=dict)
     """Sizes from a file, which may serve several models: others win, and spare names only warn."""
 
+    def __post_init__(self) -> None:
+        for name, sizes in (*self.shapes.items(), *((n, [s]) for n, s in self.dims.items())):
+            if any(size < 0 for size in sizes if size is not None and not isinstance(size, str)):
+                message = f"a size of {name!r} is negative"
+                raise CompileError(Diagnostic(message, hint="None leaves one open.", code="shape"))
+
     def __bool__(self) -> bool:
         return bool(self.shapes or self.dims or self.defaults)
 

@@ -44,9 +44,6 @@ def with_options(passes: Sequence[ModulePass], **options: Any) -> list[ModulePas
             warn(Diagnostic(f"--{name} has no effect on this pipeline", code="option"))
         for index in takers if value else ():
             result[index] = dataclasses.replace(result[index], **{name: value})
-    for each in result:
-        if isinstance(each, Pipeline) and getattr(each, "weights", None) not in (None, "fp16"):
-            raise CompileError(f"the pass {each.name}: weights can only be 'fp16'")
     return result
 
 

@@ -21,7 +21,7 @@ _SHARED_PASSES = (
     "cleanup",
     "half_weights",
     "materialize_constants",
-    "portable",
+    "to_onnx",
 )
 
 

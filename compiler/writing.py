@@ -43,6 +43,8 @@ def write(
 ) -> Compiled:
     if emit is not None and emit not in FORMATS:
         raise CompileError(unknown_name("format", emit, FORMATS))
+    if Path(stem).name != stem:
+        raise CompileError(Diagnostic(f"the stem {stem!r} is not a file's name", code="option"))
     interface = None
     with staged(folder, stem, protected) as output, blaming_plugins(extensions, "writing"):
         if emit == "mlir":

@@ -6,7 +6,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import FLOAT16, FLOAT32, Emit, TensorData, Value, program, users
+from pycomp.dialects.core import (
+    FLOAT16,
+    FLOAT32,
+    CompileError,
+    Diagnostic,
+    Emit,
+    TensorData,
+    Value,
+    program,
+    users,
+)
 from pycomp.passes.editing import replace
 
 _SMALLEST_PEAK = 2.0**-14
@@ -30,6 +40,15 @@ class HalfWeights(ModulePass):
                 emit = Emit(each)
                 half = emit(onnx.Constant(value=each.value.astype(FLOAT16)))
                 replace(each, [emit(onnx.Cast(half, to=FLOAT32))])
+
+
+def storing_weights_as(weights: str | None) -> list[ModulePass]:
+    """The passes that a pipeline's `weights` option asks for."""
+    if weights not in (None, "fp16"):
+        raise CompileError(
+            Diagnostic(f"weights can only be 'fp16', not {weights!r}", code="option")
+        )
+    return [HalfWeights()] if weights else []
 
 
 def _is_weight(op: onnx.Constant) -> bool:

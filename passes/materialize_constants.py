@@ -11,6 +11,8 @@ from xdsl.passes import ModulePass
 from pycomp.dialects.core import CompileError, ConstantOp, TensorData, Value, program
 from pycomp.passes.editing import erase_dead_code, replace
 
+__all__ = ["MaterializeConstants"]
+
 
 @dataclass(frozen=True)
 class MaterializeConstants(ModulePass):

@@ -1,7 +1,6 @@
 """What every target's pipeline begins with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.passes import ModulePass
 
@@ -10,10 +9,10 @@ from pycomp.passes.decompose.empty import without_empties
 from pycomp.passes.fold_casts import fold_casts
 from pycomp.passes.fold_constants import fold
 from pycomp.passes.fuse import absorb, fuse
-from pycomp.passes.half_weights import HalfWeights
-from pycomp.passes.portable import DecomposeNewestOps
 from pycomp.passes.rewrite import Pipeline, RulePass
 from pycomp.passes.simplify import simplify
+
+__all__ = ["Optimize"]
 
 
 class Simplify(RulePass):
@@ -44,18 +43,3 @@ class Optimize(Pipeline):
 
     def passes(self) -> Sequence[ModulePass]:
         return [Simplify(), MergeEqualOps(), Fuse(), Absorb(), Simplify(), MergeEqualOps()]
-
-
-@dataclass(frozen=True)
-class OnnxToOnnx(Pipeline):
-    """Simplify a model, and keep it ONNX."""
-
-    name = "onnx-to-onnx"
-    weights: str | None = None
-
-    def passes(self) -> Sequence[ModulePass]:
-        return [
-            Optimize(),
-            DecomposeNewestOps(),
-            *([HalfWeights()] if self.weights == "fp16" else []),
-        ]

@@ -14,11 +14,12 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pycomp.compiler.check.worker import Job, Port, Ran, Unavailable
+from pycomp.compiler.writing import INTERFACE_VERSION
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtypes
 
 TIMEOUT_SECONDS = 900
@@ -83,6 +84,18 @@ def run_onnx(
     return _submit(Job("onnx", (folder or Path()).absolute(), "", feeds, wanted, runs, model))
 
 
+def _read_interface(path: Path) -> Any:
+    try:
+        interface = json.loads(path.read_bytes())
+    except OSError as error:
+        message = f"cannot read {path}: {error.strerror}"
+        raise CompileError(Diagnostic(message, code="unreadable")) from None
+    if (version := interface.get("version")) != INTERFACE_VERSION:
+        message = f"{path} has format {version}, and this pycomp reads {INTERFACE_VERSION}"
+        raise CompileError(Diagnostic(message, hint="Upgrade pycomp.", code="unreadable"))
+    return interface
+
+
 def run_files(
     target: str, folder: Path, stem: str, inputs: Mapping[str, Array], runs: int = 1
 ) -> Ran:
@@ -90,7 +103,7 @@ def run_files(
     require_runtime(target)
     if target == "onnx":
         return run_onnx(folder / f"{stem}.onnx", inputs, runs=runs)
-    interface = json.loads((folder / f"{stem}.{target}.io.json").read_bytes())
+    interface = _read_interface(folder / f"{stem}.{target}.io.json")
     sizes: dict[str, int] = {}
     for port in interface["inputs"]:
         _bind(port, inputs[port["name"]], sizes)

@@ -1,5 +1,6 @@
 """What every dialect is made of: the op base, tensor types, symbolic sizes and lazy constants."""
 
+from pycomp.dialects.core import program
 from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dialect import make_dialect
 from pycomp.dialects.core.dims import Dim, Shape, Sym, product, symbol
@@ -105,6 +106,7 @@ __all__ = [
     "make_dialect",
     "producer",
     "product",
+    "program",
     "rank",
     "require",
     "scalar",

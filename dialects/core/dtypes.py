@@ -126,7 +126,6 @@ FLOAT6_E3M2FN = DType("float6_e3m2fn", "f6E3M2FN", 28, "float", 6)
 DTYPES = tuple(value for value in list(globals().values()) if isinstance(value, DType))
 BY_NAME = {dtype.name: dtype for dtype in DTYPES}
 BY_CODE = {dtype.code: dtype for dtype in DTYPES}
-BY_SPELLING = {dtype.spelling: dtype for dtype in DTYPES}
 
 
 def convert(array: Array, to: DType) -> Array:

@@ -14,6 +14,17 @@ from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, 
 from pycomp.dialects.core.errors import CompileError, Node
 from pycomp.dialects.core.types import Value, dtype, shape
 
+__all__ = [
+    "Port",
+    "body",
+    "describe_ports",
+    "inputs",
+    "node_of",
+    "operations",
+    "outputs",
+    "returned",
+]
+
 NAME = "pycomp.name"
 """On a port, its ONNX name; on the module, the graph's."""
 ONNX_TYPE = "pycomp.onnx_type"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pycomp.compiler.check.runtimes import run_files
+from pycomp.testing import run_files
 
 
 def generate(folder: Path, target: str, prompt: list[int], count: int) -> list[int]:
@@ -21,7 +21,7 @@ def generate(folder: Path, target: str, prompt: list[int], count: int) -> list[i
     for position in range(steps):
         inputs["input_ids"][:] = tokens[position]
         inputs["position_ids"][:] = position
-        logits, *presents = run_files(target, folder, "decoder", inputs).outputs
+        logits, *presents = run_files(target, folder, "decoder", inputs)
         for cache, present in zip(caches, presents, strict=True):
             cache[:, :, position] = present[:, :, -1]
         mask[0, position] = 1

@@ -11,7 +11,7 @@ from pycomp.dialects.core.data import Recipe
 
 Scaling = onnx.Add | onnx.Sub | onnx.Mul | onnx.Div | onnx.BatchNormalization
 
-_LARGEST = 1e6
+LARGEST_SCALE = 1e6
 """Greater numbers are masks rather than scales, and could overflow within a weight."""
 
 
@@ -38,7 +38,7 @@ def affine(op: Scaling, axis: int) -> Affine | None:
         return None
     with np.errstate(all="ignore"):
         found = _batch(op, axis) if isinstance(op, onnx.BatchNormalization) else _binary(op, axis)
-    is_tame = found and (abs(found.scale) < _LARGEST).all() and (abs(found.shift) < _LARGEST).all()
+    is_tame = found and (abs(np.append(found.scale, found.shift)) < LARGEST_SCALE).all()
     return found if is_tame else None
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
+    FLOAT64,
     Value,
     constant,
     dtype,
@@ -17,6 +18,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.attention_parts import for_keys, swap_last_axes, without_empty_rows
 from pycomp.passes.fuse import fuse
+from pycomp.passes.fuse.numbers import fits
 
 _SWALLOWS_SCORES = -1e30
 """Adding a score to a float32 below this changes nothing, so adding is the same as selecting."""
@@ -55,6 +57,8 @@ def attention(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
             return None
         mask, kept = without_empty_rows(emit, mask)
     scale = scores.scale * q_scale * t_scale * k_scale
+    if scale < 0 or not fits(scale, q) or dtype(q) is FLOAT64:  # ONNX takes its root, in float32
+        return None
     output = emit(onnx.Attention(q, k, v, mask, scale=scale))
     return emit.reshape(output if kept is None else emit.mul(output, kept), shape(op.result))
 

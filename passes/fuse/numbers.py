@@ -6,9 +6,9 @@ from typing import NamedTuple
 from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, constant, dtype, scalar, users
+from pycomp.dialects.core import FLOAT64, Value, constant, dtype, scalar, users
 
-_SLACK = {16: 2e-3, 32: 1e-5, 64: 1e-12}
+_SLACK = {16: 2e-3, 32: 1e-5}
 """By width: how far a model's constant may be from the one it stands for, as a share of that."""
 
 
@@ -25,12 +25,17 @@ def is_close(a: float, b: float, like: Value) -> bool:
 
 
 def step(op: Operation) -> Line | None:
-    """The op as a line, if it combines floats with one number and keeps their shape."""
+    """The op as a line, if it combines floats with one number and keeps their shape.
+
+    Not in float64, whose numbers would not survive as a fused op's float32 attributes.
+    """
     if not isinstance(op, onnx.Add | onnx.Sub | onnx.Mul | onnx.Div):
         return None
     x, other = (op.b, op.a) if constant(op.b) is None else (op.a, op.b)
     number = scalar(other)
-    if not number or not math.isfinite(number) or x.type != op.result.type or not dtype(x).is_float:
+    if not number or not math.isfinite(number) or x.type != op.result.type:
+        return None
+    if not dtype(x).is_float or dtype(x) is FLOAT64:
         return None
     if isinstance(op, onnx.Div):
         return Line(x, 1 / number) if x is op.a else None
@@ -59,5 +64,13 @@ def last_scaling(op: onnx.Mul | onnx.Div) -> Line | None:
     return Line(before.x, before.scale * own.scale)
 
 
-def scaled(emit: onnx.Builder, x: Value, factor: float) -> Value:
+def fits(factor: float, like: Value) -> bool:
+    """Whether factors that were merged into this one neither overflow nor underflow in the type."""
+    largest = dtype(like).bounds[1]
+    return 4 / largest <= abs(factor) <= largest
+
+
+def scaled(emit: onnx.Builder, x: Value, factor: float) -> Value | None:
+    if not fits(factor, x):
+        return None
     return x if is_close(factor, 1, x) else emit.mul(x, factor)

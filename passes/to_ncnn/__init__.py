@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
-from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -17,7 +17,7 @@ from pycomp.passes.to_ncnn.fusion import FuseLayers
 from pycomp.passes.to_ncnn.int8 import lower_int8
 from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
 
-__all__ = ["PASSES", "LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
+__all__ = ["LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
 
 
 class LowerToNcnn(LoweringPass):
@@ -46,7 +46,7 @@ class OnnxToNcnn(Pipeline):
     def passes(self) -> Sequence[ModulePass]:
         return [
             Optimize(),
-            *([HalfWeights()] if self.weights == "fp16" else []),
+            *storing_weights_as(self.weights),
             LowerToNcnnInt8() if self.int8 else LowerToNcnn(),
             MergeEqualOps(),
             FuseLayers(),

@@ -17,6 +17,7 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
+from pycomp.passes.fuse.affine import LARGEST_SCALE
 from pycomp.passes.rewrite import Emit, Rules, sweep
 
 LayerT = TypeVar("LayerT", bound=ncnn.Layer)
@@ -45,7 +46,7 @@ def scalar_before_convolution(op: ncnn.Forward, emit: Emit) -> Value | None:
     if not source or not source.scalar or not op.weight or op.weight.dtype is not FLOAT32:
         return None
     changes: dict[str, object]
-    if source.kind == "mul":
+    if source.kind == "mul" and abs(source.scalar) < LARGEST_SCALE:
         pad, changes = op.pad_value / source.scalar, {"weight": op.weight * source.scalar}
     elif source.kind == "add":
         outputs = op.weight_shape[0]

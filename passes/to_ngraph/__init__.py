@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass
 from pycomp.passes.cleanup import MergeEqualOps
 from pycomp.passes.decompose.empty import without_empties
 from pycomp.passes.fold_casts import FoldCasts
-from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -16,9 +16,9 @@ from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
 from pycomp.passes.to_ngraph.rules import lower
-from pycomp.passes.to_ngraph.tune import TuneForOpenVINO
+from pycomp.passes.to_ngraph.tune import TuneForNGraph
 
-__all__ = ["PASSES", "LowerToNGraph", "Lowerer", "OnnxToNGraph", "lower"]
+__all__ = ["LowerToNGraph", "Lowerer", "OnnxToNGraph", "lower"]
 
 
 class LowerToNGraph(LoweringPass):
@@ -41,8 +41,8 @@ class OnnxToNGraph(Pipeline):
         return [
             Optimize(),
             UseInt8Kernels(inexact=self.int8),
-            *([HalfWeights()] if self.weights == "fp16" else []),
-            TuneForOpenVINO(),
+            *storing_weights_as(self.weights),
+            TuneForNGraph(),
             LowerToNGraph(),
             FoldCasts(),
             MergeEqualOps(),
@@ -50,4 +50,4 @@ class OnnxToNGraph(Pipeline):
         ]
 
 
-PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForOpenVINO)
+PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForNGraph)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import ngraph, onnx
@@ -28,6 +28,7 @@ from pycomp.dialects.core import (
     scalar,
     shape,
 )
+from pycomp.passes.last_bits import may_hold_ties
 from pycomp.passes.rewrite import Rules, sweep
 
 SAFE_WEIGHT = 64
@@ -41,7 +42,7 @@ on_integers, on_floats = Rules(), Rules()
 class UseInt8Kernels(ModulePass):
     """Run a quantized model on integer kernels, if those are exact for it on any CPU."""
 
-    name = "use-int8-kernels"
+    name = "use-ngraph-int8-kernels"
     inexact: bool = False
     """Use them even where a CPU without VNNI may saturate."""
 
@@ -104,7 +105,7 @@ def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None
     if (pair := _round_trip(op)) is None:
         return None
     x, scale, low, high = pair
-    if not _is_computed(x):  # an input may hold ties, which FakeQuantize rounds otherwise
+    if may_hold_ties(x, scale):  # FakeQuantize rounds them otherwise
         x = emit.mul(_steps(emit, x, emit.like(scale, x)), scale)
     return _fake_quantize(emit, x, low * scale, high * scale)
 
@@ -119,7 +120,7 @@ def round_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | No
 
 @on_integers
 def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value] | None:
-    if not _is_computed(op.x):
+    if may_hold_ties(op.x):
         return None
     axes = tuple(range(rank(op.x)))
     low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
@@ -130,16 +131,9 @@ def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Va
     return [emit.cast(steps, UINT8), scale, emit.cast(zero, UINT8)]
 
 
-def _is_computed(x: Value) -> bool:
-    """Whether its last bit is rounding error already, which makes exact division pointless."""
-    while (op := producer(x, onnx.Movement)) is not None:
-        x = op.operands[0]
-    return isinstance(x, OpResult)
-
-
 def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
-    quotient = emit.mul(x, emit.div(1, scale)) if _is_computed(x) else emit.div(x, scale)
-    return emit(onnx.Round(quotient))
+    is_exact = may_hold_ties(x, scalar(scale))
+    return emit(onnx.Round(emit.div(x, scale) if is_exact else emit.mul(x, emit.div(1, scale))))
 
 
 def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Value:
@@ -156,10 +150,11 @@ def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
     zero = sums.a_zero_point
     if dtype(sums.a) is not UINT8 or (zero and product(shape(zero)[-1:]) != 1):
         return None
+    totals = weights.array().sum(0)
+    if zero and 2 * LEVELS * abs(totals).max() > FLOAT32.exact_integers[1]:
+        return None  # the zero point's share would cancel against sums that are rounded already
     y = emit.reshape(_rows_times(emit, _unsigned_steps(emit, sums.a), weights), shape(op.result))
-    if zero is None:
-        return y
-    return emit.sub(y, emit.mul(emit.cast(zero, FLOAT32), weights.array().sum(0)))
+    return emit.sub(y, emit.mul(emit.cast(zero, FLOAT32), totals)) if zero else y
 
 
 def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:

@@ -91,8 +91,8 @@ def _is_bias(value: Value, y: Value) -> bool:
     return constant(value) is not None and shape(value) == shape(y)[-1:]
 
 
-class TuneForOpenVINO(RulePass):
+class TuneForNGraph(RulePass):
     """Use the forms of `onnx` ops that OpenVINO's CPU kernels run fastest."""
 
-    name = "tune-for-openvino"
+    name = "tune-for-ngraph"
     rules = tune

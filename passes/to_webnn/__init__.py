@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 
 from pycomp.passes.cleanup import MergeEqualOps
 from pycomp.passes.fold_casts import FoldCasts
-from pycomp.passes.half_weights import HalfWeights
+from pycomp.passes.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -25,7 +25,7 @@ from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
 from pycomp.passes.to_webnn.whole_numbers import stay_in_floats
 
-__all__ = ["PASSES", "AdaptToBrowser", "LowerToWebNN", "Lowerer", "OnnxToWebNN", "lower"]
+__all__ = ["AdaptToBrowser", "LowerToWebNN", "Lowerer", "OnnxToWebNN", "lower"]
 
 
 class LowerToWebNN(LoweringPass):
@@ -36,10 +36,10 @@ class LowerToWebNN(LoweringPass):
     builder = Lowerer
 
 
-class TuneWebNN(ModulePass):
+class TuneForWebNN(ModulePass):
     """Use quicker forms of the operators that browsers run slowly."""
 
-    name = "tune-webnn"
+    name = "tune-for-webnn"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         sweep(tidy + tune + stay_in_floats + channels_last, op)
@@ -49,7 +49,7 @@ class TuneWebNN(ModulePass):
 class SplitLargeWeights(ModulePass):
     """Cut weights of more than 128 MiB, and the operators that read them, into pieces."""
 
-    name = "split-large-weights"
+    name = "split-webnn-weights"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         sweep(split_readers, op)
@@ -88,9 +88,9 @@ class OnnxToWebNN(Pipeline):
     def passes(self) -> Sequence[ModulePass]:
         return [
             Optimize(),
-            *([HalfWeights()] if self.weights == "fp16" else []),
+            *storing_weights_as(self.weights),
             LowerToWebNN(),
-            TuneWebNN(),
+            TuneForWebNN(),
             SplitLargeWeights(),
             AvoidBrowserFaults(),
             FoldCasts(),
@@ -102,7 +102,7 @@ PASSES = (
     OnnxToWebNN,
     LowerToWebNN,
     AdaptToBrowser,
-    TuneWebNN,
+    TuneForWebNN,
     SplitLargeWeights,
     AvoidBrowserFaults,
 )

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
         validate,
         write,
     )
+    from pycomp.compiler.plugins import Extensions
     from pycomp.compiler.writing import Compiled
-    from pycomp.dialects.core.errors import CompileError, CompileWarning, Diagnostic
+    from pycomp.dialects.core.errors import CompileError, CompileWarning, Diagnostic, Node
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +25,8 @@ __all__ = [
     "CompileWarning",
     "Compiled",
     "Diagnostic",
+    "Extensions",
+    "Node",
     "compile",
     "load",
     "load_plugins",
@@ -38,7 +41,13 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """The compiler loads on first use, so that `pycomp --help` need not wait for it."""
+    if name == "testing":
+        return import_module("pycomp.testing")
     if name not in __all__:
         raise AttributeError(f"module 'pycomp' has no attribute {name!r}")
     errors = import_module("pycomp.dialects.core.errors")
     return getattr(errors if hasattr(errors, name) else import_module("pycomp.compiler.api"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "testing", "__version__"]

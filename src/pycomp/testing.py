@@ -1,21 +1,23 @@
-"""A test helper for authors of passes."""
+"""Helpers for testing passes and compiled files."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler import api, feeding
+from pycomp.compiler.check import runtimes
 from pycomp.compiler.check.execution import Build, execute
 from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.check.worker import Ran
 from pycomp.compiler.loading import ModelSource
 from pycomp.dialects.core import Array
 
-__all__ = ["assert_same_results"]
+__all__ = ["assert_same_results", "run_files"]
 
 
 def assert_same_results(
-    model: "ModelSource | ModuleOp",
+    source: "ModelSource | ModuleOp",
     pipeline: api.Passes,
     inputs: Mapping[str, Array] | None = None,
     *,
@@ -27,15 +29,15 @@ def assert_same_results(
 ) -> ModuleOp:
     """Assert that a pipeline keeps a model's results, and give the program that it made.
 
-    The model is a module, which stays as it is, or whatever `pycomp.load` takes. The interpreter
+    The source is a module, which stays as it is, or whatever `pycomp.load` takes. The interpreter
     runs it before the pipeline; the interpreter or, for lowered IR, the real runtime runs it after.
     """
     __tracebackhide__ = True
     build = Build(pipeline, api.load_plugins(plugins))
-    if isinstance(model, ModuleOp):
-        before = model
+    if isinstance(source, ModuleOp):
+        before = source
     else:
-        before = api.load(model, input_shapes=input_shapes, dims=dims, plugins=build.plugins)
+        before = api.load(source, input_shapes=input_shapes, dims=dims, plugins=build.plugins)
     build.apply(after := before.clone())
     verdict = check(
         before,
@@ -49,3 +51,10 @@ def assert_same_results(
     if verdict.faults:
         raise AssertionError("\n".join(map(str, with_blame(verdict, before, None, build))))
     return after
+
+
+def run_files(
+    target: str, folder: api.StrPath, stem: str, inputs: Mapping[str, Array]
+) -> list[Array]:
+    """Run compiled files once on their real runtime. The outputs come in the model's order."""
+    return runtimes.run_files(target, Path(folder), stem, inputs).outputs

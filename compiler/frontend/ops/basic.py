@@ -10,7 +10,9 @@ from pycomp.dialects.core import (
     FLOAT32,
     FLOAT64,
     INT64,
+    DType,
     Value,
+    constant,
     dtype,
     dtypes,
     known,
@@ -21,6 +23,7 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.passes.decompose.precision import widened
 
 _OPS = {op.name.partition(".")[2]: op for op in onnx.DIALECT.operations}
 _UPGRADED = (onnx.Pow, onnx.Min, onnx.Max)
@@ -37,7 +40,7 @@ directly(
 
 
 @converts("Constant")
-def constant(node: OnnxNode, emit: onnx.Builder) -> Value:
+def constant_node(node: OnnxNode, emit: onnx.Builder) -> Value:
     require(len(node.unread) == 1, "needs exactly one attribute")
     (form,) = node.unread
     supported("string" not in form, "strings are not supported")
@@ -73,18 +76,36 @@ def cast(node: OnnxNode, emit: onnx.Builder) -> Value:
     return emit(onnx.Cast(x, to=to, saturate=saturate))
 
 
-@converts("Min", "Max", "Sum", "Mean")
+@converts("Min", "Max", "Sum")
 def variadic(node: OnnxNode, emit: onnx.Builder) -> Value:
+    combine = {"Min": emit.min, "Max": emit.max, "Sum": emit.add}[node.op_type]
+    return reduce(combine, node.all_inputs())
+
+
+@converts("Mean")
+def mean(node: OnnxNode, emit: onnx.Builder) -> Value:
     operands = node.all_inputs()
-    total = reduce({"Min": emit.min, "Max": emit.max}.get(node.op_type, emit.add), operands)
-    return emit.div(total, len(operands)) if node.op_type == "Mean" else total
+    total = reduce(emit.add, (widened(emit, each) for each in operands))
+    return emit.cast(emit.div(total, len(operands)), dtype(operands[0]))
 
 
 @converts("Pow")
 def power(node: OnnxNode, emit: onnx.Builder) -> Value:
     base, exponent = node.input(0), node.input(1)
-    common = FLOAT64 if dtype(exponent).is_float and not dtype(base).is_float else dtype(base)
+    common = dtype(base)
+    if not common.is_float:
+        common = FLOAT64 if dtype(exponent).is_float else common
+    elif common.bits < 32 and not _survives(exponent, common):
+        common = FLOAT32
     return emit.cast(emit.pow(emit.cast(base, common), emit.cast(exponent, common)), dtype(base))
+
+
+def _survives(value: Value, to: DType) -> bool:
+    """Whether a cast to this type changes no element."""
+    data = constant(value)
+    return to.holds(dtype(value)) or (
+        data is not None and data.astype(to).astype(data.dtype) == data
+    )
 
 
 @converts("Clip")

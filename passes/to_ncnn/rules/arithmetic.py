@@ -4,6 +4,7 @@ import math
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, constant, dtype, scalar, size
+from pycomp.passes import last_bits
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -58,22 +59,9 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     if dtype(op.result).is_integer:
         return emit.unary("trunc", recipes.divide(emit, a, b))
-    if size(op.result) == 1 or _is_rounded(emit, op.result):
+    if size(op.result) == 1 or any(map(last_bits.rounds, last_bits.readers(emit, op.result))):
         return recipes.divide(emit, a, b)
     return emit.div(a, b)
-
-
-def _is_rounded(emit: Lowerer, value: Value, reach: int = 3) -> bool:
-    """Whether a float is about to become a whole number, which its last bit can decide."""
-    for user in emit.users(value):
-        if isinstance(user, onnx.Round | onnx.Floor | onnx.Ceil):
-            return True
-        if isinstance(user, onnx.Cast) and user.to.is_integer:
-            return True
-        passes_on = isinstance(user, onnx.Cast | onnx.Reshape | onnx.Add | onnx.Sub | onnx.Clip)
-        if reach and passes_on and _is_rounded(emit, user.results[0], reach - 1):
-            return True
-    return False
 
 
 @lower

@@ -1,24 +1,16 @@
 """Quantising activations in few layers. The shared decompositions take the other cases."""
 
-from xdsl.ir import OpResult
-
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, producer, rank
+from pycomp.passes.last_bits import may_hold_ties
 from pycomp.passes.to_ncnn import recipes, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
-
-
-def _has_rounding_errors(value: Value) -> bool:
-    """Whether arithmetic made it, so that it is pointless to divide it exactly."""
-    while (op := producer(value, onnx.OnnxOp)) and op.only_selects and op.operands:
-        value = op.operands[0]
-    return isinstance(value, OpResult) and isinstance(value.op, onnx.OnnxOp)
 
 
 @lower
 def quantize(op: onnx.QuantizeLinear, emit: Lowerer) -> Value | None:
     grid = weights.grid(op)
-    if grid is None or not _has_rounding_errors(op.x):
+    if grid is None or may_hold_ties(op.x, grid.step):
         return None
     with emit.full_precision(keep=False):  # 16 bits hold any integer of 8
         steps = emit.unary("round", emit.mul(emit[op.x], 1 / grid.step))
@@ -38,7 +30,7 @@ def dequantize(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
 
 @lower
 def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: Lowerer) -> list[Value] | None:
-    if not _has_rounding_errors(op.x):
+    if may_hold_ties(op.x):
         return None
     x = emit[op.x] if emit.batch(emit[op.x]) == 1 else emit.flat(emit[op.x])
     axes = tuple(range(rank(x)))

@@ -1,7 +1,6 @@
 """Elementwise arithmetic, comparisons and casts."""
 
 import math
-from collections.abc import Iterator
 
 from xdsl.ir import Operation
 
@@ -22,6 +21,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
+from pycomp.passes import last_bits
 from pycomp.passes.decompose.formulas import computed_in
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph import exact
@@ -163,7 +163,7 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
         quotient = exact.integer_quotient(emit, emit.cast(a, INT32), emit.cast(b, INT32))
         return emit.cast(quotient, dtype(a))
     is_power_of_two = abs(math.frexp(scalar(op.b) or 0)[0]) == 0.5
-    if is_power_of_two or not any(map(_is_stepwise, _readers(emit, op.result))):
+    if is_power_of_two or not any(map(_is_stepwise, last_bits.readers(emit, op.result))):
         return emit(ngraph.Divide(a, b))
     quotient = exact.float_quotient(emit, emit.cast(a, FLOAT32), emit.cast(b, FLOAT32))
     return with_known_sizes(_as_float(emit, quotient, dtype(a), rounds=True), op.result)
@@ -179,7 +179,7 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     if to.is_integer:
         return _narrowed(emit, x, to) if source.is_integer else emit.cast(x, to)
     supported(to.bits >= 16, f"OpenVINO does not round to {to} as ONNX does")
-    readers = _readers(emit, op.result)
+    readers = last_bits.readers(emit, op.result)
     shows = any(_is_stepwise(user) or isinstance(user, onnx.Cast) for user in readers)
     return _as_float(emit, x, to, rounds=shows and constant(op.input) is None)
 
@@ -194,15 +194,5 @@ def _as_float(emit: Lowerer, x: Value, to: DType, rounds: bool) -> Value:
 
 def _is_stepwise(op: Operation) -> bool:
     """Whether its result can jump when an operand is off by its last bit."""
-    if isinstance(op, onnx.Cast):
-        return not op.to.is_float
-    return isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round | onnx.Comparison | onnx.IsInf)
-
-
-def _readers(emit: Lowerer, value: Value, reach: int = 4) -> Iterator[Operation]:
-    """The ops that read a float's elements, at once or after others have moved them."""
-    for user in emit.users(value):
-        yield user
-        if reach and isinstance(user, onnx.OnnxOp) and user.only_selects:
-            for moved in (result for result in user.results if dtype(result).is_float):
-                yield from _readers(emit, moved, reach - 1)
+    tests_for_zero = isinstance(op, onnx.Cast) and op.to is BOOL
+    return last_bits.rounds(op) or tests_for_zero or isinstance(op, onnx.Comparison | onnx.IsInf)

@@ -12,7 +12,7 @@ func.func @main(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>) {
 
 // -----
 // An operand that its reader broadcasts is not expanded.
-// RUN: tune-webnn
+// RUN: tune-for-webnn
 // CHECK-NOT: webnn.expand
 // CHECK: webnn.add(%arg0, %arg1)
 func.func @main(%x: tensor<2x3xf32>, %row: tensor<3xf32>) -> tensor<2x3xf32> {
@@ -23,7 +23,7 @@ func.func @main(%x: tensor<2x3xf32>, %row: tensor<3xf32>) -> tensor<2x3xf32> {
 
 // -----
 // Whole numbers that fit a byte need no trip through one.
-// RUN: tune-webnn
+// RUN: tune-for-webnn
 // CHECK: %1 = webnn.clamp(%0)
 // CHECK-NEXT: func.return %1
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -36,7 +36,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 // Those that may not fit keep it.
-// RUN: tune-webnn
+// RUN: tune-for-webnn
 // CHECK: webnn.cast
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = webnn.roundEven(%x) : tensor<4xf32>

@@ -1,0 +1,73 @@
+"""From the `onnx` dialect to a simpler ONNX model that onnxruntime loads and computes alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value, constant, dtype, producer, scalar
+from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.decompose import decompose
+from pycomp.passes.half_weights import storing_weights_as
+from pycomp.passes.optimize import Optimize
+from pycomp.passes.rewrite import Pipeline, Rule, Rules, sweep
+
+__all__ = ["OnnxToOnnx"]
+
+_UNRELEASED = {onnx.Log1p, onnx.Expm1}
+"""Ops of opset 29, which onnxruntime refuses to load. The importer uses them for older ops too."""
+
+faults = Rules()
+
+
+@faults
+def lowest_mask(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
+    """onnxruntime gives zeros for a row whose mask is all the lowest float; Softmax does not."""
+    if op.mask is None or not _may_be_lowest(op.mask):
+        return None
+    lowest = dtype(op.mask).bounds[0]
+    is_lowest = emit.equal(op.mask, lowest)
+    return emit(op.but(mask=emit.where(is_lowest, emit.like(0.99 * lowest, op.mask), op.mask)))
+
+
+def _may_be_lowest(mask: Value) -> bool:
+    lowest = dtype(mask).bounds[0]
+    if (data := constant(mask)) is not None:
+        return data.extremes()[0] == lowest
+    choice = producer(mask, onnx.Where)
+    if choice and (test := producer(choice.condition, onnx.Equal)) and test.a is choice.y:
+        return _may_be_lowest(choice.x) or scalar(test.b) != lowest
+    return choice is None or _may_be_lowest(choice.x) or _may_be_lowest(choice.y)
+
+
+class AdaptToOnnxRuntime(ModulePass):
+    """Avoid the ops that onnxruntime does not load yet, or computes in a way of its own."""
+
+    name = "adapt-to-onnxruntime"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        rules = Rules()
+        rules.add(faults)
+        for rule in decompose:
+            if isinstance(rule, Rule) and _UNRELEASED.issuperset(rule.op_types):
+                rules.add(rule)
+        sweep(rules, op)
+
+
+@dataclass(frozen=True)
+class OnnxToOnnx(Pipeline):
+    """Simplify a model, and keep it ONNX."""
+
+    name = "onnx-to-onnx"
+    weights: str | None = None
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [
+            Optimize(),
+            AdaptToOnnxRuntime(),
+            MergeEqualOps(),
+            *storing_weights_as(self.weights),
+        ]
