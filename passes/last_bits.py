@@ -24,9 +24,10 @@ def readers(emit: Lower, value: Value, reach: int = 4) -> Iterator[Operation]:
 
 
 def _passes_on(op: Operation) -> bool:
-    if isinstance(op, onnx.Add | onnx.Sub | onnx.Mul):
-        return not isinstance(op, onnx.Mul) or any(map(scalar, op.operands))
-    return isinstance(op, onnx.OnnxOp) and (op.only_selects or isinstance(op, onnx.Cast))
+    if isinstance(op, onnx.Mul):
+        return any(map(scalar, op.operands))
+    keeps_errors = isinstance(op, onnx.Add | onnx.Sub | onnx.Div | onnx.Cast)
+    return keeps_errors or (isinstance(op, onnx.OnnxOp) and op.only_selects)
 
 
 def rounds(op: Operation) -> bool:

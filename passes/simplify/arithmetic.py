@@ -3,7 +3,7 @@
 import math
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, constant, dtype, producer, scalar, shape
+from pycomp.dialects.core import Value, constant, dtype, producer, product, scalar, shape
 from pycomp.passes.simplify import simplify
 
 
@@ -40,6 +40,15 @@ def division_by_power_of_two(op: onnx.Div, emit: onnx.Builder) -> Value | None:
     fraction, exponent = math.frexp(abs(divisor))
     is_exact = fraction == 0.5 and abs(exponent) < 14  # in the range of every float
     return emit.mul(op.a, 1 / divisor) if is_exact else None
+
+
+@simplify
+def lone_element(op: onnx.InstanceNormalization, emit: onnx.Builder) -> Value | None:
+    """It is its own mean. Kernels that scale before they subtract would leave a rest."""
+    dims = shape(op.input)
+    if product(dims[2:]) != 1 or not op.epsilon:
+        return None
+    return emit.expand(emit.reshape(op.bias, dims[1:]), dims)
 
 
 @simplify

@@ -14,6 +14,7 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.faults import AvoidNGraphFaults
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
 from pycomp.passes.to_ngraph.rules import lower
 from pycomp.passes.to_ngraph.tune import TuneForNGraph
@@ -46,8 +47,9 @@ class OnnxToNGraph(Pipeline):
             LowerToNGraph(),
             FoldCasts(),
             MergeEqualOps(),
+            AvoidNGraphFaults(),
             MaterializeConstants(),
         ]
 
 
-PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForNGraph)
+PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForNGraph, AvoidNGraphFaults)

@@ -1,9 +1,10 @@
-"""Reshapes that change nothing, but keep Chromium's own graph rewrites from going wrong."""
+"""Operators that change nothing, but keep Chromium's own graph rewrites from going wrong."""
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import OpResult
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import Value, producer, program, sole_producer, static_shape
+from pycomp.dialects.core import Value, dtype, producer, program, sole_producer, static_shape
 from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.builder import Builder
 
@@ -20,6 +21,31 @@ def shield_softmax(op: webnn.Softmax, emit: Builder) -> Value | None:
     if producer(op.input, webnn.Reshape):
         return None
     return emit(op.but(input=_barrier(emit, op.input)))
+
+
+@barriers
+def shield_square(op: webnn.Matmul, emit: Builder) -> Value | None:
+    """A transpose that is both factors is dropped for one of them."""
+    return emit(op.but(b=_barrier(emit, op.b))) if op.a is op.b else None
+
+
+@barriers
+def shield_shared_integers(
+    op: webnn.Add | webnn.Sub | webnn.Mul | webnn.Div, emit: Builder
+) -> Value | None:
+    """Integer arithmetic overwrites a reshaped operand, though others still read what it views."""
+    if dtype(op.result).is_float or not any(map(_views_shared_value, op.operands)):
+        return None
+    a, b = (emit(webnn.Max(x, x)) if _views_shared_value(x) else x for x in op.operands)
+    return emit(op.but(a=a, b=b))
+
+
+def _views_shared_value(value: Value) -> bool:
+    while view := sole_producer(value, webnn.Reshape):
+        value = view.input
+        if not value.has_one_use():
+            return isinstance(value, OpResult)
+    return False
 
 
 def separate_outputs(module: ModuleOp) -> None:

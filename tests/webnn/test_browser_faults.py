@@ -63,6 +63,13 @@ def quantized(emit, kind, x, scale, zero_point, dtype=UINT8):
     return emit(kind(x, emit.constant(scale), emit.constant(zero_point, dtype)))
 
 
+def arithmetic_on_a_view(emit, x):
+    shared = emit(webnn.ArgMax(x, 1, keep_dimensions=True))
+    raised = emit(webnn.Max(emit.reshape(shared, [4, 1, 1]), emit.constant(1, INT32)))
+    shifted = emit(webnn.Add(emit.reshape(shared, [1, 4]), emit.constant([-5], INT32)))
+    return [raised, emit(webnn.Min(shifted, shifted))]
+
+
 def requantized_maximum(emit, x):
     peak = emit(webnn.ReduceMax(quantized(emit, webnn.DequantizeLinear, x, 0.5, 3), (1,)))
     return quantized(emit, webnn.QuantizeLinear, peak, 2, 3)
@@ -98,6 +105,16 @@ FAULTS = {
         ),
         [IMAGE],
         lambda x: softmax(np.maximum(x, 0), 1),
+    ),
+    "a transpose times itself": Fault(
+        lambda emit, x: emit(webnn.Matmul(t := emit.transpose(x, [2, 0, 3, 1]), t)),
+        [random(4, 4, 2, 4)],
+        lambda x: (t := x.transpose(2, 0, 3, 1)) @ t,
+    ),
+    "integer arithmetic on a view of a shared value": Fault(
+        arithmetic_on_a_view,
+        [random(4, 3)],
+        lambda x: [x.argmax(1).reshape(4, 1, 1).clip(1), x.argmax(1)[None] - 5],
     ),
     "one value as two outputs": Fault(
         lambda emit, x: [emit(webnn.Abs(x))] * 2, [IMAGE], lambda x: [abs(x), abs(x)]

@@ -1,0 +1,30 @@
+"""Valid graphs that OpenVINO's own rewrites get wrong."""
+
+import pytest
+
+from tests.support import assert_matches, model, op_names, random
+
+
+def test_abs_of_a_joined_vector_leaves_its_other_readers_alone():
+    body = "j = Concat<axis=0>(x, c, x) i = Cast<to=3>(j) y = Abs(j)"
+    assert_matches(model(body, x="float[5]", c=random(5)), "ngraph", [[-1, 2, -3, 4, -5]])
+
+
+def test_a_scale_after_a_product_with_a_vector():
+    body = "p = MatMul(x, v) y = BatchNormalization(p, s, s, s, s)"
+    assert_matches(model(body, x="float[4,1,3,4,3]", v=random(3), s=[0.5]), "ngraph")
+
+
+@pytest.mark.parametrize("rows", ["3", "n"], ids=["static", "dynamic"])
+@pytest.mark.parametrize(("axis", "keep"), [(0, 0), (0, 1), (2, 0), (-1, 1)])
+@pytest.mark.parametrize("then", ["y = Sub(c, r)", "q = Relu(r) y = Add(q, c)", "y = PRelu(r, c)"])
+def test_a_constant_for_each_channel_after_a_reduction(rows, axis, keep, then):
+    channels = random(4) if (axis, keep) == (2, 0) else random(4, 1)
+    body = f"r = ReduceSum<keepdims={keep}>(x, axes) {then}"
+    proto = model(body, x=f"float[{rows},4,5]", axes=[axis], c=channels)
+    assert_matches(proto, "ngraph", sizes=[{"n": 3}])
+
+
+def test_other_reductions_stay_one_layer():
+    proto = model("r = ReduceSum(x, axes) y = Add(r, c)", x="float[3,4,5]", axes=[2], c=1.0)
+    assert op_names(assert_matches(proto, "ngraph")) == ["ngraph.ReduceSum", "ngraph.Add"]
