@@ -1,6 +1,7 @@
 """A refusal as one report: nodes grouped by op, then the flags that get past it."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -17,11 +18,13 @@ def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, A
     """`inputs` are the program's, as it was loaded from the file `model`."""
     grouped = [each for each in diagnostics if each.code == "unsupported" and each.node]
     about = f"{model}: " if model and model != "-" else ""
-    lines = [
-        f"error: {'' if Path(model).name in each.message else about}{each}"
-        for each in diagnostics
-        if each.code != "unsupported" or not each.node
-    ]
+    lines, counts = [], Counter[str]()
+    for each in (each for each in diagnostics if each.code != "unsupported" or not each.node):
+        counts[each.code] += 1
+        if each.code != "tensor" or counts["tensor"] <= _NAMES_SHOWN:  # one lost file spoils all
+            lines.append(f"error: {'' if Path(model).name in each.message else about}{each}")
+    if (more := counts["tensor"] - _NAMES_SHOWN) > 0:
+        lines.append(f"error: {about}{more} more tensors have faults; `pycomp validate` lists them")
     if grouped:
         count = len({each.node for each in grouped})
         lines += [

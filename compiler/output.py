@@ -58,6 +58,9 @@ def _restore(kept: Path, path: Path) -> None:
 @contextmanager
 def staged(folder: Path, stem: str, protected: Collection[Path] = ()) -> Iterator[StagedFiles]:
     """Files that are published if the block ends well. None may replace a `protected` one."""
+    if folder.is_file():
+        message = f"{folder} is a file, but the output goes into a folder"
+        raise CompileError(Diagnostic(message, hint="Name a folder with -o.", code="output"))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     staging = None
     try:

@@ -49,9 +49,11 @@ class Extensions:
         self.sources.append(path)
         members = list({id(member): member for member in vars(module).values()}.values())
         classes = [member for member in members if _is_users_class(member)]
-        for each in classes:
-            if issubclass(each, ModulePass) and self.passes.setdefault(each.name, each) is not each:
+        for each in (each for each in classes if issubclass(each, ModulePass)):
+            if self.passes.setdefault(each.name, each) is not each:
                 raise CompileError(f"{path}: a pass named {each.name!r} is defined twice")
+            if unset := _unset_class_variables(each):
+                raise CompileError(f"{path}: the pass {each.name} needs `{unset[0]} = ...`")
         ops = [each for each in classes if issubclass(each, Operation)]
         self.onnx_ops += [op for op in ops if getattr(op, "domain", "")]
         self.rules += [each for each in members if isinstance(each, Rules) and each.before]
@@ -76,6 +78,11 @@ def _is_users_class(member: object) -> bool:
         and isinstance(getattr(member, "name", None), str)
         and not inspect.isabstract(member)
     )
+
+
+def _unset_class_variables(kind: type) -> list[str]:
+    declared = (each for base in kind.__mro__ for each in inspect.get_annotations(base).items())
+    return [name for name, hint in declared if "ClassVar" in str(hint) and not hasattr(kind, name)]
 
 
 def _dialects(members: Sequence[object], ops: Sequence[type[Operation]]) -> list[Dialect]:

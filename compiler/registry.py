@@ -1,6 +1,7 @@
 """pycomp's dialects and passes by name. Each is imported when it is first asked for."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -87,4 +88,7 @@ def find_pass(name: str, extensions: Extensions) -> type[ModulePass]:
     if load := get_all_passes().get(name):
         return load()
     names = [*extensions.passes, *(each.name for each in own_passes())]
-    raise CompileError(unknown_name("pass or pipeline", name, names))
+    unknown = unknown_name("pass or pipeline", name, names)
+    targets = ", ".join(f"onnx-to-{target}" for target in BACKENDS)
+    hint = f"{unknown.hint} The targets are {targets}; `pycomp list` shows the rest."
+    raise CompileError(replace(unknown, hint=hint.strip()))

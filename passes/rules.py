@@ -6,7 +6,7 @@ import importlib
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar, get_args
@@ -49,11 +49,18 @@ class Rule(RewritePattern):
         emit.move_to(op)
         if (given := self.function(op, emit)) is None:
             return None
-        values: list[Value | None] = [given] if isinstance(given, SSAValue) else list(given)
+        values: list[Value | None] = [given] if isinstance(given, SSAValue) else self._listed(given)
         if len(values) != len(op.results):
             raise RuleError(f"{self.name} gave {len(values)} values for the results of {op.name}")
         if any(new is None and old.uses for new, old in zip(values, op.results, strict=True)):
             raise RuleError(f"{self.name} gave no value for a result of {op.name} that is used")
+        return values
+
+    def _listed(self, given: object) -> list[Value | None]:
+        values = list(given) if isinstance(given, Iterable) else [given]
+        if strays := [each for each in values if not isinstance(each, SSAValue | None)]:
+            what = "an op; insert it with emit(...)" if isinstance(given, Operation) else strays[0]
+            raise RuleError(f"{self.name} must return values, but gave {what}")
         return values
 
     def rewrite(self, op: Operation, emit: Emit) -> list[Value | None] | None:

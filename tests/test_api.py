@@ -1,4 +1,8 @@
-"""The Python API takes its arguments as people write them."""
+"""The Python API takes its arguments as people write them, and the examples keep to it."""
+
+import ast
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +10,7 @@ import pycomp
 from pycomp import testing
 from tests.support import model, needs, op_names, random
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 CHAIN = model("a = Relu(x) late = Neg(a) y = Exp(late)", x="float[n,3]")
 
 
@@ -15,7 +20,8 @@ def test_one_name_is_not_read_as_its_letters():
 
 
 def test_one_plugin_needs_no_list():
-    assert "fuse-hard-swish" in pycomp.load_plugins("examples/plugins/fuse_hard_swish.py").passes
+    plugin = str(EXAMPLES / "plugins/fuse_hard_swish.py")
+    assert "fuse-hard-swish" in pycomp.load_plugins(plugin).passes
 
 
 def test_a_pipeline_may_be_a_list_of_names():
@@ -36,3 +42,13 @@ def test_an_interface_file_of_a_later_version_is_refused(tmp_path):
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
     with needs("ngraph"), pytest.raises(pycomp.CompileError, match="has format 2"):
         testing.run_files("ngraph", tmp_path, "m", {"x": random(2, 3)})
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.py")), ids=lambda path: path.name)
+def test_examples_import_only_public_names(path):
+    imports = (
+        each for each in ast.walk(ast.parse(path.read_text())) if type(each) is ast.ImportFrom
+    )
+    for each in imports:
+        if each.module.startswith("pycomp") and each.module != "pycomp.dialects":
+            assert {alias.name for alias in each.names} <= set(import_module(each.module).__all__)

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 
 import pycomp
 
@@ -51,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = import_module(f"{__name__}.{name}")
         parser = _parser(name, command.__doc__ or "")
         command.add_arguments(parser)
+        if name == "compile" and words and (meant := _mistyped_command(words[0])):
+            parser.error(f"{words[0]!r} is no file and no command; did you mean {meant!r}?")
         args = parser.parse_args(words)
         args.parser = parser
         from pycomp.compiler.cli.reporting import reporting
@@ -74,6 +77,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BUG
 
 
+def _mistyped_command(word: str) -> str | None:
+    if not word.isalpha() or Path(word).exists():
+        return None
+    import difflib
+
+    return next(iter(difflib.get_close_matches(word, _COMMANDS)), None)
+
+
 def _parser(name: str, description: str) -> argparse.ArgumentParser:
     others = "".join(f"\n  pycomp {each:9} {what}" for each, what in _COMMANDS.items())
     parser = argparse.ArgumentParser(
@@ -84,6 +95,6 @@ def _parser(name: str, description: str) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     if name == "compile":
-        parser.usage = "pycomp MODEL [--pipeline PASSES] [-o DIR] [options]"
+        parser.usage = "pycomp MODEL [--pipeline PASSES] [-o DIR] [options], or pycomp --help"
         parser.add_argument("--version", action="version", version=f"pycomp {pycomp.__version__}")
     return parser

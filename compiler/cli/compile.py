@@ -19,6 +19,8 @@ from pycomp.compiler.cli import check, options
 if TYPE_CHECKING:
     from pycomp.compiler.writing import Compiled
 
+_PIPELINES = "--pipeline onnx-to-webnn (or -ngraph, -ncnn)"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder for the files")
@@ -50,9 +52,7 @@ def run(args: argparse.Namespace) -> int:
     args.flush_warnings()
     if args.output is None:
         print(api.to_text(module), end="", flush=True)
-        wanted = (
-            "-o DIR" if args.pipeline else "--pipeline onnx-to-webnn (or -ngraph, -ncnn) -o DIR"
-        )
+        wanted = "-o DIR" if args.pipeline else f"{_PIPELINES} -o DIR"
         print(f"pycomp: this is the IR; add {wanted} to get files", file=sys.stderr)
         return 0
     plugins = program.extensions(args)
@@ -62,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
         )
     args.flush_warnings()
     print(_summary(compiled), file=sys.stderr)
+    if not args.pipeline and compiled.files[0].suffix == ".onnx":
+        print(f"note: this is ONNX again; add {_PIPELINES} for a runtime", file=sys.stderr)
     return check.run(args, compiled) if args.check else 0
 
 

@@ -7,6 +7,13 @@ from pathlib import Path
 Size = int | str | None
 
 
+class _JoinWithCommas(argparse.Action):
+    def __call__(
+        self, parser: object, args: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        setattr(args, self.dest, f"{getattr(args, self.dest)},{value}".removeprefix(","))
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model",
@@ -28,6 +35,7 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-p",
         "--pipeline",
+        action=_JoinWithCommas,
         default="",
         metavar="PASSES",
         help="onnx-to-webnn, onnx-to-ngraph, onnx-to-ncnn, onnx-to-onnx, or passes separated by "

@@ -1,7 +1,7 @@
 """From a model to a program: check it, bind its sizes, import it, and cut it where asked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from xdsl.dialects import func
@@ -84,7 +84,14 @@ def _check_cuts(graph: pb.GraphProto, options: ImportOptions) -> None:
         return
     values = [info.name for info in graph.input] + [n for node in graph.node for n in node.output]
     if missing := [name for name in (*options.start_at, *options.stop_at) if name not in values]:
-        raise CompileError(*(unknown_name("value", name, values) for name in missing))
+        raise CompileError(*(_no_value(name, graph, values) for name in missing))
+
+
+def _no_value(name: str, graph: pb.GraphProto, values: Sequence[str]) -> Diagnostic:
+    unknown = unknown_name("value", name, values)
+    if outputs := [value for node in graph.node if node.name == name for value in node.output]:
+        return replace(unknown, hint=f"That is a node; it gives {', '.join(map(repr, outputs))}.")
+    return unknown
 
 
 def _drop_unused_inputs(block: Block, names: Sequence[str]) -> list[str]:

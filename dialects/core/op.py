@@ -6,7 +6,7 @@ import inspect
 from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast, dataclass_transform, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_origin
 
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
@@ -173,7 +173,11 @@ class Op(_Declared):
 
     def _inferred(self) -> Sequence[Attribute]:
         types = self.infer()
-        return types if isinstance(types, list | tuple) else [cast(Attribute, types)]
+        if isinstance(types, list | tuple):
+            return types
+        if not isinstance(types, Attribute):
+            raise VerifyException(f"the infer() of {self.name} must return a type, such as x.type")
+        return [types]
 
     def _check_operands(self) -> None:
         slots, fields = self.slots, self.operand_fields

@@ -15,6 +15,7 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import (
     CompileError,
+    Diagnostic,
     DType,
     Value,
     dtype,
@@ -38,8 +39,11 @@ class LoweringPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = self.builder.target
-        if op.attributes.get(program.TARGET) == StringAttr(target):
-            return
+        if isinstance(done := op.attributes.get(program.TARGET), StringAttr):
+            if done.data == target:
+                return
+            message = f"the program is lowered to {done.data} already, so it cannot become {target}"
+            raise CompileError(Diagnostic(message, hint="Compile the model once for each target."))
         block, inputs, outputs = program.body(op), program.inputs(op), program.outputs(op)
         names = {port.value: port.name for port in [*outputs, *inputs]}
         emit = self.builder(program.main(op))

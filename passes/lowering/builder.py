@@ -72,6 +72,10 @@ class Lower(Emit):
             values += self._replaced.get(each, ())
         return [user for each in values for user in users(each)]
 
+    def reads_source(self, op: Operation) -> bool:
+        """Whether an operand is a value of the `onnx` graph, where its counterpart belongs."""
+        return not self.counterparts.keys().isdisjoint(map(self.resolve, op.operands))
+
     def element_type(self, source: DType) -> DType:
         supported(source in self.element_types, f"{self.target} has no {source} tensors")
         return self.element_types[source]

@@ -83,6 +83,10 @@ def test_sizes_are_bound_in_textual_ir_too(pycomp):
         (f"{WEBNN} --input-shape x=1,65", "fixes axis 1 at 64"),
         (f"{WEBNN} --input-shape x=1,64 --override-dim batch=2", "batch is also given as 2"),
         ("m.onnx --pipeline onnx-to-webn", "Did you mean 'onnx-to-webnn'?"),
+        ("m.onnx --pipeline openvino", "onnx-to-ngraph"),
+        ("m.onnx -p onnx-to-ngraph -p onnx-to-ncnn -o out", "once for each target"),
+        (f"{WEBNN} --override-dim batch=1,width=2", "repeat the flag"),
+        ("m.onnx -p onnx-to-ngraph -o m.onnx", "m.onnx is a file"),
         ("m.onnx --stop-at tt", "Did you mean 't'?"),
         ("absent.onnx", "cannot read absent.onnx"),
         ("m.onnx --pipeline onnx-to-onnx -o .", "would overwrite the input"),
@@ -98,6 +102,30 @@ def test_a_refusal_says_what_to_do_and_writes_nothing(pycomp, line, words):
 )
 def test_wrong_usage(pycomp, line):
     assert "usage:" in pycomp(line, status=2).err
+
+
+def test_a_mistyped_command_suggests_the_right_one(pycomp):
+    assert "did you mean 'validate'?" in pycomp("valdate m.onnx", status=2).err
+
+
+def test_without_a_pipeline_the_summary_says_what_was_written(pycomp):
+    assert "this is ONNX again" in pycomp("m.onnx -o out").err
+
+
+def test_a_cut_at_a_node_names_its_values(pycomp):
+    proto = model("[first] t = Relu(x) y = Neg(t)", x="float[3]")
+    assert "it gives 't'" in pycomp("m.onnx --stop-at first", proto, status=1).err
+
+
+def test_a_lost_data_file_is_not_reported_for_every_weight(pycomp):
+    weights = {f"w{index}": random(300, seed=index) for index in range(20)}
+    proto = model(f"y = Sum(x, {', '.join(weights)})", x="float[300]", **weights)
+    onnx.save(proto, "split.onnx", save_as_external_data=True, location="split.data")
+    Path("split.data").unlink()
+    said = pycomp("split.onnx", status=1).err.splitlines()
+    assert len(said) == 5
+    assert "'split.data', which is missing" in said[0]
+    assert "16 more" in said[-1]
 
 
 def test_without_a_folder_the_ir_is_printed(pycomp):

@@ -121,7 +121,7 @@ def test_integer_products(zero_point):
 
 def test_computed_values_are_quantized_in_few_layers():
     body = """
-        a = Neg(x) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)
+        a = Sin(x) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)
         codes, scale, zero_point = DynamicQuantizeLinear(a)
     """
     proto = model(body, x="float[4,50]", step=0.013, zero=np.int8(-9))

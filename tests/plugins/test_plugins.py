@@ -6,7 +6,7 @@ from textwrap import dedent
 import onnx
 import pytest
 
-from tests.support import model
+from tests.support import model, node
 from tests.text.command import pycomp
 
 PRELUDE = """\
@@ -124,9 +124,20 @@ class Mine(RulePass):
         (RULE.format("return op.inptu"), "return op.inptu", "my-pass"),
         (RULE.format("return emit.reshape(op.input, [7])"), "return emit.reshape", "my-pass"),
         (RULE.format("return emit.reshape(op.input, [6])"), "@rules", "gave float32[6]"),
+        (RULE.format("return onnx.Neg(op.input)"), "@rules", "insert it with emit(...)"),
+        (RULE.format("return True"), "@rules", "must return values, but gave True"),
         ("@decompose\ndef mine(op: onnx.Relu, emit): ...", "@decompose", "Rules(before="),
     ],
-    ids=["syntax", "import", "typo", "type rule", "wrong result", "our own set"],
+    ids=[
+        "syntax",
+        "import",
+        "typo",
+        "type rule",
+        "wrong result",
+        "an op",
+        "no value",
+        "our own set",
+    ],
 )
 def test_an_error_shows_the_users_line(run, code, line, words):
     status, _, errors = run(code, "--pipeline", "my-pass")
@@ -135,6 +146,47 @@ def test_an_error_shows_the_users_line(run, code, line, words):
     assert f"my plugin.py:{number}: {line}" in errors
     assert words in errors
     assert "Traceback" not in errors
+
+
+def test_a_lowering_rule_that_forgets_to_lower_its_operand_is_told_so(run):
+    plugin = """
+        from pycomp.dialects import webnn
+        from pycomp.passes.to_webnn import Lowerer, lower
+        mine = Rules(before=lower)
+
+        @mine
+        def relu(op: onnx.Relu, emit: Lowerer):
+            return emit(webnn.Relu(op.input))
+    """
+    status, _, errors = run(plugin, "--pipeline", "onnx-to-webnn")
+    assert status == 1
+    assert "write emit[operand]" in errors
+    assert "my plugin.py:" in errors
+
+
+def test_a_pass_without_its_rules_is_named(run):
+    status, _, errors = run("class Mine(RulePass):\n    name = 'mine'", "--pipeline", "mine")
+    assert status == 1
+    assert "the pass mine needs `rules = ...`" in errors
+
+
+@pytest.mark.parametrize("result", ["None", "self.x"])
+def test_a_type_rule_must_return_a_type(run, result):
+    onnx.save(node("com.example.Mine", "float[2]"), "m.onnx")
+    plugin = f"""
+        from pycomp.dialects.core import Value
+
+        class Mine(onnx.OnnxOp):
+            name = "example.Mine"
+            domain = "com.example"
+            x: Value
+
+            def infer(self):
+                return {result}
+    """
+    status, _, errors = run(plugin)
+    assert status == 1
+    assert "the infer() of example.Mine must return a type" in errors
 
 
 def test_a_pass_that_breaks_the_program_is_named(run):
