@@ -56,7 +56,7 @@ class Rule(RewritePattern):
             raise RuleError(f"{self.name} gave no value for a result of {op.name} that is used")
         return values
 
-    def _listed(self, given: object) -> list[Value | None]:
+    def _listed(self, given: Any) -> list[Value | None]:
         values = list(given) if isinstance(given, Iterable) else [given]
         if strays := [each for each in values if not isinstance(each, SSAValue | None)]:
             what = "an op; insert it with emit(...)" if isinstance(given, Operation) else strays[0]

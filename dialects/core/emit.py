@@ -1,16 +1,20 @@
 """Adding ops to a program."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeAlias
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Operation
 
 from pycomp.dialects.core.data import TensorData
+from pycomp.dialects.core.dims import Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.interfaces import Constant, ConstantOp
-from pycomp.dialects.core.types import Value
+from pycomp.dialects.core.types import Value, dtype
+
+Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
+"""A value, or a number, array or size that takes the type of the operand beside it."""
 
 
 class Emit:
@@ -41,3 +45,18 @@ class Emit:
     def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
         data = values if isinstance(values, TensorData) else TensorData.of(values, dtype)
         return self(self.constant_op(value=data.astype(dtype or data.dtype)))
+
+
+class EmitWithNumbers(Emit):
+    """The base of builders whose helpers take an `Operand`."""
+
+    def like(self, operand: Operand, other: Value) -> Value:
+        """The operand as a value, of the other's element type unless it is a value already."""
+        if isinstance(operand, Value):
+            return operand
+        return self.constant(int(operand) if isinstance(operand, Sym) else operand, dtype(other))
+
+    def binary(self, kind: Callable[[Value, Value], Operation], a: Operand, b: Operand) -> Value:
+        typed = a if isinstance(a, Value) else b
+        assert isinstance(typed, Value)
+        return self(kind(self.like(a, typed), self.like(b, typed)))

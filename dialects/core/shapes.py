@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from xdsl.ir import Attribute
 
-from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal
+from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal, unknown
 from pycomp.dialects.core.dtypes import Array, DType
 from pycomp.dialects.core.errors import require, supported
-from pycomp.dialects.core.types import Typed, dtype
+from pycomp.dialects.core.types import Typed, dtype, rank, shape, tensor
 
 MAX_INDICES = 1 << 26
 
@@ -107,3 +108,10 @@ def index_table(count: int) -> Array:
     """0, 1, 2 and so on, for a rule to store. The rule declines if that is too much."""
     supported(count <= MAX_INDICES, f"it needs {count} stored indices; the limit is {MAX_INDICES}")
     return np.arange(count)
+
+
+def either(a: Typed, b: Typed) -> Attribute:
+    """The type of a value that is one of two."""
+    supported(rank(a) == rank(b), "the rank of a result depends on the path that is taken")
+    dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
+    return tensor(common_dtype(a, b), dims)

@@ -9,17 +9,15 @@ from pycomp.dialects.core import (
     INT64,
     Terminator,
     Value,
-    common_dtype,
     dtype,
     program,
-    rank,
     require,
     shape,
     size,
-    supported,
     tensor,
 )
 from pycomp.dialects.core.dims import may_equal, unknown
+from pycomp.dialects.core.shapes import either
 from pycomp.dialects.core.types import compatible
 from pycomp.dialects.ngraph.base import Layer
 
@@ -42,13 +40,6 @@ def _require_flag(value: Value) -> None:
     require(dtype(value) is BOOL and may_equal(size(value), 1), "a condition must be one boolean")
 
 
-def _either(a: Value, b: Value) -> Attribute:
-    """The type of a value that is one of two."""
-    supported(rank(a) == rank(b), "OpenVINO needs a value to have one rank on every path")
-    dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
-    return tensor(common_dtype(a, b), dims)
-
-
 class If(Layer, opset=8):
     """Runs one of two bodies."""
 
@@ -61,7 +52,7 @@ class If(Layer, opset=8):
         then, otherwise = _results(self.then_body), _results(self.else_body)
         require(not any(body.block.args for body in self.regions), "a branch takes no arguments")
         require(len(then) == len(otherwise), "both branches must give as many values")
-        return list(map(_either, then, otherwise))
+        return list(map(either, then, otherwise))
 
 
 class Loop(Layer, opset=5):
@@ -85,7 +76,7 @@ class Loop(Layer, opset=5):
         _require_flag(self.condition)
         _require_flag(results[0])
         carried, slices = results[1 : count + 1], results[count + 1 :]
-        types = list(map(_either, self.initial, carried))
+        types = list(map(either, self.initial, carried))
         require(all(map(compatible, types, arguments[1:])), "the body must take what is carried")
         require(all(shape(each)[:1] == (1,) for each in slices), "a slice must have a first size 1")
         return types + [tensor(dtype(each), [unknown(), *shape(each)[1:]]) for each in slices]

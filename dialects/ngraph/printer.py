@@ -28,10 +28,11 @@ from pycomp.dialects.core import (
     program,
     shape,
 )
+from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
 from pycomp.dialects.ngraph.control_flow import If, Loop
 from pycomp.dialects.ngraph.conversion import Const, Convert
-from pycomp.dialects.ngraph.tensor_names import TensorNames, UniqueNames, writable
+from pycomp.dialects.ngraph.tensor_names import TensorNames, writable
 from pycomp.dialects.ngraph.verifier import verify_graph
 
 __all__ = ["OpenVINO"]

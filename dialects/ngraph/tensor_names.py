@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from pycomp.dialects.core import Value
+from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.program import Port
 
 # XML 1.0 has no way to write the control characters, and a final backslash would escape the
@@ -13,21 +14,6 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]
 
 def writable(name: str) -> str:
     return _UNWRITABLE.sub("_", name) or "_"
-
-
-class UniqueNames:
-    """Gives out each name once; a repeated one gets a number."""
-
-    def __init__(self, reserved: Iterable[str] = ()) -> None:
-        self._counts = dict.fromkeys(reserved, 0)
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self._counts:
-            self._counts[wanted] += 1
-            name = f"{wanted}_{self._counts[wanted]}"
-        self._counts[name] = 0
-        return name
 
 
 class TensorNames:

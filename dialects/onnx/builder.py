@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,6 @@ from pycomp.dialects.core import (
     INT64,
     Dim,
     DType,
-    Emit,
     Sym,
     TensorData,
     Unsupported,
@@ -23,20 +21,19 @@ from pycomp.dialects.core import (
     symbol,
 )
 from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.dialects.core.shapes import index_table, normalize_axis
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx import binary, folding, linear, movement, reduction, slicing
 from pycomp.dialects.onnx.base import OnnxOp
 from pycomp.dialects.onnx.constants import Constant, Sizes
-from pycomp.dialects.onnx.elementwise import Binary, Cast, Clip, Where
+from pycomp.dialects.onnx.elementwise import Cast, Clip, Where
 
-Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
-"""A value, or a number, array or size that takes the type of the operand beside it."""
 END = 2**63 - 1
 """As the end of a slice, the end of the axis; `-END` is its start, for negative steps."""
 
 
-class Builder(Emit):
+class Builder(EmitWithNumbers):
     constant_op = Constant
     folds_weights = True
 
@@ -84,15 +81,9 @@ class Builder(Emit):
         raise Unsupported("needs a size that depends on data")
 
     def like(self, operand: Operand, other: Value) -> Value:
-        """The operand as a value, of the other's element type unless it is a value already."""
         if isinstance(operand, Sym):
             return self.cast(self.sizes([operand], dims=()), dtype(other))
-        return operand if isinstance(operand, SSAValue) else self.constant(operand, dtype(other))
-
-    def binary(self, kind: type[Binary], a: Operand, b: Operand) -> Value:
-        typed = a if isinstance(a, SSAValue) else b
-        assert isinstance(typed, SSAValue)
-        return self(kind(self.like(a, typed), self.like(b, typed)))
+        return super().like(operand, other)
 
     def add(self, a: Operand, b: Operand) -> Value:
         return self.binary(binary.Add, a, b)

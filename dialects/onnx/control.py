@@ -12,18 +12,16 @@ from pycomp.dialects.core import (
     Dim,
     Sym,
     Value,
-    common_dtype,
     dtype,
     program,
-    rank,
     require,
     scalar,
     shape,
-    supported,
     tensor,
 )
 from pycomp.dialects.core.dims import is_unknown, maximum, symbols, unknown
-from pycomp.dialects.core.types import Typed, compatible, is_ranked
+from pycomp.dialects.core.shapes import either
+from pycomp.dialects.core.types import compatible, is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Yield
 from pycomp.dialects.onnx.builder import END
 from pycomp.dialects.onnx.constants import sizes
@@ -39,13 +37,6 @@ def yielded(region: Region) -> Sequence[Value]:
     ends_well = len(region.blocks) == 1 and isinstance(region.block.last_op, Yield)
     require(ends_well, "a subgraph must be one block that ends in onnx.Yield")
     return program.returned(region.block)
-
-
-def either(a: Typed, b: Typed) -> Attribute:
-    """The type of a value that is one of two."""
-    supported(rank(a) == rank(b), "the rank of a result depends on the path that is taken")
-    dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
-    return tensor(common_dtype(a, b), dims)
 
 
 def _depends_on_data(*dims: Dim) -> bool:

@@ -24,12 +24,10 @@ from pycomp.dialects.core import (
     shape,
 )
 from pycomp.dialects.core.dims import Call, Factor, symbols
-from pycomp.dialects.ngraph.binary import Binary
+from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.lowering import Lower
 
-Operand = Value | ArrayLike
-"""A lowered value, or a number that takes the type of the operand beside it."""
 _Shown = tuple[Dim, Value, int]
 """A size, and the value and axis that have it."""
 
@@ -38,7 +36,7 @@ def _axes_of(values: Iterable[Value]) -> Iterator[_Shown]:
     return ((dim, value, axis) for value in values for axis, dim in enumerate(shape(value)))
 
 
-class Lowerer(Lower):
+class Lowerer(Lower, EmitWithNumbers):
     target = "ngraph"
     constant_op = ngraph.Const
     # A float64 port would run as float32 all the same, and lose its infinities on the way.
@@ -72,14 +70,6 @@ class Lowerer(Lower):
     def sized(self, op: Operation) -> list[Value]:
         """Insert the op that replaces the one at hand, with all that was known of its sizes."""
         return list(map(with_known_sizes, self.results(op), self.anchor.results))
-
-    def like(self, operand: Operand, other: Value) -> Value:
-        return operand if isinstance(operand, SSAValue) else self.constant(operand, dtype(other))
-
-    def binary(self, kind: type[Binary], a: Operand, b: Operand) -> Value:
-        typed = a if isinstance(a, SSAValue) else b
-        assert isinstance(typed, SSAValue)
-        return self(kind(self.like(a, typed), self.like(b, typed)))
 
     def add(self, a: Operand, b: Operand) -> Value:
         return self.binary(ngraph.Add, a, b)

@@ -28,31 +28,23 @@ from pycomp.dialects.core import (
     Array,
     Dim,
     DType,
-    Emit,
     Unsupported,
     Value,
     dtype,
     rank,
     static_shape,
 )
+from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.dialects.core.shapes import with_size
 from pycomp.passes.lowering import Lower
 
 _MOST_PARTS = 8192
-Operand = Value | ArrayLike
-"""Numbers become a constant with the data type of the operand beside them."""
 
 
-class Builder(Emit):
+class Builder(EmitWithNumbers):
     """A helper emits nothing where it would change nothing."""
 
     constant_op = webnn.Constant
-
-    def like(self, operand: Operand, other: Value) -> Value:
-        return operand if isinstance(operand, Value) else self.constant(operand, dtype(other))
-
-    def binary(self, kind: type[webnn.Binary], a: Value, b: Operand) -> Value:
-        return self(kind(a, self.like(b, a)))
 
     def add(self, a: Value, b: Operand) -> Value:
         return a if _is_all(b, 0) else self.binary(webnn.Add, a, b)

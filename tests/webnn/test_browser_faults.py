@@ -116,6 +116,11 @@ FAULTS = {
         [random(4, 3)],
         lambda x: [x.argmax(1).reshape(4, 1, 1).clip(1), x.argmax(1)[None] - 5],
     ),
+    "the minimum of a product with zero and a constant": Fault(
+        lambda emit, x: emit(webnn.Min(emit.mul(x, 0), emit.constant(floats(-1, 2)[None]))),
+        [random(3, 2)],
+        lambda x: np.minimum(x * 0, [-1, 2]),
+    ),
     "one value as two outputs": Fault(
         lambda emit, x: [emit(webnn.Abs(x))] * 2, [IMAGE], lambda x: [abs(x), abs(x)]
     ),

@@ -32,9 +32,9 @@ from pycomp.dialects.core import (
     warn,
 )
 from pycomp.dialects.core.dims import symbols
-from pycomp.dialects.core.shapes import normalize_axis, unify
+from pycomp.dialects.core.shapes import either, normalize_axis, unify
 from pycomp.dialects.core.types import is_ranked
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, either, yielded
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
 from pycomp.passes.editing import erase
 
 _BRANCHES = ("then_branch", "else_branch")

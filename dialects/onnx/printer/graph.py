@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, MutableMapping, Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -29,6 +29,7 @@ from pycomp.dialects.core import (
     shape,
 )
 from pycomp.dialects.core.dims import at_least, symbols
+from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx.printer import nodes, opaque
 from pycomp.dialects.onnx.printer.types import type_proto
@@ -37,7 +38,7 @@ from pycomp.dialects.onnx.printer.types import type_proto
 def build_model(module: ModuleOp) -> tuple[ModelProto, dict[str, TensorData]]:
     """The model in the oldest opset that has all its ops, and its weights by name."""
     inputs, outputs = program.inputs(module), program.outputs(module)
-    shared = _Shared(_Names(port.name for port in (*inputs, *outputs)))
+    shared = _Shared(UniqueNames(port.name for port in (*inputs, *outputs)))
     shared.plan(program.body(module))
     shared.values = {port.value: port.name for port in (*reversed(outputs), *inputs)}
     model = ModelProto(producer_name="pycomp")
@@ -62,27 +63,12 @@ def build_model(module: ModuleOp) -> tuple[ModelProto, dict[str, TensorData]]:
     return model, {name: data for data, name in shared.weights.items()}
 
 
-class _Names:
-    """Gives out each name once; a repeated one gets a number."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._counts = dict.fromkeys(("", *taken), 0)
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self._counts:
-            self._counts[wanted] += 1
-            name = f"{wanted}_{self._counts[wanted]}"
-        self._counts[name] = 0
-        return name
-
-
 @dataclass
 class _Shared:
     """What a graph and its subgraphs have in common."""
 
-    value_names: _Names
-    node_names: _Names = field(default_factory=_Names)
+    value_names: UniqueNames
+    node_names: UniqueNames = field(default_factory=UniqueNames)
     values: dict[Value, str] = field(default_factory=dict)
     weights: dict[TensorData, str] = field(default_factory=dict)
     axes: dict[Dim, tuple[Value, int]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from pycomp.dialects.core import (
     dtype,
     producer,
     rank,
+    scalar,
     size,
     static_shape,
     users,
@@ -96,3 +97,13 @@ def constant_bound_second(op: webnn.Max | webnn.Min, emit: Builder) -> Value | N
     if constant(op.a) and rank(op.a) and not constant(op.b):
         return emit(op.but(a=op.b, b=op.a))
     return None
+
+
+@faults
+def always_zero(op: webnn.Mul | webnn.Div, emit: Builder) -> Value | None:
+    """It is replaced by a one-element constant, with the same effect."""
+    zero, x = (op.b, op.a) if isinstance(op, webnn.Mul) and constant(op.b) else (op.a, op.b)
+    if scalar(zero) != 0 or constant(x) or not dtype(x).is_float:
+        return None
+    factor = x if isinstance(op, webnn.Mul) else emit.binary(webnn.Div, 1, x)
+    return emit.expand(emit.sub(factor, factor), static_shape(op.result))

@@ -17,8 +17,9 @@ from pycomp.dialects.core import (
     scalar,
     static_shape,
 )
+from pycomp.dialects.core.emit import Operand
 from pycomp.dialects.webnn.weights import quantized_weight
-from pycomp.passes.to_webnn.builder import Builder, Operand
+from pycomp.passes.to_webnn.builder import Builder
 from pycomp.passes.to_webnn.faults import faults
 
 
