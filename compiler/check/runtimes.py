@@ -139,6 +139,8 @@ def _as_onnx(target: str, port: Port, array: Array, sizes: Mapping[str, int]) ->
     found = zip(reversed(port["shape"]), reversed(array.shape), strict=False)
     sizes = {dim: size for dim, size in found if isinstance(dim, str)} | dict(sizes)
     promised, dims = _sized(port["shape"], sizes), _sized(port["onnx_shape"], sizes)
+    if dims.count(-1) > 1 and len(dims) == len(promised):  # the runtime knew more of the sizes
+        dims = promised
     fits = dims.count(-1) == 1 or (-1 not in dims and math.prod(dims) == array.size)
     if not fits or [n for n in promised if abs(n) != 1] != [n for n in array.shape if n != 1]:
         why = f"the output {port['name']!r} has the shape {list(array.shape)}, not {port['shape']}"

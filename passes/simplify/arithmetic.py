@@ -43,12 +43,20 @@ def division_by_power_of_two(op: onnx.Div, emit: onnx.Builder) -> Value | None:
 
 
 @simplify
-def lone_element(op: onnx.InstanceNormalization, emit: onnx.Builder) -> Value | None:
+def instance_of_one_element(op: onnx.InstanceNormalization, emit: onnx.Builder) -> Value | None:
     """It is its own mean. Kernels that scale before they subtract would leave a rest."""
     dims = shape(op.input)
     if product(dims[2:]) != 1 or not op.epsilon:
         return None
     return emit.expand(emit.reshape(op.bias, dims[1:]), dims)
+
+
+@simplify
+def layer_of_one_element(op: onnx.LayerNormalization, emit: onnx.Builder) -> Value | None:
+    dims = shape(op.input)
+    if product(dims[op.axis :]) != 1 or not op.epsilon:
+        return None
+    return emit.expand(op.bias or emit.like(0, op.input), dims)
 
 
 @simplify

@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     Shape,
     Sym,
     TensorData,
+    Unsupported,
     Value,
     broadcast,
     product,
@@ -21,7 +22,7 @@ from pycomp.dialects.core import (
     shape,
     size,
 )
-from pycomp.dialects.core.dims import terms_of
+from pycomp.dialects.core.dims import Call, at_least, symbols, terms_of
 from pycomp.dialects.core.shapes import index_table, with_rank, with_size
 from pycomp.passes.rules import Rules
 from pycomp.passes.to_ncnn import views
@@ -174,6 +175,11 @@ class Lowerer(Blobs):
 
     def _count(self, factor: Sym) -> Value:
         """Counts one more, since the factor can be 0 and a blob cannot be empty."""
+        if isinstance(call := factor.factor, Call) and not at_least(factor, 0):
+            if call.function == "floordiv":
+                raise Unsupported("divides a size that may be negative", symbols([factor]))
+            extreme: ncnn.BinaryKind = "min" if call.function == "min" else "max"
+            return self.binary(extreme, self.number(call.left), self.number(call.right))
         return self.sub(self(ncnn.Reduction(self.ones(factor + 1), "sum", (0,))), 1)
 
     def crop(self, blob: Value, axes: Sequence[int], starts: Shape, ends: Shape) -> Value:

@@ -91,6 +91,10 @@ class Lowerer(Lower, EmitWithNumbers):
         flag, first, second = (self.cast(each, INT32) for each in (condition, a, b))
         return self.cast(self.add(second, self.mul(flag, self.sub(first, second))), dtype(a))
 
+    def unfused(self, x: Value) -> Value:
+        """The same values, from an op that the plugin neither fuses nor regroups."""
+        return self.binary(ngraph.BitwiseOr if dtype(x).is_integer else ngraph.Maximum, x, x)
+
     def cast(self, x: Value, to: DType) -> Value:
         return x if dtype(x) is to else self(ngraph.Convert(x, to))
 

@@ -19,7 +19,7 @@ def float_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
 
 
 def _refined_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
-    a = emit.binary(ngraph.Maximum, a, a)  # or the factors of a dequantized value are regrouped
+    a = emit.unfused(a)  # or the factors of a dequantized value are regrouped
     rough = emit.binary(ngraph.Divide, a, b)
     rest, halves_of_b = a, _halves(emit, b)
     for half in _halves(emit, rough):

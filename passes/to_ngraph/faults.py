@@ -1,10 +1,28 @@
-"""Valid graphs that OpenVINO's own rewrites and fusions get wrong."""
+"""Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
+
+from collections.abc import Iterator
+
+from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects import ngraph
-from pycomp.dialects.core import Value, constant, producer, rank, shape, size, users
-from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.dialects.core import (
+    BOOL,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    producer,
+    product,
+    rank,
+    shape,
+    size,
+    users,
+)
+from pycomp.dialects.core.dims import may_equal
 from pycomp.passes.rewrite import RulePass, Rules
 from pycomp.passes.to_ngraph.builder import Lowerer
+
+_Elementwise = ngraph.Unary | ngraph.Binary | ngraph.Convert | ngraph.FakeQuantize
 
 faults = Rules()
 
@@ -12,10 +30,9 @@ faults = Rules()
 @faults
 def abs_of_vector(op: ngraph.Abs, emit: Lowerer) -> Value | None:
     """It is moved ahead of a Concat, as if of sizes, and the other readers then get it too."""
-    (x,) = op.operands
-    if rank(x) != 1:
+    if rank(op.data) != 1:
         return None
-    return emit.binary(ngraph.Maximum, x, emit(ngraph.Negative(x)))
+    return emit.binary(ngraph.Maximum, op.data, emit(ngraph.Negative(op.data)))
 
 
 @faults
@@ -27,28 +44,33 @@ def product_with_vector(op: ngraph.MatMul, emit: Lowerer) -> Value | None:
 
 
 @faults
-def reduction_before_channels(op: ngraph.Reduction, emit: Lowerer) -> Value | None:
-    """At rank 3, a constant for each channel that is fused in is applied along the wrong axis."""
-    if rank(op.data) != 3 or not _meets_constant_vector(op.result):
+def product_before_channels(op: ngraph.MatMul, emit: Lowerer) -> Value | None:
+    """With open sizes and more than 3 axes, a constant for axis 1 is fused in along the last."""
+    if rank(op.result) <= 3 or is_static(op.result):
         return None
-    listed = constant(op.axes)
-    assert listed is not None
-    axes = [normalize_axis(axis, 3) for axis in listed.array().flat]
-    # The new axis is reduced too, or OpenVINO would take it out again.
-    wider = op.but(data=emit.unsqueeze(op.data, 3), axes=emit.integers([*axes, 3]), keep_dims=True)
-    return emit.squeeze(emit(wider), 3, *(() if op.keep_dims else axes))
+    if all(product(shape(each)[:-1]) == 1 for each in _fusable_constants(op.result)):
+        return None
+    return emit.unfused(emit(op.but()))
 
 
-def _meets_constant_vector(value: Value) -> bool:
-    """Whether one is an operand in the chain of elementwise ops that could be fused."""
-    while value.has_one_use() and len((op := users(value)[0]).results) == 1:
+@faults
+def reduction_before_channels(op: ngraph.Reduction, emit: Lowerer) -> Value | None:
+    """With 3 axes, a constant for each channel is fused in along the wrong one."""
+    if rank(op.data) != 3 or dtype(op.data) is BOOL:
+        return None
+    if all(size(each) == 1 for each in _fusable_constants(op.result)):
+        return None
+    return emit.unfused(emit(op.but()))
+
+
+def _fusable_constants(value: Value) -> Iterator[Value]:
+    """The other operands in the chain of elementwise ops that follows."""
+    while value.has_one_use() and isinstance(op := users(value)[0], _Elementwise):
         others = [each for each in op.operands if each is not value]
-        if shape(op.results[0]) != shape(value) or not all(map(_is_weight, others)):
-            return False
-        if any(size(each) != 1 for each in others):
-            return True
-        value = op.results[0]
-    return False
+        if not all(map(_is_weight, others)):
+            return
+        yield from others
+        value = op.result
 
 
 def _is_weight(value: Value) -> bool:
@@ -57,8 +79,53 @@ def _is_weight(value: Value) -> bool:
     return constant(value) is not None
 
 
+@faults
+def one_channel_one_column(op: ngraph.Convolution, emit: Lowerer) -> Value | None:
+    """The AVX-512 kernel applies the stride of the columns to the rows."""
+    _, channels, *space = shape(op.weights)
+    if channels != 1 or len(space) < 2 or op.strides[-1] == 1:
+        return None
+    if not may_equal(shape(op.result)[-1], 1):
+        return None
+    data = emit(ngraph.Concat([op.data, op.data], axis=1))
+    weights = emit(ngraph.Concat([op.weights, emit.mul(op.weights, 0)], axis=1))
+    return emit.sized(op.but(data=data, weights=weights))[0]
+
+
+@faults
+def strides_that_move_too_far(op: ngraph.Convolution, emit: Lowerer) -> Value | None:
+    """Those of a 1x1 kernel move to earlier layers, even past padding or into a split."""
+    if not _is_pointwise(op) or max(op.strides) == 1:
+        return None
+    if not any(len(each.results) > 1 or _pads_points(each) for each in _reach_of_strides(op)):
+        return None
+    grouped = ngraph.GroupConvolution(op.data, emit.unsqueeze(op.weights, 0), **op.settings())
+    return emit.sized(grouped)[0]
+
+
+def _is_pointwise(op: Operation) -> bool:
+    return isinstance(op, ngraph.Convolution) and product(shape(op.weights)[2:]) == 1
+
+
+def _pads_points(op: Operation) -> bool:
+    padded = isinstance(op, ngraph.Convolution) and any(op.pads_begin + op.pads_end)
+    return padded and _is_pointwise(op)
+
+
+def _reach_of_strides(start: ngraph.Convolution) -> set[Operation]:
+    """It ends at an earlier convolution with strides, which has had this rule already."""
+    reached: set[Operation] = set()
+    waiting: list[Operation] = [start]
+    while waiting:
+        reached.add(op := waiting.pop())
+        is_plain = isinstance(op, ngraph.Convolution) and max(op.strides) == 1
+        if op is start or isinstance(op, _Elementwise) or (is_plain and _is_pointwise(op)):
+            waiting += {each.op for each in op.operands if isinstance(each, OpResult)} - reached
+    return reached
+
+
 class AvoidNGraphFaults(RulePass):
-    """Replace valid graphs that OpenVINO's own rewrites get wrong."""
+    """Replace valid graphs that OpenVINO gets wrong."""
 
     name = "avoid-ngraph-faults"
     rules = faults

@@ -111,3 +111,8 @@ def test_sequences_of_any_length():
 
 def test_what_cannot_stay_open_is_refused_with_its_sizes():
     assert "length" in refusal(node("Relu", "float[a,b,c,d,e,length]"), "ncnn")
+
+
+def test_arithmetic_on_a_size_may_be_negative():
+    body = "s = Shape(x) a = Sub(s, five) b = Add(a, a) y = Max(a, b)"
+    assert_matches(model(body, x="float[4,n]", five=5), "ncnn", sizes=[{"n": 2}, {"n": 9}])

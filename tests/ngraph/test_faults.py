@@ -1,8 +1,8 @@
-"""Valid graphs that OpenVINO's own rewrites get wrong."""
+"""Valid graphs that OpenVINO gets wrong."""
 
 import pytest
 
-from tests.support import assert_matches, model, op_names, random
+from tests.support import assert_matches, model, node, op_names, random
 
 
 def test_abs_of_a_joined_vector_leaves_its_other_readers_alone():
@@ -28,3 +28,30 @@ def test_a_constant_for_each_channel_after_a_reduction(rows, axis, keep, then):
 def test_other_reductions_stay_one_layer():
     proto = model("r = ReduceSum(x, axes) y = Add(r, c)", x="float[3,4,5]", axes=[2], c=1.0)
     assert op_names(assert_matches(proto, "ngraph")) == ["ngraph.ReduceSum", "ngraph.Add"]
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_constant_for_axis_1_after_a_product_with_open_sizes(outputs):
+    body = "p = MatMul(x, w) q = Add(p, b) y = Mul(q, c)"
+    constants = {"w": random(8, outputs), "b": random(outputs), "c": random(3, 1, 1)}
+    assert_matches(model(body, x="float[2,3,n,8]", **constants), "ngraph", sizes=[{"n": 3}])
+
+
+@pytest.mark.parametrize("width", ["4", "n"])
+def test_a_strided_convolution_of_one_channel_into_one_column(width):
+    proto = node("Conv", f"float[2,1,9,{width}]", random(4, 1, 1, 3), strides=[1, 2])
+    assert_matches(proto, "ngraph", sizes=[{"n": 4}, {"n": 9}])
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "a, b = Split<axis=0, num_outputs=2>(x) t = HardSwish(b)",
+        "a = Conv<pads=[1, 1, 1, 1]>(x, w) t = Relu(a)",
+    ],
+    ids=["split", "padding"],
+)
+@pytest.mark.parametrize("pad", [0, 1])
+def test_the_stride_of_a_pointwise_convolution_stays_in_place(before, pad):
+    body = f"{before} y = Conv<strides=[2, 2], pads={[pad] * 4}>(t, w)"
+    assert_matches(model(body, x="float[2,8,5,6]", w=random(8, 8, 1, 1)), "ngraph")

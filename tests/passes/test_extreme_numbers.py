@@ -51,7 +51,8 @@ def test_a_zero_point_cancels_exactly_against_long_sums():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_normalizing_one_element_gives_the_bias(target):
-    bias = random(3)
-    proto = node("InstanceNormalization", "float[2,3,1]", random(3, seed=1), bias, epsilon=1e-10)
-    assert_matches(proto, target, expected=[np.tile(bias[:, None], (2, 1, 1))])
+@pytest.mark.parametrize(("kind", "count"), [("Instance", 3), ("Layer", 1)])
+def test_normalizing_one_element_gives_the_bias(target, kind, count):
+    scale, bias = random(count, seed=1), random(count)
+    proto = node(f"{kind}Normalization", "float[2,3,1]", scale, bias, epsilon=1e-10)
+    assert_matches(proto, target, expected=[np.broadcast_to(bias[:, None], (2, 3, 1))])
