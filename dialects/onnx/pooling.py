@@ -7,11 +7,17 @@ from functools import reduce
 import numpy as np
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import Array, Dim, Value, dtype, require, shape, tensor
+from pycomp.dialects.core import Array, Dim, Value, dtype, require, shape, supported, tensor
 from pycomp.dialects.onnx.base import OnnxOp
 from pycomp.dialects.onnx.windows import AutoPad, Window, make_windows, padded, pads_of, taps
 
 __all__ = ["AveragePool", "MaxPool", "Pool"]
+
+
+def _nearly_fits(window: Window) -> bool:
+    """ONNX's formula then gives no window, but its shape inference and onnxruntime give one."""
+    overhang = window.extent - (window.size + window.before + window.after)
+    return isinstance(overhang, int) and 0 < overhang < window.stride
 
 
 class Pool(OnnxOp):
@@ -47,8 +53,12 @@ class Pool(OnnxOp):
     def infer(self) -> Attribute:
         require(bool(self.pads) == (self.auto_pad == "NOTSET"), "needs either pads or auto_pad")
         require(min(self.pads, default=0) >= 0, "pads must not be negative")
-        sizes = (window.steps for window in self.windows())
-        return tensor(dtype(self.input), [*shape(self.input)[:2], *sizes])
+        windows = self.windows()
+        supported(
+            not any(map(_nearly_fits, windows)),
+            "its kernel is larger than its padded input, and runtimes disagree on what that gives",
+        )
+        return tensor(dtype(self.input), [*shape(self.input)[:2], *(w.steps for w in windows)])
 
     def _reduce(self, function: np.ufunc, x: Array, fill: float) -> Array:
         windows = self.windows(x.shape[2:])

@@ -88,7 +88,8 @@ def pad_first(op: onnx.Pool, emit: onnx.Builder) -> Value | None:
         (w.before + start, w.size + w.after - stop)
         for w, (start, stop) in zip(windows, counted, strict=True)
     ]
-    return emit.div(y, unpadded(emit.pad(ones, [(0, 0), (0, 0), *margins])))
+    shares = unpadded(emit.pad(ones, [(0, 0), (0, 0), *margins]))
+    return emit.div(y, emit.max(shares, 0.5 / np.prod(op.kernel_shape)))  # a dilated one can be 0
 
 
 @decompose

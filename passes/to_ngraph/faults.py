@@ -18,11 +18,13 @@ from pycomp.dialects.core import (
     size,
     users,
 )
-from pycomp.dialects.core.dims import may_equal
+from pycomp.dialects.core.dims import at_least, may_equal
 from pycomp.passes.rewrite import RulePass, Rules
 from pycomp.passes.to_ngraph.builder import Lowerer
 
 _Elementwise = ngraph.Unary | ngraph.Binary | ngraph.Convert | ngraph.FakeQuantize
+_Rising = ngraph.ReLU | ngraph.Clamp | ngraph.Sigmoid | ngraph.Tanh
+_Convolution = ngraph.Convolution | ngraph.GroupConvolution
 
 faults = Rules()
 
@@ -63,6 +65,25 @@ def reduction_before_channels(op: ngraph.Reduction, emit: Lowerer) -> Value | No
     return emit.unfused(emit(op.but()))
 
 
+@faults
+def activation_after_maximum(op: ngraph.MaxPool, emit: Lowerer) -> list[Value | None] | None:
+    """It is fused into a convolution ahead of the pool, though it may not keep the order."""
+    value = op.result
+    while value.has_one_use() and isinstance(rising := users(value)[0], _Rising):
+        value = rising.result
+    if not any(map(_is_function_of_one_value, users(value))):
+        return None
+    pooled, *others = emit.results(op.but())
+    return [emit.unfused(pooled), *others]
+
+
+def _is_function_of_one_value(op: Operation) -> bool:
+    if isinstance(op, ngraph.Multiply) and op.a is op.b:
+        return True
+    is_arithmetic = isinstance(op, ngraph.Binary) and any(map(_is_weight, op.operands))
+    return is_arithmetic or isinstance(op, ngraph.Unary)
+
+
 def _fusable_constants(value: Value) -> Iterator[Value]:
     """The other operands in the chain of elementwise ops that follows."""
     while value.has_one_use() and isinstance(op := users(value)[0], _Elementwise):
@@ -93,33 +114,41 @@ def one_channel_one_column(op: ngraph.Convolution, emit: Lowerer) -> Value | Non
 
 
 @faults
-def strides_that_move_too_far(op: ngraph.Convolution, emit: Lowerer) -> Value | None:
-    """Those of a 1x1 kernel move to earlier layers, even past padding or into a split."""
+def window_in_padding(op: _Convolution, emit: Lowerer) -> Value | None:
+    """One that holds nothing else can crash the kernel."""
+    kernel = shape(op.weights)[-len(op.strides) :]
+    pads = zip(op.pads_begin, op.pads_end, kernel, op.dilations, strict=True)
+    if not any(at_least(max(begin, end), (k - 1) * step + 1) for begin, end, k, step in pads):
+        return None
+    begin, end = (emit.integers([0, 0, *each]) for each in (op.pads_begin, op.pads_end))
+    padded = emit(ngraph.Pad(op.data, begin, end, emit.like(0, op.data), pad_mode="constant"))
+    none = (0,) * len(kernel)
+    return emit.sized(op.but(data=emit.unfused(padded), pads_begin=none, pads_end=none))[0]
+
+
+@faults
+def strides_into_split(op: ngraph.Convolution, emit: Lowerer) -> Value | None:
+    """Those of a 1x1 kernel move to earlier layers, and loading fails at one with two results."""
     if not _is_pointwise(op) or max(op.strides) == 1:
         return None
-    if not any(len(each.results) > 1 or _pads_points(each) for each in _reach_of_strides(op)):
+    if all(len(each.results) == 1 for each in _reach_of_strides(op)):
         return None
     grouped = ngraph.GroupConvolution(op.data, emit.unsqueeze(op.weights, 0), **op.settings())
     return emit.sized(grouped)[0]
 
 
-def _is_pointwise(op: Operation) -> bool:
-    return isinstance(op, ngraph.Convolution) and product(shape(op.weights)[2:]) == 1
+def _is_pointwise(op: _Convolution) -> bool:
+    return product(shape(op.weights)[-len(op.strides) :]) == 1
 
 
-def _pads_points(op: Operation) -> bool:
-    padded = isinstance(op, ngraph.Convolution) and any(op.pads_begin + op.pads_end)
-    return padded and _is_pointwise(op)
-
-
-def _reach_of_strides(start: ngraph.Convolution) -> set[Operation]:
+def _reach_of_strides(start: _Convolution) -> set[Operation]:
     """It ends at an earlier convolution with strides, which has had this rule already."""
     reached: set[Operation] = set()
     waiting: list[Operation] = [start]
     while waiting:
         reached.add(op := waiting.pop())
-        is_plain = isinstance(op, ngraph.Convolution) and max(op.strides) == 1
-        if op is start or isinstance(op, _Elementwise) or (is_plain and _is_pointwise(op)):
+        is_plain = isinstance(op, _Convolution) and _is_pointwise(op) and max(op.strides) == 1
+        if op is start or is_plain or isinstance(op, _Elementwise):
             waiting += {each.op for each in op.operands if isinstance(each, OpResult)} - reached
     return reached
 

@@ -55,3 +55,16 @@ def test_a_strided_convolution_of_one_channel_into_one_column(width):
 def test_the_stride_of_a_pointwise_convolution_stays_in_place(before, pad):
     body = f"{before} y = Conv<strides=[2, 2], pads={[pad] * 4}>(t, w)"
     assert_matches(model(body, x="float[2,8,5,6]", w=random(8, 8, 1, 1)), "ngraph")
+
+
+def test_a_window_that_holds_only_padding():
+    proto = node("Conv", "float[1,2,2,1]", random(4, 2, 1, 1), strides=[2, 2], pads=[0, 0, 1, 1])
+    assert_matches(proto, "ngraph")
+
+
+@pytest.mark.parametrize(
+    "then", ["y = Gelu(p)", "y = HardSwish(p)", "y = Abs(p)", "t = Tanh(p) y = Mish(t)"]
+)
+def test_an_activation_stays_behind_a_maximum(then):
+    body = f"c = Conv(x, w) p = MaxPool<kernel_shape=[2, 2]>(c) {then}"
+    assert_matches(model(body, x="float[1,4,9,9]", w=random(4, 4, 1, 1)), "ngraph")

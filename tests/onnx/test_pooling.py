@@ -5,7 +5,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from tests.onnx.nn_support import assert_right, floats, integers, layers
-from tests.support import BACKENDS, assert_matches, compiled, model, node
+from tests.support import BACKENDS, assert_matches, compiled, model, node, refusal
 
 POOLS = ["MaxPool", "AveragePool", "LpPool"]
 
@@ -89,3 +89,15 @@ def test_unpooling_puts_maxima_back():
 @pytest.mark.parametrize("op_type", ["GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"])
 def test_global_pools(op_type):
     assert_right(node(op_type, "float[2,3,h,4]"), sizes=[{"h": 3}])
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_a_kernel_that_nearly_fits_is_refused(target):
+    proto = node("AveragePool", "float[1,2,6,6]", kernel_shape=[7, 7], strides=[7, 7])
+    assert "runtimes disagree" in refusal(proto, target)
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_the_average_of_a_window_that_steps_over_the_input_is_zero(target):
+    settings = {"kernel_shape": [2, 2], "dilations": [2, 1], "pads": [1, 0, 1, 0]}
+    assert_matches(node("AveragePool", "float[1,2,h,4]", **settings), target, sizes=[{"h": 1}])

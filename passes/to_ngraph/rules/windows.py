@@ -5,6 +5,7 @@ from typing import Any
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import Dim, Value, constant, dtype, rank, shape, supported
+from pycomp.dialects.core.dims import at_least
 from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -79,6 +80,8 @@ def pool(op: onnx.Pool, emit: Lowerer) -> list[Value] | None:
         return None
     if not isinstance(op, onnx.AveragePool):
         return emit.sized(ngraph.MaxPool(emit[op.input], **geometry))
+    if not all(at_least(w.size, w.dilation) for w in op.windows() if w.dilation > 1):
+        return None  # a window may step over all of the input, and would give NaN
     counts_pads = op.count_include_pad and any(op.pads)
     if counts_pads and op.windows() != op.declared_windows():  # the overhang would count too
         return None
