@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import BlockArgument, Operation
 
-from pycomp.dialects.core import Diagnostic, Dim, Value, program, shape
+from pycomp.dialects.core import Diagnostic, Dim, Value, describe, program, shape, size
 from pycomp.dialects.core.dims import may_equal
 from pycomp.dialects.ncnn.base import Layer
 from pycomp.dialects.ncnn.movement import Input, Reshape
+
+MAX_ELEMENTS = 2**31 - 1
 
 
 def layers(module: ModuleOp) -> list[Layer]:
@@ -38,10 +40,17 @@ def faults(module: ModuleOp) -> Iterator[Diagnostic]:
     for op in program.body(module).ops:
         for fault in _faults(op, batches):
             yield Diagnostic(f"{op.name} {fault}", program.node_of(op), code="invalid-ir")
+        for value in filter(_is_too_large, op.results):
+            message = f"needs {describe(value)}, but ncnn counts a blob's elements in 32 bits"
+            yield Diagnostic(message, program.node_of(op), code="limit")
     for port in program.outputs(module):
         batch, dims = batches.get(port.value, 1), shape(port.onnx_type)
         if batch != 1 and port.onnx_type != port.value.type and dims[:1] != (batch,):
             yield Diagnostic(f"the batch of the output {port.name!r} must be its first axis")
+
+
+def _is_too_large(value: Value) -> bool:
+    return isinstance(count := size(value), int) and count > MAX_ELEMENTS
 
 
 def _faults(op: Operation, batches: dict[Value, Dim]) -> Iterator[str]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.dialects.core import CompileError, Diagnostic, Value, describe, dtype, program
+from pycomp.dialects.core import CompileError, Diagnostic, Value, describe, dtype, program, shape
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES
+
+MAX_SIZE = 2**31 - 1
 
 
 def verify_graph(module: ModuleOp) -> None:
@@ -26,6 +28,9 @@ def _faults(module: ModuleOp) -> Iterator[Diagnostic]:
         for value in (*arguments, *op.results):
             if not _is_writable(value):
                 yield _unwritable(f"a value of {op.name}", value, program.node_of(op))
+            elif any(isinstance(dim, int) and dim > MAX_SIZE for dim in shape(value)):
+                message = f"needs {describe(value)}, but OpenVINO computes sizes in 32 bits"
+                yield Diagnostic(message, program.node_of(op), code="limit")
 
 
 def _is_writable(value: Value) -> bool:

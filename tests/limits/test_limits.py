@@ -16,6 +16,7 @@ PAST = {
     "a recurrence": (huge.recurrence(10**6), BACKENDS, "the limit is 2048"),
     "a sparse tensor": (huge.sparse(huge.HUGE), BACKENDS, "1024 MiB"),
     "a range": (huge.CONSTANTS["Range"], UNROLLING, "the limit is 67108864"),
+    "a long axis": (huge.CONSTANTS["Pad"], ("ngraph", "ncnn"), "in 32 bits"),
     "a sequence": (huge.CONSTANTS["SplitToSequence"], BACKENDS, "the limit is 65536"),
 }
 
