@@ -17,6 +17,7 @@ import onnx
 from benchmarks.case import Case, Failure
 from pycomp.compiler.check.runtimes import run_files
 from pycomp.compiler.check.worker import Port, Ran
+from pycomp.compiler.writing import INTERFACE_VERSION
 from pycomp.dialects.core import Array
 
 TIMEOUT_SECONDS = 900
@@ -97,7 +98,8 @@ class Peer(Converter):
             ]
             for side, arrays in sides.items()
         }
-        (self.folder / f"model.{self.target}.io.json").write_text(json.dumps(interface))
+        text = json.dumps({"version": INTERFACE_VERSION, **interface})
+        (self.folder / f"model.{self.target}.io.json").write_text(text)
 
 
 class Ovc(Peer):

@@ -20,6 +20,7 @@ from pycomp.compiler.check.worker import Ran
 from tests.chromium import CACHE
 
 VERSION = "1.31.1"
+_TIMEOUT_SECONDS = 300
 _RUN = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
@@ -51,8 +52,10 @@ class OrtWeb(Contender):
         with _served(self.folder) as address, sync_playwright() as playwright:
             page = launch(playwright).new_page()
             page.goto(address)
-            try:
-                texts, seconds = page.evaluate(_RUN, {"inputs": inputs, "times": times})
+            job = {"inputs": inputs, "times": times}
+            try:  # unlike `evaluate`, this gives up on a page that never answers
+                ran = page.wait_for_function(_RUN, arg=job, timeout=1e3 * _TIMEOUT_SECONDS)
+                texts, seconds = ran.json_value()
             except Error as error:
                 raise Failure("does not run", error.message) from None
         arrays = (
