@@ -101,7 +101,11 @@ class Search:
         interpret(self.module, [self.inputs[p.name] for p in program.inputs(self.module)], keep)
         nodes = [n for n in graphs.in_order(model.proto.graph.node) if graphs.label(n) in computed]
         names = [next(filter(None, node.output)) for node in nodes]
-        hint = "pycomp and onnxruntime read the model differently, before any pass has run."
+        hint = (
+            "pycomp and onnxruntime differ before any pass has run: they read the model"
+            " differently, or it magnifies rounding. To tell which, check from this node's inputs"
+            " on, with --start-at."
+        )
         for node, wanted in zip(nodes, values_of(model, self.inputs, names), strict=True):
             # A node may be several ops, and one of them should give its first output.
             results = computed[graphs.label(node)]
