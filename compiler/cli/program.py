@@ -103,8 +103,9 @@ def _steps(each: ModulePass) -> list[str]:
 def _once(flag: str, pairs: Sequence[tuple[str, T]]) -> dict[str, T]:
     values: dict[str, T] = {}
     for name, value in pairs:
-        if values.setdefault(name, value) != value:
+        if name in values and values[name] != value:
             raise CompileError(f"{flag} gives {name!r} twice: as {values[name]} and as {value}")
+        values[name] = value
     return values
 
 

@@ -67,6 +67,23 @@ def test_every_way_of_binding_a_size(pycomp, flags):
     assert "'x': float32[3, 64]" in said
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"batch": NaN}', "'batch' is 'nan', not a size"),
+        ('{"batch": -1}', "'batch' is '-1', not a size"),
+        ('{"batch": 1, "batch": 2}', "gives 'batch' twice: as 1 and as 2"),
+        ("[3]", "does not hold a JSON object"),
+        ("batch=3", "is not JSON"),
+    ],
+)
+def test_a_bad_dims_file_is_refused_with_the_cause(pycomp, text, words):
+    Path("dims.json").write_text(text)
+    said = pycomp(f"{WEBNN} --override-dims-file dims.json", status=1).err
+    assert "dims.json" in said
+    assert words in said
+
+
 def test_sizes_are_bound_in_textual_ir_too(pycomp):
     pycomp("m.onnx --emit mlir -o text")
     pycomp("text/m.mlir --pipeline onnx-to-webnn -o out --override-dim batch=3")
