@@ -9,7 +9,7 @@ import numpy as np
 from pycomp.compiler import api
 from pycomp.compiler.check.compare import tolerance_for
 from pycomp.compiler.check.inputs import candidates
-from pycomp.compiler.check.runtimes import run_onnx
+from pycomp.compiler.run.runtimes import run_onnx
 from pycomp.dialects.core import Array, is_static, program
 
 LEAST_TOLERANCE = 0.01

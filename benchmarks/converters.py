@@ -15,9 +15,9 @@ from typing import ClassVar, NamedTuple
 import onnx
 
 from benchmarks.case import Case, Failure
-from pycomp.compiler.check.runtimes import run_files
-from pycomp.compiler.check.worker import Port, Ran
-from pycomp.compiler.writing import INTERFACE_VERSION
+from pycomp.compiler.run.runtimes import run_files
+from pycomp.compiler.run.worker import Port, Ran
+from pycomp.compiler.write import INTERFACE_VERSION
 from pycomp.dialects.core import Array
 
 TIMEOUT_SECONDS = 900

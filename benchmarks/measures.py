@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from benchmarks.case import Case, Failure
 from benchmarks.converters import Contender, Converter, Ovc, Pnnx, Pycomp
 from benchmarks.ort_web import OrtWeb
-from pycomp.compiler.check.runtimes import RuntimeFailure
+from pycomp.compiler.run.runtimes import RuntimeFailure
 
 Figures = tuple[float, ...]
 Outcome = Figures | str

@@ -16,7 +16,7 @@ import onnx
 
 from benchmarks.case import Failure
 from benchmarks.converters import Contender
-from pycomp.compiler.check.worker import Ran
+from pycomp.compiler.run.worker import Ran
 from tests.chromium import CACHE
 
 VERSION = "1.31.1"
@@ -43,7 +43,7 @@ class OrtWeb(Contender):
     def run(self, times: int) -> Ran:
         from playwright.sync_api import Error, sync_playwright
 
-        from pycomp.compiler.check.browser import launch
+        from pycomp.compiler.run.browser import launch
 
         inputs = [
             {"name": name, "url": f"/input{i}", "dtype": array.dtype.name, "shape": [*array.shape]}

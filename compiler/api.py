@@ -12,14 +12,16 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from pycomp.compiler import loading, pipelines, writing
-from pycomp.compiler.binding import Binding, Size
-from pycomp.compiler.frontend.load import ImportOptions
-from pycomp.compiler.loading import ModelSource
-from pycomp.compiler.pipelines import AfterPass
+from pycomp.compiler import pass_manager
+from pycomp.compiler import read as loading
+from pycomp.compiler import write as writing
+from pycomp.compiler.formats.onnx.load import ImportOptions
+from pycomp.compiler.pass_manager import AfterPass
 from pycomp.compiler.plugins import Extensions
 from pycomp.compiler.plugins import load_plugins as _load_plugins
-from pycomp.compiler.writing import Compiled
+from pycomp.compiler.read import ModelSource
+from pycomp.compiler.sizes import Binding, Size
+from pycomp.compiler.write import Compiled
 from pycomp.dialects.core import Array, CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
 
@@ -62,14 +64,14 @@ def parse(text: str, *, folder: StrPath | None = None, plugins: Plugins = ()) ->
 
 def to_text(module: ModuleOp) -> str:
     """Print a program as textual IR. Large constants point at the files that they lie in."""
-    from pycomp.compiler.text import print_module
+    from pycomp.compiler.formats.mlir import print_module
 
     return print_module(module)
 
 
 def validate(source: ModelSource, *, plugins: Plugins = ()) -> list[Diagnostic]:
     """Every fault of an ONNX model."""
-    from pycomp.compiler.frontend.validate import validate
+    from pycomp.compiler.formats.onnx.validate import validate
 
     try:
         model = loading.read_model(source)
@@ -93,10 +95,10 @@ def run_passes(
     extensions = load_plugins(plugins)
     passes: list[ModulePass] = []
     for each in [pipeline] if isinstance(pipeline, str | ModulePass) else pipeline:
-        passes += pipelines.parse(each, extensions) if isinstance(each, str) else [each]
+        passes += pass_manager.parse(each, extensions) if isinstance(each, str) else [each]
     with _refusing_narrowing(strict):
-        passes = pipelines.with_options(passes, weights=weights, int8=int8)
-        pipelines.run(module, passes, extensions, after_pass)
+        passes = pass_manager.with_options(passes, weights=weights, int8=int8)
+        pass_manager.run(module, passes, extensions, after_pass)
 
 
 def write(
@@ -157,8 +159,8 @@ def run(
     plugins: Plugins = (),
 ) -> dict[str, Array]:
     """The outputs by name: from the interpreter or, for a lowered program, from its runtime."""
-    from pycomp.compiler import feeding
-    from pycomp.compiler.check.execution import execute
+    from pycomp.compiler.run import feeding
+    from pycomp.compiler.run.execution import execute
 
     if not isinstance(inputs, Mapping):
         inputs = {f"arr_{index}": array for index, array in enumerate(inputs)}

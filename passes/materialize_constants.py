@@ -9,7 +9,7 @@ from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import CompileError, ConstantOp, TensorData, Value, program
-from pycomp.passes.editing import erase_dead_code, replace
+from pycomp.passes.rewrite.editing import erase_dead_code, replace
 
 __all__ = ["MaterializeConstants"]
 

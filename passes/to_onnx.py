@@ -9,10 +9,10 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, constant, dtype, producer, scalar
-from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decompose import decompose
-from pycomp.passes.half_weights import storing_weights_as
 from pycomp.passes.optimize import Optimize
+from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.rewrite import Pipeline, Rule, Rules, sweep
 
 __all__ = ["OnnxToOnnx"]

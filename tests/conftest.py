@@ -11,7 +11,7 @@ def browser():
     with needs("webnn"):
         from playwright.sync_api import sync_playwright
 
-        from pycomp.compiler.check.browser import launch
+        from pycomp.compiler.run.browser import launch
 
         with sync_playwright() as playwright:
             yield launch(playwright)

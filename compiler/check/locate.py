@@ -8,16 +8,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from pycomp.compiler.check.compare import Tolerance
-from pycomp.compiler.check.execution import Build, is_onnx
 from pycomp.compiler.check.reference import interpreted, values_of
-from pycomp.compiler.check.runtimes import RuntimeFailure
-from pycomp.compiler.frontend import graphs
-from pycomp.compiler.frontend.reader import Model
+from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.reader import Model
+from pycomp.compiler.run.execution import Build, is_onnx
+from pycomp.compiler.run.runtimes import RuntimeFailure
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.onnx.interpreter import interpret
-from pycomp.passes.editing import erase_dead_code
+from pycomp.passes.rewrite.editing import erase_dead_code
 
 MAX_PROBES = 40
 

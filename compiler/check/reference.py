@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.compiler.check import runtimes
-from pycomp.compiler.frontend import graphs
-from pycomp.compiler.frontend.reader import Model, pb
+from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.reader import Model, pb
+from pycomp.compiler.run import runtimes
 from pycomp.dialects.core import Array, dtypes, program
 from pycomp.dialects.onnx.interpreter import interpret
 

@@ -7,13 +7,13 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler.check.compare import Difference, Tolerance, tolerance_for
-from pycomp.compiler.check.execution import Build, is_onnx
 from pycomp.compiler.check.inputs import candidates
 from pycomp.compiler.check.locate import Search
 from pycomp.compiler.check.reference import INTERPRETER, Expected, expected, interpreted
-from pycomp.compiler.check.runtimes import RuntimeFailure
-from pycomp.compiler.check.worker import Ran
-from pycomp.compiler.frontend.reader import Model
+from pycomp.compiler.formats.onnx.reader import Model
+from pycomp.compiler.run.execution import Build, is_onnx
+from pycomp.compiler.run.runtimes import RuntimeFailure
+from pycomp.compiler.run.worker import Ran
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
 
 Inputs = Mapping[str, Array]

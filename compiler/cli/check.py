@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pycomp.compiler.check.verdict import Verdict
-    from pycomp.compiler.writing import Compiled
+    from pycomp.compiler.write import Compiled
 
 _TIMED_RUNS = 3
 
@@ -54,7 +54,7 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
         args.parser.error("--check reads MODEL again, so that must be a file")
     if not args.inputs:
         return {}
-    from pycomp.compiler import feeding
+    from pycomp.compiler.run import feeding
 
     arrays = feeding.read_arrays(args.inputs)
     cut = {name: arrays[name].shape for name in args.start_at if name in arrays}
@@ -62,11 +62,11 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
 
 
 def run(args: argparse.Namespace, compiled: "Compiled") -> int:
-    from pycomp.compiler import feeding, loading
-    from pycomp.compiler.check import runtimes
-    from pycomp.compiler.check.execution import Build
+    from pycomp.compiler import read as loading
     from pycomp.compiler.check.verdict import check, with_blame
     from pycomp.compiler.cli import program
+    from pycomp.compiler.run import feeding, runtimes
+    from pycomp.compiler.run.execution import Build
     from pycomp.dialects.core.errors import CompileError, collect_warnings
 
     target, source = compiled.target, Path(args.model)

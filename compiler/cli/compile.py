@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from pycomp.compiler.cli import check, options
 
 if TYPE_CHECKING:
-    from pycomp.compiler.writing import Compiled
+    from pycomp.compiler.write import Compiled
 
 _PIPELINES = "--pipeline onnx-to-webnn (or -ngraph, -ncnn)"
 
@@ -34,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pycomp.compiler import api, loading
+    from pycomp.compiler import api
+    from pycomp.compiler import read as loading
     from pycomp.compiler.cli import program
     from pycomp.compiler.cli.progress import progress
     from pycomp.dialects.core.program import weight_files

@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _facts(args: argparse.Namespace) -> Facts:
-    from pycomp.compiler import inspection, loading
-    from pycomp.compiler.cli import program
+    from pycomp.compiler import read as loading
+    from pycomp.compiler.cli import inspection, program
     from pycomp.dialects.core.program import inputs, outputs
 
     module = program.load(args)
@@ -71,8 +71,7 @@ def _port(port: "Port") -> Facts:
 
 
 def _target(args: argparse.Namespace, module: "ModuleOp", name: str) -> Facts:
-    from pycomp.compiler import diagnostics, inspection
-    from pycomp.compiler.cli import program
+    from pycomp.compiler.cli import diagnostics, inspection, program
 
     found = inspection.prospect(module, name, program.extensions(args), args.strict)
     declared = args.inputs_declared

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pycomp.compiler import catalog
+    from pycomp.compiler.cli import catalog
     from pycomp.compiler.plugins import add_installed_plugins, load_plugins
 
     add_installed_plugins(extensions := load_plugins(args.plugin))

@@ -11,13 +11,14 @@ from typing import TypeVar
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from pycomp.compiler import api, loading, pipelines
-from pycomp.compiler.binding import Binding, Size
+from pycomp.compiler import api, pass_manager
+from pycomp.compiler import read as loading
 from pycomp.compiler.cli.progress import progress
-from pycomp.compiler.frontend.load import ImportOptions
+from pycomp.compiler.formats.onnx.load import ImportOptions
 from pycomp.compiler.plugins import Extensions
-from pycomp.compiler.suggestions import unknown_name
+from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
+from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.passes.rewrite import Pipeline
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None =
 
 def transform(args: argparse.Namespace, module: ModuleOp) -> None:
     """Run the pipeline, with the debugging that the options ask for."""
-    passes = pipelines.parse(args.pipeline, extensions(args))
+    passes = pass_manager.parse(args.pipeline, extensions(args))
     ends = {each.name: _steps(each) for each in passes}
     names = [*ends, *(name for steps in ends.values() for name in steps)]
     if missing := [name for name in args.print_after if name not in names]:
@@ -77,7 +78,7 @@ def transform(args: argparse.Namespace, module: ModuleOp) -> None:
                 print(f"// -----// IR Dump After {name} //----- //", file=sys.stderr)
                 print(api.to_text(module), file=sys.stderr)
             if args.verify_each:
-                pipelines.verify_after(name, module)
+                pass_manager.verify_after(name, module)
             advance()
             started = time.perf_counter()
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from pycomp.compiler import diagnostics
+from pycomp.compiler.cli import diagnostics
 from pycomp.dialects.core import CompileError, Diagnostic
 from pycomp.dialects.core.errors import collect_warnings
 

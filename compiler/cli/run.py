@@ -25,10 +25,10 @@ def run(args: argparse.Namespace) -> int:
 
     import numpy as np
 
-    from pycomp.compiler import feeding
-    from pycomp.compiler.check.execution import execute
     from pycomp.compiler.cli import program
-    from pycomp.compiler.output import staged
+    from pycomp.compiler.run import feeding
+    from pycomp.compiler.run.execution import execute
+    from pycomp.compiler.write.output import staged
     from pycomp.dialects.core.program import outputs, weight_files
 
     arrays = feeding.read_arrays(args.inputs) if args.inputs else {}

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pycomp.compiler.frontend.validate import TOLERATED
+    from pycomp.compiler.formats.onnx.validate import TOLERATED
 
     faults = _faults(args)
     if args.json:
@@ -44,9 +44,9 @@ def as_json(diagnostic: "Diagnostic") -> dict[str, Any]:
 
 def _faults(args: argparse.Namespace) -> list["Diagnostic"]:
     """Reading textual IR verifies it, and so does running a pipeline."""
-    from pycomp.compiler import loading
+    from pycomp.compiler import read as loading
     from pycomp.compiler.cli import program
-    from pycomp.compiler.frontend.validate import validate
+    from pycomp.compiler.formats.onnx.validate import validate
     from pycomp.compiler.plugins import blaming_plugins
     from pycomp.dialects.core import CompileError
 

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from pycomp.compiler import view
     from pycomp.compiler.cli import program
-    from pycomp.compiler.output import staged
+    from pycomp.compiler.write.output import staged
     from pycomp.dialects.core.program import weight_files
 
     if args.after and not args.pipeline:
@@ -47,15 +47,15 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_until(args: argparse.Namespace, module: "ModuleOp") -> None:
-    from pycomp.compiler import api, pipelines
+    from pycomp.compiler import api, pass_manager
     from pycomp.compiler.cli import program
-    from pycomp.compiler.suggestions import unknown_name
     from pycomp.dialects.core import CompileError
+    from pycomp.dialects.core.suggestions import unknown_name
     from pycomp.passes.rewrite import Pipeline
 
     plugins = program.extensions(args)
-    passes = pipelines.parse(args.pipeline, plugins)
-    waiting = pipelines.with_options(passes, weights=args.weights, int8=args.int8)
+    passes = pass_manager.parse(args.pipeline, plugins)
+    waiting = pass_manager.with_options(passes, weights=args.weights, int8=args.int8)
     names = []
     while waiting and waiting[-1].name != args.after:
         names.append((last := waiting.pop()).name)

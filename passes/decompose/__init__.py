@@ -1,7 +1,36 @@
 """ONNX ops as simpler ONNX ops. A lowering uses these rules on whatever its target lacks."""
 
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 
 __all__ = ["decompose"]
 
-decompose = Rules(__name__)
+decompose = Rules(
+    __name__,
+    [
+        "activations",
+        "attention",
+        "axes",
+        "bits",
+        "control",
+        "convolution",
+        "elementwise",
+        "empty",
+        "indexing",
+        "linear",
+        "movement",
+        "normalization",
+        "pooling",
+        "quantization",
+        "recurrent",
+        "reduction",
+        "regions",
+        "resize",
+        "sampling",
+        "scans",
+        "signal",
+        "sorting",
+        "transcendental",
+        "transposed_convolution",
+        "widening",
+    ],
+)

@@ -2,8 +2,8 @@
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value
-from pycomp.passes.attention_parts import grouped_product, scaled_scores
 from pycomp.passes.decompose import decompose
+from pycomp.passes.decompose.attention_parts import grouped_product, scaled_scores
 
 
 @decompose

@@ -5,7 +5,7 @@ import numpy as np
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, is_static, rank, shape, static_shape
 from pycomp.passes.decompose import decompose
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 
 without_empties = Rules()
 """Worth applying before any lowering too, so that an empty input has no reader left."""

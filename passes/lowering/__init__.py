@@ -24,9 +24,9 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.driver import Driver
+from pycomp.passes.lowering.narrowing import narrowing_warning
 from pycomp.passes.lowering.refusals import Refusals
-from pycomp.passes.narrowing import narrowing_warning
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 
 __all__ = ["Lower", "LoweringPass"]
 

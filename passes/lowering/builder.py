@@ -17,8 +17,8 @@ from pycomp.dialects.core import (
     users,
 )
 from pycomp.dialects.core.types import compatible
-from pycomp.passes.editing import erase
-from pycomp.passes.narrowing import loses_values, narrowed
+from pycomp.passes.lowering.narrowing import loses_values, narrowed
+from pycomp.passes.rewrite.editing import erase
 
 
 class Lower(Emit):

@@ -15,12 +15,12 @@ from pycomp.dialects.core import (
     dtype,
 )
 from pycomp.passes.decompose import decompose
-from pycomp.passes.editing import erase_dead_code
 from pycomp.passes.lowering.builder import Lower
+from pycomp.passes.lowering.narrowing import may_lose_values
 from pycomp.passes.lowering.refusals import Refusals
-from pycomp.passes.narrowing import may_lose_values
-from pycomp.passes.rewrite import apply_plain, check_depth
-from pycomp.passes.rules import Index, Rule, RuleError, Rules
+from pycomp.passes.rewrite.driver import apply_plain, check_depth
+from pycomp.passes.rewrite.editing import erase_dead_code
+from pycomp.passes.rewrite.rules import Index, Rule, RuleError, Rules
 
 
 class Driver:

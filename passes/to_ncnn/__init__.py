@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from xdsl.passes import ModulePass
 
-from pycomp.passes.cleanup import MergeEqualOps
-from pycomp.passes.half_weights import storing_weights_as
+from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
+from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels

@@ -24,13 +24,28 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import Call, at_least, symbols, terms_of
 from pycomp.dialects.core.shapes import index_table, with_rank, with_size
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import views
 from pycomp.passes.to_ncnn.blobs import Blobs
 
 Operand: TypeAlias = Value | float
 
-lower = Rules("pycomp.passes.to_ncnn.rules")
+lower = Rules(
+    "pycomp.passes.to_ncnn.rules",
+    [
+        "activations",
+        "arithmetic",
+        "casts",
+        "linear",
+        "logic",
+        "movement",
+        "quantization",
+        "recurrent",
+        "reduction",
+        "slicing",
+        "spatial",
+    ],
+)
 
 _SWAPPED: dict[ncnn.BinaryKind, ncnn.BinaryKind] = {
     "sub": "rsub",

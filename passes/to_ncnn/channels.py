@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import Emit, TensorData, Value, program, shape, users
-from pycomp.passes.editing import replace
+from pycomp.passes.rewrite.editing import replace
 
 LANES = 8
 _PER_OUTPUT = ("bias", "scale", "slope")

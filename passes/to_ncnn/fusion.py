@@ -17,7 +17,7 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
-from pycomp.passes.fuse.affine import LARGEST_SCALE
+from pycomp.passes.optimize.fuse.affine import LARGEST_SCALE
 from pycomp.passes.rewrite import Emit, Rules, sweep
 
 LayerT = TypeVar("LayerT", bound=ncnn.Layer)

@@ -12,7 +12,7 @@ from pycomp.dialects.core import (
     shape,
     size,
 )
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import weights
 from pycomp.passes.to_ncnn.builder import Lowerer
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from xdsl.passes import ModulePass
 
-from pycomp.passes.cleanup import MergeEqualOps
+from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decompose.empty import without_empties
-from pycomp.passes.fold_casts import FoldCasts
-from pycomp.passes.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
+from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.faults import AvoidNGraphFaults

@@ -25,8 +25,8 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import Call, Factor, symbols
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
-from pycomp.passes.editing import with_known_sizes
 from pycomp.passes.lowering import Lower
+from pycomp.passes.rewrite.editing import with_known_sizes
 
 _Shown = tuple[Dim, Value, int]
 """A size, and the value and axis that have it."""

@@ -7,12 +7,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from pycomp.passes.cleanup import MergeEqualOps
-from pycomp.passes.fold_casts import FoldCasts
-from pycomp.passes.half_weights import storing_weights_as
+from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.lowering import LoweringPass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
+from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         write,
     )
     from pycomp.compiler.plugins import Extensions
-    from pycomp.compiler.writing import Compiled
+    from pycomp.compiler.write import Compiled
     from pycomp.dialects.core.errors import CompileError, CompileWarning, Diagnostic, Node
 
 __version__ = "0.1.0"

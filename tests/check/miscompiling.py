@@ -6,7 +6,7 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import program
-from pycomp.passes.editing import replace
+from pycomp.passes.rewrite.editing import replace
 
 VICTIM = "layer5"
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pycomp.compiler.check import runtimes
+from pycomp.compiler.run import runtimes
 from tests.check.test_blame import LAYERS, PLUGIN
 from tests.support import BACKENDS, assert_close, feeds, model, needs, random, reference
 

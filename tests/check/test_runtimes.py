@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pycomp.compiler import api
-from pycomp.compiler.check import runtimes
+from pycomp.compiler.run import runtimes
 from tests.support import BACKENDS, assert_close, compiled, feeds, model, needs, node, reference
 
 TWO_WAYS = model(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from pycomp.compiler.frontend import converters
+from pycomp.compiler.formats.onnx import converters
 from tests.conformance.cases import cases_by_op
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"

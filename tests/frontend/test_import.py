@@ -9,7 +9,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import pycomp
-from pycomp.compiler.frontend import importer
+from pycomp.compiler.formats.onnx import importer
 from pycomp.dialects.core import describe, program
 from tests.support import assert_matches, compiled, model, node, op_names, random, reference
 

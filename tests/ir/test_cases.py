@@ -8,8 +8,8 @@ import pytest
 from xdsl.parser import Parser
 
 import pycomp
-from pycomp.compiler.registry import make_context
-from pycomp.compiler.text import parse, print_module
+from pycomp.compiler.formats.mlir import parse, print_module
+from pycomp.compiler.plugins.registry import make_context
 from pycomp.dialects.core import CompileError
 
 ROOT = Path(__file__).parent

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from pycomp.compiler.frontend.graphs import subgraphs
+from pycomp.compiler.formats.onnx.graphs import subgraphs
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.decompose import decompose

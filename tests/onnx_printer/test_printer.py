@@ -3,8 +3,9 @@ import onnx
 import onnx.parser
 import pytest
 
-from pycomp.compiler import api, text
-from pycomp.compiler.check.runtimes import run_onnx
+from pycomp.compiler import api
+from pycomp.compiler.formats import mlir as text
+from pycomp.compiler.run.runtimes import run_onnx
 from pycomp.dialects.core import CompileError
 from pycomp.dialects.onnx.printer import files
 from tests.support import (

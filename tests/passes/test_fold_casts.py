@@ -9,7 +9,7 @@ import pytest
 
 from pycomp.compiler import api
 from pycomp.dialects.core import constant, dtypes, program
-from pycomp.passes.fold_casts import can_skip
+from pycomp.passes.optimize.fold_casts import can_skip
 from tests.support import compiled, model, op_names
 
 TYPES = [

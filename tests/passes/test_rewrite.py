@@ -6,7 +6,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import program, supported
 from pycomp.dialects.core.errors import Node
 from pycomp.passes.rewrite import Rule, Rules, sweep
-from pycomp.passes.rules import RuleError
+from pycomp.passes.rewrite.rules import RuleError
 from tests.support import compiled, model, op_names, random, refusal
 
 

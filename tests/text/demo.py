@@ -7,7 +7,7 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Block, Region
 from xdsl.parser import Parser
 
-from pycomp.compiler import text
+from pycomp.compiler.formats import mlir as text
 from pycomp.dialects.core import (
     Dim,
     DType,

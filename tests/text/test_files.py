@@ -8,7 +8,7 @@ import sys
 import onnx
 import pytest
 
-from pycomp.compiler.text import parse, print_module
+from pycomp.compiler.formats.mlir import parse, print_module
 from pycomp.dialects.core import CompileError
 from tests.support import BACKENDS, model, random
 from tests.text import demo

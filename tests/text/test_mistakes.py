@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from xdsl.printer import Printer
 
-from pycomp.compiler.text import print_module
+from pycomp.compiler.formats.mlir import print_module
 from pycomp.dialects.core import CompileError
 from tests.text import demo
 from tests.text.damage import damaged

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from xdsl.printer import Printer
 
-from pycomp.compiler.text import print_module
+from pycomp.compiler.formats.mlir import print_module
 from pycomp.dialects.core import FLOAT32, TensorData, dims, program, shape, symbol, tensor
 from pycomp.dialects.core.dtypes import DTYPES, STRING
 from pycomp.dialects.core.errors import Node

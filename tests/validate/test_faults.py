@@ -3,8 +3,8 @@ import onnx.parser
 import pytest
 from onnx import TensorProto, helper
 
-from pycomp.compiler.frontend import reader
-from pycomp.compiler.frontend.validate import TOLERATED, structural_faults, validate
+from pycomp.compiler.formats.onnx import reader
+from pycomp.compiler.formats.onnx.validate import TOLERATED, structural_faults, validate
 from pycomp.dialects.core import CompileError
 
 PORTS = "(float[2] x) => (float[2] y)"

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from pycomp.compiler import webnn_graph
-from pycomp.compiler.text import print_module
+from pycomp.compiler.formats import webnn_graph
+from pycomp.compiler.formats.mlir import print_module
 from pycomp.dialects.core import CompileError, constant, describe, program
 from tests.text.damage import damaged
 

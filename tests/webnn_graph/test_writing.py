@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from pycomp.compiler import webnn_graph
+from pycomp.compiler.formats import webnn_graph
 from pycomp.dialects.core import program
 from tests.support import assert_close, compiled, feeds, model, random, reference, run
 from tests.text.command import contents, pycomp

@@ -1,5 +1,19 @@
 """The rules that lower `onnx` ops to OpenVINO's, by family. What they decline is decomposed."""
 
-from pycomp.passes.rules import Rules
+from pycomp.passes.rewrite.rules import Rules
 
-lower = Rules(__name__)
+lower = Rules(
+    __name__,
+    [
+        "activations",
+        "arithmetic",
+        "control_flow",
+        "indexing",
+        "linear",
+        "movement",
+        "recurrent",
+        "reduction",
+        "sampling",
+        "windows",
+    ],
+)

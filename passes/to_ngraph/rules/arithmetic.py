@@ -23,7 +23,7 @@ from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
 from pycomp.passes import last_bits
 from pycomp.passes.decompose.formulas import computed_in
-from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower

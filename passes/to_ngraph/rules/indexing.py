@@ -5,7 +5,7 @@ from typing import Literal
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import BOOL, Value, dtype, producer, rank, scalar, shape
 from pycomp.dialects.core.shapes import with_size
-from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 

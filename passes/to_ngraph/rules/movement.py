@@ -17,8 +17,8 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.core.dims import at_least, maximum, minimum
-from pycomp.passes.editing import with_known_sizes
-from pycomp.passes.narrowing import loses_values
+from pycomp.passes.lowering.narrowing import loses_values
+from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 

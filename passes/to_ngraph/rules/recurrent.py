@@ -6,7 +6,7 @@ import numpy as np
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import FLOAT16, INT32, TensorData, Value, dtype, producer, shape
-from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 

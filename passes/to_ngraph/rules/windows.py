@@ -6,7 +6,7 @@ from typing import Any
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import Dim, Value, constant, dtype, rank, shape, supported
 from pycomp.dialects.core.dims import at_least
-from pycomp.passes.editing import with_known_sizes
+from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 

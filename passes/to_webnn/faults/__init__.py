@@ -7,4 +7,7 @@ from pycomp.passes.rewrite import Rules
 
 __all__ = ["faults"]
 
-faults = Rules(__name__)
+faults = Rules(
+    __name__,
+    ["convolution", "integers", "movement", "numerics", "pooling", "quantization", "strides"],
+)

@@ -1,0 +1,90 @@
+"""A refusal as one report: nodes grouped by op, then the flags that get past it."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from xdsl.ir import Attribute
+
+from pycomp.dialects.core import CompileError, Diagnostic, Sym, shape
+from pycomp.dialects.core.dims import is_unknown
+from pycomp.dialects.core.types import is_ranked, is_tensor
+
+_NAMES_SHOWN = 4
+
+
+def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, Attribute]) -> str:
+    """`inputs` are the program's, as it was loaded from the file `model`."""
+    grouped = [each for each in diagnostics if each.code == "unsupported" and each.node]
+    about = f"{model}: " if model and model != "-" else ""
+    lines, counts = [], Counter[str]()
+    for each in (each for each in diagnostics if each.code != "unsupported" or not each.node):
+        counts[each.code] += 1
+        if each.code != "tensor" or counts["tensor"] <= _NAMES_SHOWN:  # one lost file spoils all
+            lines.append(f"error: {'' if Path(model).name in each.message else about}{each}")
+    if (more := counts["tensor"] - _NAMES_SHOWN) > 0:
+        lines.append(f"error: {about}{more} more tensors have faults; `pycomp validate` lists them")
+    if grouped:
+        count = len({each.node for each in grouped})
+        lines += [
+            f"error: {about}{count} node{'s' * (count > 1)} cannot be compiled",
+            *_by_op(grouped),
+        ]
+    if flags := size_flags(diagnostics, inputs):
+        lines += ["Fix the open sizes, with a number in place of each name:", f"  {flags}"]
+    elif grouped and (flags := cut_flags(grouped, model)):
+        lines += [
+            "To compile the model up to these nodes and do the rest yourself, add:",
+            f"  {flags}",
+        ]
+    return "\n".join(lines)
+
+
+def size_flags(diagnostics: Iterable[Diagnostic], inputs: Mapping[str, Attribute]) -> str:
+    """The options that bind the sizes which these diagnostics blame."""
+    blamed = {name for each in diagnostics for name in each.open_sizes if not is_unknown(name)}
+    flags = [
+        f"--input-shape={name}=SIZES"
+        for name, t in inputs.items()
+        if is_tensor(t) and not is_ranked(t)
+    ]
+    for name, type in inputs.items():
+        dims = shape(type) if is_ranked(type) else ()
+        if any(isinstance(dim, Sym) and dim.factor in blamed for dim in dims):
+            sizes = ",".join(str(getattr(dim, "factor", dim)) for dim in dims)
+            flags.append(f"--input-shape={name}={sizes}")
+    return _spell(flags)
+
+
+def cut_flags(diagnostics: Iterable[Diagnostic], model: str) -> str:
+    """The options that end the model just before the nodes of these diagnostics."""
+    from pycomp.compiler import read as loading
+    from pycomp.compiler.formats.onnx.cuts import values_before
+
+    if model == "-" or not loading.is_onnx_file(Path(model)):
+        return ""
+    try:
+        graph = loading.read_model(model).proto.graph
+    except CompileError:
+        return ""
+    refused = {each.node for each in diagnostics if each.node}
+    return _spell(f"--stop-at={name}" for name in values_before(graph, refused))
+
+
+def _spell(flags: Iterable[str]) -> str:
+    """Only a value that looks like an option needs the `=`."""
+    parts = (flag.partition("=") for flag in flags)
+    return " ".join(f"{f}{'=' if v[:1] == '-' else ' '}{shlex.quote(v)}" for f, _, v in parts)
+
+
+def _by_op(diagnostics: Sequence[Diagnostic]) -> Iterator[str]:
+    ops: dict[str, dict[str, list[str]]] = {}
+    for each in diagnostics:
+        assert each.node
+        ops.setdefault(each.node.op_type, {}).setdefault(each.message, []).append(each.node.name)
+    for op_type, reasons in ops.items():
+        yield f"  {op_type}"
+        for reason, names in reasons.items():
+            more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+            yield f"    {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}: {reason}"

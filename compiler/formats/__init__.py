@@ -1,0 +1,1 @@
+"""The file formats that programs are read from."""

@@ -1,0 +1,194 @@
+"""Printing a program so that equal programs give equal text, and saving it with its weights."""
+
+import io
+import os
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from xdsl.dialects import builtin, func
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.printer import Printer
+
+from pycomp.compiler.formats.mlir.files import FILES, FORMAT, VERSION, fingerprint
+from pycomp.dialects.core import Dim, Op, Output, TensorData, program, symbol
+from pycomp.dialects.core.attributes import DataAttr, DimsAttr
+from pycomp.dialects.core.data import Recipe, Span
+from pycomp.dialects.core.dims import is_unknown, substitute, symbols
+from pycomp.dialects.core.syntax_data import MAX_LISTED
+from pycomp.dialects.core.syntax_literals import spell_string
+
+ALIGNMENT = 64
+
+Placement = Callable[[TensorData], TensorData]
+"""Gives a constant as the text will have it: the same value, with a source that it can name."""
+
+
+def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
+    """The text of a program. Its weights stay where they are, and are named from `base`.
+
+    That is the current folder by default, and the weights' own if they do not lie below it.
+    """
+    root = _root(program.weight_files(module), base or Path.cwd())
+    names: dict[Path, Path] = {}
+
+    def place(data: TensorData) -> TensorData:
+        source = data.source
+        if data.size <= MAX_LISTED:
+            source = data.tobytes()
+        elif isinstance(source, Span):
+            name = names.setdefault(source.path, Path(os.path.relpath(source.path, root)))
+            source = Span(name, source.offset)
+        elif isinstance(source, Recipe):
+            source = source._replace(operands=tuple(map(place, source.operands)))
+        return TensorData(data.dtype, data.shape, source)
+
+    body, fingerprints = _body(module, place), {}
+    for path, name in sorted(names.items()):
+        with path.open("rb") as file:
+            fingerprints[name.as_posix()] = fingerprint(file)
+    return _header(module, fingerprints) + body
+
+
+def save(module: builtin.ModuleOp, output: Output) -> None:
+    """Write `STEM.mlir` and, if it has weights, `STEM.mlir.data`: a pair that can be moved."""
+    store = _Store(output)
+    body = _body(module, store.place)
+    fingerprints = {store.name: fingerprint(store.file)} if store.file else {}
+    output.open(".mlir").write((_header(module, fingerprints) + body).encode())
+
+
+class _Store:
+    """The data file. Large constants share a span just if they share a source.
+
+    Passes tell large constants apart by their sources, so merging more, or less, would make the
+    text compile to other bytes than the model does.
+    """
+
+    def __init__(self, output: Output) -> None:
+        self.name = f"{output.stem}.mlir.data"
+        self.file: BinaryIO | None = None
+        self._output = output
+        self._offsets: dict[Hashable, int] = {}
+
+    def place(self, data: TensorData) -> TensorData:
+        if data.size <= MAX_LISTED or not data.nbytes:
+            return TensorData(data.dtype, data.shape, data.tobytes())
+        flat = data.reshape([data.size])
+        if flat not in self._offsets:
+            file = self.file = self.file or self._output.open(".mlir.data")
+            file.write(bytes(-file.tell() % ALIGNMENT))
+            self._offsets[flat] = file.tell()
+            file.writelines(data.chunks())
+        return TensorData(data.dtype, data.shape, Span(Path(self.name), self._offsets[flat]))
+
+
+def _root(paths: set[Path], base: Path) -> str:
+    # Not `resolve`: in a Hugging Face cache, a model's files are links to a folder elsewhere.
+    root, *folders = map(os.path.abspath, [base, *(path.parent for path in paths)])
+    if all(Path(folder).is_relative_to(root) for folder in folders):
+        return root
+    return os.path.commonpath(folders)
+
+
+def _header(module: builtin.ModuleOp, fingerprints: dict[str, str]) -> str:
+    printer = _Printer(lambda data: data)
+    printer.print_string("builtin.module ")
+    if module.sym_name is not None:
+        printer.print_symbol_name(module.sym_name)
+        printer.print_string(" ")
+    attributes = {VERSION: builtin.IntegerAttr(FORMAT, 64), **module.attributes}
+    if fingerprints:
+        files = {name: builtin.StringAttr(text) for name, text in fingerprints.items()}
+        attributes[FILES] = builtin.DictionaryAttr(files)
+    printer.print_string("attributes ")
+    printer.print_attr_dict(attributes)
+    return printer.text.getvalue()
+
+
+def _body(module: builtin.ModuleOp, place: Placement) -> str:
+    printer = _Printer(place)
+    printer.print_string(" ")
+    printer.print_region(module.body)
+    return printer.text.getvalue() + "\n"
+
+
+class _Printer(Printer):
+    """Numbers values and unknown sizes as they appear, and prints only what `parse` reads."""
+
+    def __init__(self, place: Placement) -> None:
+        self.text = io.StringIO()
+        super().__init__(self.text, print_generic_format=True)
+        self._place = place
+        self._results: dict[SSAValue, str] = {}
+        self._arguments: dict[SSAValue, str] = {}
+        self._unknowns: dict[str, Dim] = {}
+        self._renumbered = cache(self._renumber)
+
+    def print_ssa_value(self, value: SSAValue) -> str:
+        is_argument = isinstance(value, BlockArgument)
+        names, prefix = (self._arguments, "arg") if is_argument else (self._results, "")
+        name = names.setdefault(value, f"{prefix}{len(names)}")
+        self.print_string(f"%{name}")
+        return name
+
+    def print_string_literal(self, string: str) -> None:
+        self.print_string(spell_string(string))
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if isinstance(attribute, DataAttr):
+            attribute = DataAttr(self._place(attribute.data))
+        elif isinstance(attribute, DimsAttr):
+            attribute = DimsAttr(tuple(map(self._renumbered, attribute.data)))
+        super().print_attribute(attribute)
+
+    def _renumber(self, dim: Dim) -> Dim:
+        names = sorted(filter(is_unknown, symbols([dim])), key=lambda name: (len(name), name))
+        for name in names:
+            self._unknowns.setdefault(name, symbol(f"?{len(self._unknowns) + 1}"))
+        return substitute(dim, self._unknowns) if names else dim
+
+    def print_op(self, op: Operation) -> None:
+        if isinstance(op, Op | func.ReturnOp):
+            if op.results:
+                self.print_list(op.results, self.print_ssa_value)
+                self.print_string(" = ")
+            self.print_string(op.name)
+            op.print(self)
+        elif isinstance(op, func.FuncOp) and len(op.body.blocks) == 1:
+            self._print_function(op)
+        else:
+            super().print_op(op)
+        if not isinstance(op.location, builtin.UnknownLoc):
+            self.print_string(" ")
+            self.print_attribute(op.location)
+
+    def _print_function(self, op: func.FuncOp) -> None:
+        """With a port on each line, and the types that it now returns, which may be more exact."""
+        block = op.body.block
+        returns = isinstance(block.last_op, func.ReturnOp)
+        types = [v.type for v in program.returned(block)] if returns else op.function_type.outputs
+        self.print_string(f"func.func {op.sym_visibility.data + ' ' if op.sym_visibility else ''}")
+        self.print_symbol_name(op.sym_name)
+        self._print_ports(block.args, op.arg_attrs)
+        self.print_string(" -> ")
+        self._print_ports(list(types), op.res_attrs)
+        self.print_op_attributes(op.attributes, print_keyword=True)
+        self.print_string(" ")
+        self.print_region(op.body, print_entry_block_args=False, print_empty_block=False)
+
+    def _print_ports(
+        self,
+        ports: Sequence[BlockArgument | Attribute],
+        attributes: builtin.ArrayAttr[builtin.DictionaryAttr] | None,
+    ) -> None:
+        entries = [each.data for each in attributes or ()]
+        with self.in_parens(), self.indented(2):
+            for index, port in enumerate(ports):
+                self.print_string(",\n" if index else "\n")
+                if isinstance(port, BlockArgument):
+                    self.print_block_argument(port)
+                else:
+                    self.print_attribute(port)
+                self.print_op_attributes(entries[index] if index < len(entries) else {})

@@ -1,0 +1,102 @@
+"""From a model to a program: check it, bind its sizes, import it, and cut it where asked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Attribute, Block, Region
+
+from pycomp.compiler.formats.onnx import converters, graphs
+from pycomp.compiler.formats.onnx.importer import ImportBuilder, Scope, Session, opsets_of
+from pycomp.compiler.formats.onnx.reader import Model, pb
+from pycomp.compiler.formats.onnx.tensors import declared_type
+from pycomp.compiler.sizes import Binding
+from pycomp.dialects import onnx
+from pycomp.dialects.core import CompileError, Diagnostic, Dim, program, symbol
+from pycomp.dialects.core.dims import is_unknown
+from pycomp.dialects.core.suggestions import unknown_name
+from pycomp.passes.rewrite.editing import erase_dead_code
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    binding: Binding = field(default_factory=Binding)
+    start_at: Sequence[str] = ()
+    """Values that become inputs."""
+    stop_at: Sequence[str] = ()
+    """Values that become the outputs."""
+    ops: Sequence[type[onnx.OnnxOp]] = ()
+    """Plugins' ops."""
+
+
+def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[Diagnostic]]:
+    """The program, and the faults met on the way. With any fault, the program is of no use."""
+    graph = model.proto.graph
+    _check_cuts(graph, options)
+    session = Session(
+        model,
+        {(op.domain, op.name.partition(".")[2]): converters.direct(op) for op in options.ops},
+        {(graphs.canonical_domain(f.domain), f.name, f.overload): f for f in model.proto.functions},
+    )
+    Region(block := Block([end := func.ReturnOp()]))
+    scope = Scope(session, ImportBuilder(end), opsets_of(model.proto.opset_import))
+    scope.declare(graph)
+    binding, inputs = options.binding.without(options.start_at), []
+    for name, type in binding.apply(_declared_inputs(graph)).items():
+        scope.names[name] = block.insert_arg(type, len(block.args))
+        inputs.append(name)
+    for node in graphs.in_order(graph.node):
+        scope.import_node(node)
+        for name in (name for name in node.output if name in options.start_at):
+            type = options.binding.for_cut(name, scope.value(name).type)
+            scope.names[name] = block.insert_arg(type, len(block.args))
+            inputs.append(name)
+    outputs = list(options.stop_at) or [info.name for info in graph.output]
+    end.operands = [scope.value(name) for name in outputs]
+    erase_dead_code(block)
+    if options.start_at or options.stop_at:
+        inputs = _drop_unused_inputs(block, inputs)
+    assert block.parent is not None
+    module = program.make_program(block.parent.detach_block(block), inputs, outputs)
+    module.attributes[program.NAME] = StringAttr(graph.name or "main")
+    return module, session.faults
+
+
+def _declared_inputs(graph: pb.GraphProto) -> Mapping[str, Attribute]:
+    infos = graphs.real_inputs(graph)
+    taken = {dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim}
+
+    def open_size(port: str, axis: int, name: str) -> Dim:
+        if not name or is_unknown(name) or name.lstrip("-").isdecimal():
+            name = f"{port}_{axis}"
+            while name in taken or is_unknown(name):
+                name = f"_{name}"
+            taken.add(name)
+        return symbol(name)
+
+    return {info.name: declared_type(info.type, partial(open_size, info.name)) for info in infos}
+
+
+def _check_cuts(graph: pb.GraphProto, options: ImportOptions) -> None:
+    if not options.start_at and not options.stop_at:
+        return
+    values = [info.name for info in graph.input] + [n for node in graph.node for n in node.output]
+    if missing := [name for name in (*options.start_at, *options.stop_at) if name not in values]:
+        raise CompileError(*(_no_value(name, graph, values) for name in missing))
+
+
+def _no_value(name: str, graph: pb.GraphProto, values: Sequence[str]) -> Diagnostic:
+    unknown = unknown_name("value", name, values)
+    if outputs := [value for node in graph.node if node.name == name for value in node.output]:
+        return replace(unknown, hint=f"That is a node; it gives {', '.join(map(repr, outputs))}.")
+    return unknown
+
+
+def _drop_unused_inputs(block: Block, names: Sequence[str]) -> list[str]:
+    kept = [name for name, argument in zip(names, block.args, strict=True) if argument.uses]
+    for argument in block.args:
+        if not argument.uses:
+            block.erase_arg(argument)
+    return kept

@@ -1,0 +1,105 @@
+"""A program from whatever the user gives: a model, textual IR or a webnn-graph file."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.compiler.formats.onnx import graphs, reader
+from pycomp.compiler.formats.onnx.load import ImportOptions, import_model
+from pycomp.compiler.formats.onnx.validate import TOLERATED, structural_faults
+from pycomp.compiler.plugins import Extensions, add_installed_plugins, blaming_plugins, registry
+from pycomp.dialects.core import CompileError, Diagnostic, warn
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
+WEBNN_GRAPH_SUFFIXES = (".webnn", ".json")
+_BUILT_IN_DOMAINS = {"", "ai.onnx.ml", "com.microsoft"}
+
+
+def path_of(source: object) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def is_onnx_file(path: Path) -> bool:
+    return path.suffix.lower() not in (".mlir", *WEBNN_GRAPH_SUFFIXES)
+
+
+def read_model(source: ModelSource) -> reader.Model:
+    if isinstance(source, bytes):
+        return reader.from_bytes(source)
+    if isinstance(source, str | os.PathLike):
+        try:
+            return reader.read(Path(source))
+        except OSError as error:
+            raise _unreadable(Path(source), error) from None
+    return reader.Model(source)
+
+
+def load(source: ModelSource, options: ImportOptions, extensions: Extensions) -> ModuleOp:
+    path = path_of(source)
+    if path is None or is_onnx_file(path):
+        return _import(read_model(source), options, extensions)
+    try:
+        if path.suffix.lower() == ".mlir":
+            text = path.read_text(encoding="utf-8")
+            return parse(text, str(path), path.parent, options, extensions)
+        from pycomp.compiler.formats import webnn_graph
+
+        return _rebound(webnn_graph.read(path), options)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    except UnicodeDecodeError:
+        raise CompileError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse(
+    source: str, filename: str, folder: Path | None, options: ImportOptions, extensions: Extensions
+) -> ModuleOp:
+    from pycomp.compiler.formats import mlir as text
+
+    add_installed_plugins(extensions)
+    with blaming_plugins(extensions, f"reading {filename}"):
+        ctx = registry.make_context(extensions)
+        return _rebound(text.parse(source, ctx=ctx, filename=filename, folder=folder), options)
+
+
+def with_plugins_ops(
+    model: reader.Model, options: ImportOptions, extensions: Extensions
+) -> ImportOptions:
+    domains = {graphs.canonical_domain(each.domain) for each in model.proto.opset_import}
+    if domains - _BUILT_IN_DOMAINS - {function.domain for function in model.proto.functions}:
+        add_installed_plugins(extensions)
+    return replace(options, ops=extensions.onnx_ops)
+
+
+def _import(model: reader.Model, options: ImportOptions, extensions: Extensions) -> ModuleOp:
+    faults = structural_faults(model, shaped=options.binding.shapes)
+    if fatal := [fault for fault in faults if fault.code not in TOLERATED]:
+        raise CompileError(*fatal)
+    for fault in faults:
+        warn(fault)
+    with blaming_plugins(extensions, f"importing {model.name}"):
+        module, faults = import_model(model, with_plugins_ops(model, options, extensions))
+    if faults:
+        raise CompileError(*faults)
+    return module
+
+
+def _rebound(module: ModuleOp, options: ImportOptions) -> ModuleOp:
+    if options.start_at or options.stop_at:
+        raise CompileError("only an .onnx file can be cut: IR does not keep the names of values")
+    if options.binding:
+        from pycomp.compiler.sizes import rebind
+
+        rebind(module, options.binding)
+    return module
+
+
+def _unreadable(path: Path, error: OSError) -> CompileError:
+    message = f"cannot read {error.filename or path}: {error.strerror}"
+    return CompileError(Diagnostic(message, code="unreadable"))

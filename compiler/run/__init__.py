@@ -1,0 +1,1 @@
+"""Running a program: in the interpreter, or on its target's real runtime."""

@@ -1,0 +1,72 @@
+"""Matching a user's arrays with a program's inputs."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.compiler import read as loading
+from pycomp.compiler.formats.onnx import graphs
+from pycomp.dialects.core import Array, CompileError, Diagnostic, dtype, program
+from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core.suggestions import unknown_name
+from pycomp.dialects.core.types import is_tensor
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    try:
+        saved = np.load(path)
+        if isinstance(saved, np.ndarray):
+            return {"arr_0": saved}
+        with saved:
+            return dict(saved)
+    except OSError as error:
+        raise CompileError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        hint = "Save the inputs with numpy.savez."
+        raise CompileError(
+            Diagnostic(f"{path} is not an .npz file of numbers", hint=hint)
+        ) from None
+
+
+def by_name(names: Sequence[str], arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Arrays by input name, given by name or as numpy's `arr_0`, `arr_1` ... Others stay."""
+    numbered = {f"arr_{index}": name for index, name in enumerate(names)}
+    return {key if key in names else numbered.get(key, key): a for key, a in arrays.items()}
+
+
+def shapes_for(
+    source: loading.ModelSource, arrays: Mapping[str, Array]
+) -> dict[str, tuple[int, ...]]:
+    """The input shapes that these arrays bind. IR needs none: it runs at any size it allows."""
+    path = loading.path_of(source)
+    if path is not None and not loading.is_onnx_file(path):
+        return {}
+    names = [info.name for info in graphs.real_inputs(loading.read_model(source).proto.graph)]
+    return {name: a.shape for name, a in by_name(names, arrays).items() if name in names}
+
+
+def by_port(module: ModuleOp, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """An array of the right type for each input."""
+    ports = program.inputs(module)
+    names = [port.name for port in ports]
+    named = by_name(names, arrays)
+    if faults := [
+        *(unknown_name("input", key, names) for key in named if key not in names),
+        *(Diagnostic(f"no array is given for the input {n!r}") for n in names if n not in named),
+    ]:
+        raise CompileError(*faults)
+    return {port.name: _typed(port, named[port.name]) for port in ports}
+
+
+def _typed(port: program.Port, array: Array) -> Array:
+    """Floats may be rounded, as numpy's default is float64. Nothing else may change."""
+    if not is_tensor(port.onnx_type) or array.dtype.kind in "OSUV":
+        return array
+    to = dtype(port.onnx_type)
+    converted = convert(array, to)
+    if not to.is_float and not np.array_equal(converted, array):
+        raise CompileError(f"the input {port.name!r} is {to}, which cannot hold its array's values")
+    return converted

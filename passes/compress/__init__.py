@@ -1,0 +1,1 @@
+"""Passes that trade precision for size or speed. They run only on request."""

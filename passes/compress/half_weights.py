@@ -1,0 +1,78 @@
+"""Storing weights as float16."""
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    FLOAT16,
+    FLOAT32,
+    CompileError,
+    Diagnostic,
+    Emit,
+    TensorData,
+    Value,
+    program,
+    users,
+)
+from pycomp.passes.rewrite.editing import replace
+
+_SMALLEST_PEAK = 2.0**-14
+"""Below this, float16 has fewer than its 11 bits for even the largest element."""
+_SENSITIVE = (
+    *(onnx.Comparison, onnx.Floor, onnx.Ceil, onnx.Round, onnx.Mod),
+    *(onnx.Sin, onnx.Cos, onnx.Tan, onnx.Exp, onnx.Log, onnx.Reciprocal),
+    onnx.Quantization,
+)
+"""Ops that make a large error of a small one."""
+
+
+class HalfWeights(ModulePass):
+    """Store large float32 constants as float16, each with a Cast back, where that only rounds."""
+
+    name = "half-weights"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for each in list(program.operations(program.body(op))):
+            if isinstance(each, onnx.Constant) and _is_weight(each) and _survives(each.value):
+                emit = Emit(each)
+                half = emit(onnx.Constant(value=each.value.astype(FLOAT16)))
+                replace(each, [emit(onnx.Cast(half, to=FLOAT32))])
+
+
+def storing_weights_as(weights: str | None) -> list[ModulePass]:
+    """The passes that a pipeline's `weights` option asks for."""
+    if weights not in (None, "fp16"):
+        raise CompileError(
+            Diagnostic(f"weights can only be 'fp16', not {weights!r}", code="option")
+        )
+    return [HalfWeights()] if weights else []
+
+
+def _is_weight(op: onnx.Constant) -> bool:
+    return op.value.dtype is FLOAT32 and not op.value.is_small and not _needs_precision(op.result)
+
+
+def _needs_precision(value: Value, reach: int = 4) -> bool:
+    """Whether the value, or a selection from it, divides, becomes integers or is as sensitive."""
+    for user in users(value):
+        divides = isinstance(user, onnx.Div) and user.b is value
+        truncates = isinstance(user, onnx.Cast) and not user.to.is_float
+        if divides or truncates or isinstance(user, _SENSITIVE):
+            return True
+        selects = reach and isinstance(user, onnx.OnnxOp) and user.only_selects
+        if selects and any(_needs_precision(result, reach - 1) for result in user.results):
+            return True
+    return False
+
+
+def _survives(data: TensorData) -> bool:
+    """Whether float16 has the range for it, and keeps whole numbers, such as indices, exact."""
+    peak, whole = 0.0, True
+    for piece in data.pieces():
+        peak = max(peak, float(np.abs(piece).max(where=np.isfinite(piece), initial=0)))
+        whole = whole and bool((piece == np.rint(piece)).all())
+    limit = FLOAT16.exact_integers[1] if whole else FLOAT16.bounds[1]
+    return peak == 0 or _SMALLEST_PEAK <= peak <= limit

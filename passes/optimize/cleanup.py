@@ -1,0 +1,48 @@
+"""Dead code and common subexpressions, for every dialect."""
+
+from collections import ChainMap
+from collections.abc import Hashable, MutableMapping
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+
+from pycomp.dialects.core import Op, program
+from pycomp.passes.rewrite.editing import erase_dead_code, replace
+
+
+class EliminateDeadCode(ModulePass):
+    """Erase ops whose results nothing uses."""
+
+    name = "eliminate-dead-code"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        erase_dead_code(program.body(op))
+
+
+class MergeEqualOps(ModulePass):
+    """Compute each common subexpression once."""
+
+    name = "merge-equal-ops"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        erase_dead_code(program.body(op))
+        _merge(program.body(op), {})
+
+
+def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
+    for op in block.ops:
+        for region in op.regions:
+            for inner in region.blocks:
+                _merge(inner, ChainMap({}, seen))
+        if isinstance(op, Op) and op.repeatable and op.results and not op.regions:
+            first = seen.setdefault(_identity(op), op)
+            if first is not op:
+                replace(op, first.results)
+
+
+def _identity(op: Op) -> Hashable:
+    # Floats go by their text, in which 0.0 differs from -0.0 and NaN equals NaN.
+    settings = (v.hex() if isinstance(v, float) else v for v in op.settings().values())
+    return type(op), *op.slots, *settings

@@ -1,0 +1,97 @@
+"""The driver that applies rules to a program, and the passes built on it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+
+from pycomp.dialects.core import CompileError, Diagnostic, Unsupported, program
+from pycomp.dialects.core.verify import verify
+from pycomp.passes.rewrite.editing import erase_if_dead, replace
+from pycomp.passes.rewrite.rules import Index, Rule, Rules
+
+MAX_DEPTH = 1000
+"""How often an op may be rewritten into one that is rewritten in turn."""
+
+
+def sweep(rules: Rules, module: ModuleOp) -> bool:
+    """Visit each op once, in order, and each op that a rule makes. Say whether any applied."""
+    index, changed = Index(rules), False
+    waiting = [(op, 0) for op in program.operations(program.body(module))][::-1]
+    while waiting:
+        op, depth = waiting.pop()
+        for pattern in index[type(op)] if op.parent is not None else ():
+            if (made := _apply(pattern, op)) is not None:
+                check_depth(depth, pattern, op)
+                waiting += ((new, depth + 1) for new in reversed(made))
+                changed = True
+                break
+    return changed
+
+
+def _apply(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
+    if not isinstance(pattern, Rule):
+        return apply_plain(pattern, op)
+    emit = pattern.emit_type(op)
+    try:
+        values = pattern.rewrite(op, emit)
+    except Unsupported:
+        return None
+    if values is None:
+        return None
+    replace(op, values)
+    erase_if_dead(emit.emitted)
+    return emit.emitted
+
+
+def apply_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
+    """Run an xDSL pattern on an op. If it acts, give the ops that it made or left to revisit."""
+    made: list[Operation] = []
+    rewriter = PatternRewriter(op)
+    rewriter.operation_insertion_handler.append(made.append)
+    pattern.match_and_rewrite(op, rewriter)
+    if not rewriter.has_done_action:
+        return None
+    for new in made:
+        if isinstance(new.location, UnknownLoc):
+            new.location = op.location
+    return [*made, op]
+
+
+def check_depth(depth: int, pattern: RewritePattern, op: Operation) -> None:
+    if depth >= MAX_DEPTH:
+        name = pattern.name if isinstance(pattern, Rule) else type(pattern).__name__
+        message = f"was rewritten {MAX_DEPTH} times over, last by the rule {name}"
+        hint = "Make the rule decline the ops that it emits."
+        raise CompileError(Diagnostic(message, program.node_of(op), hint, "limit"))
+
+
+class RulePass(ModulePass):
+    """A pass that is one sweep of a rule set. Give it a `name` and its `rules`."""
+
+    rules: ClassVar[Rules]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        sweep(self.rules, op)
+
+
+class Pipeline(ModulePass):
+    """Several passes under one name. Its result is verified."""
+
+    @abstractmethod
+    def passes(self) -> Sequence[ModulePass]: ...
+
+    def steps(self) -> list[ModulePass]:
+        """The passes, with those of nested pipelines spelled out."""
+        nested = (each.steps() if isinstance(each, Pipeline) else [each] for each in self.passes())
+        return [step for steps in nested for step in steps]
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for step in self.steps():
+            step.apply(ctx, op)
+        verify(op)
