@@ -15,8 +15,8 @@ from typing import ClassVar, NamedTuple
 import onnx
 
 from benchmarks.case import Case, Failure
+from pycomp.compiler.backend import Port, Ran
 from pycomp.compiler.run.runtimes import run_files
-from pycomp.compiler.run.worker import Port, Ran
 from pycomp.compiler.write import INTERFACE_VERSION
 from pycomp.dialects.core import Array
 

@@ -16,7 +16,7 @@ import onnx
 
 from benchmarks.case import Failure
 from benchmarks.converters import Contender
-from pycomp.compiler.run.worker import Ran
+from pycomp.compiler.backend import Ran
 from tests.chromium import CACHE
 
 VERSION = "1.31.1"

@@ -19,10 +19,10 @@ import pytest
 from onnx import helper, numpy_helper
 
 from pycomp.compiler import api
+from pycomp.compiler.backend import Unavailable
 from pycomp.compiler.check.compare import difference
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.run import runtimes
-from pycomp.compiler.run.worker import Unavailable
 from pycomp.dialects.core import CompileError, program
 from pycomp.dialects.core.errors import collect_warnings
 from tests import chromium

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.compare import Difference, Tolerance, tolerance_for
 from pycomp.compiler.check.inputs import candidates
 from pycomp.compiler.check.locate import Search
@@ -13,7 +14,6 @@ from pycomp.compiler.check.reference import INTERPRETER, Expected, expected, int
 from pycomp.compiler.formats.onnx.reader import Model
 from pycomp.compiler.run.execution import Build, is_onnx
 from pycomp.compiler.run.runtimes import RuntimeFailure
-from pycomp.compiler.run.worker import Ran
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
 
 Inputs = Mapping[str, Array]

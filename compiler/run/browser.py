@@ -14,14 +14,14 @@ from typing import Any, ClassVar
 import numpy as np
 from playwright.sync_api import Browser, Error, Page, Playwright, sync_playwright
 
-from pycomp.compiler.run.worker import Job, Ran, Unavailable
+from pycomp.compiler.backend import Job, Ran, Unavailable
 
 _FLAGS = ["--enable-features=WebMachineLearningNeuralNetwork"]
 _INSTALLED = ("chrome", "msedge")
 _GET_ONE = "Install Chrome or Edge, or set PYCOMP_BROWSER to a Chromium that has WebNN."
 _MEDIA_TYPES = {"": "text/html", ".mjs": "text/javascript"}
 _PROBE = "async () => { (await navigator.ml.createContext({deviceType: 'cpu'})).destroy(); }"
-_RUN = Path(__file__).with_name("run.js").read_text(encoding="utf-8")
+_RUN = Path(__file__).with_name("browser.js").read_text(encoding="utf-8")
 
 
 def launch(playwright: Playwright) -> Browser:

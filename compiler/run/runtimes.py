@@ -3,7 +3,6 @@
 import atexit
 import json
 import math
-import os
 import pickle
 import subprocess
 import sys
@@ -11,14 +10,13 @@ import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pycomp.compiler.run.worker import Job, Port, Ran, Unavailable
+from pycomp.compiler.backend import Job, Port, Ran, Unavailable
 from pycomp.compiler.write import INTERFACE_VERSION
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtypes
 
@@ -29,13 +27,14 @@ _LOG_LINES = 6
 class Runtime(NamedTuple):
     title: str
     package: str
+    run: str
 
 
 RUNTIMES = {
-    "onnx": Runtime("onnxruntime", "onnxruntime"),
-    "webnn": Runtime("the browser", "playwright"),
-    "ngraph": Runtime("OpenVINO", "openvino"),
-    "ncnn": Runtime("ncnn", "ncnn"),
+    "onnx": Runtime("onnxruntime", "onnxruntime", "pycomp.compiler.run.onnxruntime:run"),
+    "webnn": Runtime("the browser", "playwright", "pycomp.compiler.run.browser:run"),
+    "ngraph": Runtime("OpenVINO", "openvino", "pycomp.compiler.run.openvino:run"),
+    "ncnn": Runtime("ncnn", "ncnn", "pycomp.compiler.run.ncnn:run"),
 }
 
 
@@ -80,8 +79,8 @@ def run_onnx(
     feeds = [({"port": name}, np.asarray(array, order="C")) for name, array in inputs.items()]
     wanted = [{"port": name} for name in outputs]
     if isinstance(model, Path):
-        return _submit(Job("onnx", model.absolute().parent, model.name, feeds, wanted, runs))
-    return _submit(Job("onnx", (folder or Path()).absolute(), "", feeds, wanted, runs, model))
+        return _submit("onnx", Job(model.absolute().parent, model.name, feeds, wanted, runs))
+    return _submit("onnx", Job((folder or Path()).absolute(), "", feeds, wanted, runs, model))
 
 
 def _read_interface(path: Path) -> Any:
@@ -112,9 +111,9 @@ def run_files(
         for port in interface["inputs"]
         if port["port"] is not None
     ]
-    ran = _submit(Job(target, folder.absolute(), stem, feeds, interface["outputs"], runs))
+    ran = _submit(target, Job(folder.absolute(), stem, feeds, interface["outputs"], runs))
     pairs = zip(interface["outputs"], ran.outputs, strict=True)
-    return replace(ran, outputs=[_as_onnx(target, port, array, sizes) for port, array in pairs])
+    return ran._replace(outputs=[_as_onnx(target, port, array, sizes) for port, array in pairs])
 
 
 def _bind(port: Port, array: Array, sizes: dict[str, int]) -> None:
@@ -158,16 +157,15 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env={"OPENVINO_TELEMETRY_OPTOUT": "1", **os.environ},
         )
 
-    def ask(self, job: Job) -> Ran | Exception:
+    def ask(self, function: str, job: Job) -> Ran | Exception:
         assert self.process.stdin and self.process.stdout
         self.log.truncate(0)
         watchdog = threading.Timer(TIMEOUT_SECONDS, self.process.kill)
         watchdog.start()
         try:
-            pickle.dump(job, self.process.stdin)
+            pickle.dump((function, job), self.process.stdin)
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -196,18 +194,18 @@ _children: dict[str, _Child] = {}
 _one_at_a_time = threading.Lock()
 
 
-def _submit(job: Job) -> Ran:
-    require_runtime(job.target)
+def _submit(target: str, job: Job) -> Ran:
+    require_runtime(target)
     with _one_at_a_time:
-        if (child := _children.get(job.target)) is None or child.process.poll() is not None:
+        if (child := _children.get(target)) is None or child.process.poll() is not None:
             if child:
                 child.close()
-            child = _children[job.target] = _Child()
-        reply = child.ask(job)
+            child = _children[target] = _Child()
+        reply = child.ask(RUNTIMES[target].run, job)
         if isinstance(reply, Unavailable):
             raise MissingRuntime(*reply.args)
         if isinstance(reply, Exception):
-            raise RuntimeFailure(job.target, "\n  ".join([str(reply), *child.last_words()]))
+            raise RuntimeFailure(target, "\n  ".join([str(reply), *child.last_words()]))
         return reply
 
 

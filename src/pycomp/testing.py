@@ -6,11 +6,11 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler import api
+from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.read import ModelSource
 from pycomp.compiler.run import feeding, runtimes
 from pycomp.compiler.run.execution import Build, execute
-from pycomp.compiler.run.worker import Ran
 from pycomp.dialects.core import Array
 
 __all__ = ["assert_same_results", "run_files"]

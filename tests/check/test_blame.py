@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.formats.onnx.reader import Model
 from pycomp.compiler.run.execution import Build, execute
-from pycomp.compiler.run.worker import Ran
 from pycomp.dialects import onnx
 from pycomp.dialects.core import CompileError
 from pycomp.testing import assert_same_results

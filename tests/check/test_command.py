@@ -65,7 +65,7 @@ def test_half_weights_get_their_tolerance(check):
 
 
 def test_without_onnxruntime_the_interpreter_is_the_reference(pycomp_command, monkeypatch):
-    monkeypatch.setitem(runtimes.RUNTIMES, "onnx", runtimes.Runtime("onnxruntime", "absent"))
+    monkeypatch.setitem(runtimes.RUNTIMES, "onnx", runtimes.Runtime("onnxruntime", "absent", ""))
     with needs("ncnn"):
         status, _, said = pycomp_command(LAYERS, "-p", "onnx-to-ncnn", "-o", "out", "--check")
     assert status == 0

@@ -1,0 +1,32 @@
+"""Running OpenVINO's files on its CPU device."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pycomp.compiler.backend import Arrays, Job, Ran
+
+_EXACT = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+
+
+@cache
+def _core() -> Any:
+    os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")  # it is read on import
+    import openvino
+
+    return openvino.Core()
+
+
+def run(job: Job) -> Ran:
+    core = _core()
+    model = core.compile_model(core.read_model(job.file(".xml"), job.file(".bin")), "CPU", _EXACT)
+    request = model.create_infer_request()
+    feeds = {port["port"]: array for port, array in job.feeds}
+
+    def infer() -> Arrays:
+        results = request.infer(feeds)
+        return [np.array(results[port["port"]]) for port in job.outputs]
+
+    return job.timed(infer)
