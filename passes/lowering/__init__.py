@@ -2,7 +2,8 @@
 
 Ops are visited in order and stay in place until all are done, so a rule sees the `onnx` graph
 around its op, constants and types included, and asks `emit[operand]` for lowered operands. An op
-that no rule of the target takes is decomposed, and its parts are lowered in turn.
+that no rule of the target takes is decomposed, and its parts are lowered in turn. A rule that
+emits what the profile lacks counts as having declined.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,6 @@ from typing import ClassVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import OpResult
-from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import (
     CompileError,
@@ -24,18 +24,36 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.driver import Driver
+from pycomp.passes.lowering.enforcement import AvoidFaults, CheckProfile, ProfilePass, within
 from pycomp.passes.lowering.narrowing import narrowing_warning
+from pycomp.passes.lowering.profile import Fault, Limits, Profile, choose_profile
 from pycomp.passes.lowering.refusals import Refusals
 from pycomp.passes.rewrite.rules import Rules
 
-__all__ = ["Lower", "LoweringPass"]
+__all__ = [
+    "AvoidFaults",
+    "CheckProfile",
+    "Fault",
+    "Limits",
+    "Lower",
+    "LoweringPass",
+    "Profile",
+    "ProfilePass",
+    "within",
+]
 
 
-class LoweringPass(ModulePass):
-    """Give it a `name`, the target's `rules` and their `builder`."""
+class LoweringPass(ProfilePass):
+    """Give it a `name`, the target's `rules` and their `builder`.
+
+    Without `profiles`, it has the builder's.
+    """
 
     rules: ClassVar[Rules]
     builder: ClassVar[type[Lower]]
+
+    def chosen_profile(self) -> Profile:
+        return choose_profile(self.profile, self.profiles or [self.builder.profile])
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = self.builder.target
@@ -47,6 +65,8 @@ class LoweringPass(ModulePass):
         block, inputs, outputs = program.body(op), program.inputs(op), program.outputs(op)
         names = {port.value: port.name for port in [*outputs, *inputs]}
         emit = self.builder(program.main(op))
+        if self.profile is not None:
+            emit.profile = self.chosen_profile()
         refusals = Refusals(emit, names)
         Driver(self.rules, emit, refusals).lower_block(block)
         if diagnostics := refusals.report(op):

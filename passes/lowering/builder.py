@@ -1,6 +1,7 @@
 """What a target's rules build with."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from xdsl.ir import Attribute, Block, Operation, Region
@@ -8,6 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from pycomp.dialects.core import (
     DType,
     Emit,
+    Unsupported,
     Value,
     constant,
     dtype,
@@ -18,6 +20,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.types import compatible
 from pycomp.passes.lowering.narrowing import loses_values, narrowed
+from pycomp.passes.lowering.profile import Profile
 from pycomp.passes.rewrite.editing import erase
 
 
@@ -26,8 +29,17 @@ class Lower(Emit):
 
     target: ClassVar[str]
     """The name of the dialect."""
-    element_types: ClassVar[Mapping[DType, DType]]
-    """The type that each of ONNX's is stored in. Values of any other are refused."""
+    profile: Profile = Profile("default")
+    """The runtime to compile for. A subclass gives its default one, or only `element_types`."""
+    element_types: ClassVar[Mapping[DType, DType]] = {}
+    """Those of the default profile."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "profile" in vars(cls):
+            cls.element_types = cls.profile.element_types
+        else:
+            cls.profile = replace(cls.profile, element_types=cls.element_types)
 
     def __init__(self, anchor: Operation) -> None:
         super().__init__(anchor)
@@ -38,6 +50,14 @@ class Lower(Emit):
         """Values that may not fit their counterparts, with those."""
         self.lower_block: Callable[[Block], None] | None = None
         """Set by the driver."""
+
+    def results(self, op: Operation) -> Sequence[Value]:
+        try:
+            self.profile.admit(op)
+        except Unsupported:
+            op.drop_all_references()
+            raise
+        return super().results(op)
 
     def __getitem__(self, value: Value) -> Value:
         """The target's value for one of the `onnx` graph."""
@@ -77,12 +97,14 @@ class Lower(Emit):
         return not self.counterparts.keys().isdisjoint(map(self.resolve, op.operands))
 
     def element_type(self, source: DType) -> DType:
-        supported(source in self.element_types, f"{self.target} has no {source} tensors")
-        return self.element_types[source]
+        stored = self.profile.element_types
+        supported(source in stored, f"{self.target} has no {source} tensors")
+        return stored[source]
 
     def run_type(self, source: DType) -> DType:
         """The type that the runtime really computes such values in."""
-        return self.element_type(source)
+        stored = self.element_type(source)
+        return self.profile.computes_in.get(stored, stored)
 
     def convert(self, type: Attribute) -> Attribute:
         """The target's type for a value of this one. Raises `Unsupported` if there is none."""

@@ -89,6 +89,9 @@ class Driver:
             builder = pattern.emit_type(op)
             if (values := pattern.rewrite(op, builder)) is None:
                 return None
+            for made in builder.emitted:
+                if made.dialect_name() == self.emit.target:
+                    self.emit.profile.admit(made)
             given = {old: part for old, part in zip(op.results, values, strict=True) if part}
             for old, part in given.items():
                 self.emit.alias(old, part)
@@ -118,6 +121,9 @@ class Driver:
     def _keep_or_refuse(self, op: Operation, reasons: Sequence[Unsupported]) -> None:
         self.emit.move_to(op)
         if op.dialect_name() == self.emit.target:  # made by an earlier pass, or with a plain Emit
-            op.operands = [self.emit[operand] for operand in op.operands]
+            try:
+                op.operands = [self.emit[operand] for operand in op.operands]
+            except Unsupported as why:
+                self.refusals.of_op(op, [why])
         else:
             self.refusals.of_op(op, reasons)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.passes import ModulePass
 
 from pycomp.passes.compress.half_weights import storing_weights_as
-from pycomp.passes.lowering import LoweringPass
+from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
@@ -15,6 +15,7 @@ from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels
 from pycomp.passes.to_ncnn.fusion import FuseLayers
 from pycomp.passes.to_ncnn.int8 import lower_int8
+from pycomp.passes.to_ncnn.profiles import PROFILES
 from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
 
 __all__ = ["LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
@@ -26,6 +27,7 @@ class LowerToNcnn(LoweringPass):
     name = "lower-to-ncnn"
     rules = lower
     builder = Lowerer
+    profiles = PROFILES
 
 
 class LowerToNcnnInt8(LowerToNcnn):
@@ -35,25 +37,43 @@ class LowerToNcnnInt8(LowerToNcnn):
     rules = lower_int8 + lower
 
 
+class AvoidNcnnFaults(AvoidFaults):
+    """Replace valid layers that the profile's ncnn gets wrong."""
+
+    name = "avoid-ncnn-faults"
+    profiles = PROFILES
+
+
+class CheckNcnnProfile(CheckProfile):
+    """Refuse what the profile's ncnn lacks or gets wrong."""
+
+    name = "check-ncnn-profile"
+    profiles = PROFILES
+
+
 @dataclass(frozen=True)
-class OnnxToNcnn(Pipeline):
+class OnnxToNcnn(Pipeline, ProfilePass):
     """Compile for ncnn."""
 
     name = "onnx-to-ncnn"
+    profiles = PROFILES
     weights: str | None = None
     int8: bool = False
 
     def passes(self) -> Sequence[ModulePass]:
+        profile = self.chosen_profile()
         return [
             Optimize(),
             *storing_weights_as(self.weights),
-            LowerToNcnnInt8() if self.int8 else LowerToNcnn(),
+            (LowerToNcnnInt8 if self.int8 else LowerToNcnn)(profile=profile),
             MergeEqualOps(),
-            FuseLayers(),
+            FuseLayers(profile=profile),
             PadChannels(),
+            AvoidNcnnFaults(profile=profile),
             MaterializeConstants("ncnn"),
             GuardPrecision(),
             SplitBlobs(),
+            CheckNcnnProfile(profile=profile),
         ]
 
 
@@ -65,4 +85,6 @@ PASSES = (
     PadChannels,
     GuardPrecision,
     SplitBlobs,
+    AvoidNcnnFaults,
+    CheckNcnnProfile,
 )

@@ -1,8 +1,7 @@
 """How tensors become blobs: their views, their batch, their sizes at run time, and the ports."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar
 
 from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, Operation
@@ -30,20 +29,18 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import may_equal, symbols
-from pycomp.dialects.core.dtypes import DTYPES
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ncnn import expressions, graph
 from pycomp.passes.lowering import Lower
 from pycomp.passes.to_ncnn import views
+from pycomp.passes.to_ncnn.profiles import NCNN
 
 
 class Blobs(Lower):
     """Lowers values to blobs. Flattening a blob, batch first, always gives the flattened tensor."""
 
     target = "ncnn"
-    element_types: ClassVar[Mapping[DType, DType]] = {
-        each: FLOAT32 for each in DTYPES if each.kind not in ("complex", "string")
-    }
+    profile = NCNN
 
     def __init__(self, anchor: Operation) -> None:
         super().__init__(anchor)

@@ -5,7 +5,6 @@ from typing import TypeVar
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import (
@@ -17,8 +16,10 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
+from pycomp.passes.lowering import ProfilePass, within
 from pycomp.passes.optimize.fuse.affine import LARGEST_SCALE
 from pycomp.passes.rewrite import Emit, Rules, sweep
+from pycomp.passes.to_ncnn.profiles import PROFILES
 
 LayerT = TypeVar("LayerT", bound=ncnn.Layer)
 
@@ -159,12 +160,12 @@ def heads_of_an_operand(op: ncnn.Gemm, emit: Emit) -> Value | None:
     return emit(op.but(x=emit(source.but(sizes=(rows, 1, inner)))))
 
 
-class FuseLayers(ModulePass):
+class FuseLayers(ProfilePass):
     """Merge activations, scales, biases and transposes into the layers beside them."""
 
     name = "fuse-ncnn-layers"
+    profiles = PROFILES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(absorb, op)
-        sweep(fuse, op)
-        sweep(spare_copies, op)
+        for rules in absorb, fuse, spare_copies:
+            sweep(within(self.chosen_profile(), rules), op)

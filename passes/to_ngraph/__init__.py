@@ -7,15 +7,15 @@ from xdsl.passes import ModulePass
 
 from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decompose.empty import without_empties
-from pycomp.passes.lowering import LoweringPass
+from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
-from pycomp.passes.to_ngraph.faults import AvoidNGraphFaults
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
+from pycomp.passes.to_ngraph.profiles import PROFILES
 from pycomp.passes.to_ngraph.rules import lower
 from pycomp.passes.to_ngraph.tune import TuneForNGraph
 
@@ -28,28 +28,53 @@ class LowerToNGraph(LoweringPass):
     name = "lower-to-ngraph"
     rules = without_empties + lower
     builder = Lowerer
+    profiles = PROFILES
+
+
+class AvoidNGraphFaults(AvoidFaults):
+    """Replace valid graphs that OpenVINO gets wrong."""
+
+    name = "avoid-ngraph-faults"
+    profiles = PROFILES
+
+
+class CheckNGraphProfile(CheckProfile):
+    """Refuse what the profile's OpenVINO lacks or gets wrong."""
+
+    name = "check-ngraph-profile"
+    profiles = PROFILES
 
 
 @dataclass(frozen=True)
-class OnnxToNGraph(Pipeline):
+class OnnxToNGraph(Pipeline, ProfilePass):
     """Compile for OpenVINO: IR v11, as an .xml and a .bin file."""
 
     name = "onnx-to-ngraph"
+    profiles = PROFILES
     weights: str | None = None
     int8: bool = False
 
     def passes(self) -> Sequence[ModulePass]:
+        profile = self.chosen_profile()
         return [
             Optimize(),
             UseInt8Kernels(inexact=self.int8),
             *storing_weights_as(self.weights),
             TuneForNGraph(),
-            LowerToNGraph(),
+            LowerToNGraph(profile=profile),
             FoldCasts(),
             MergeEqualOps(),
-            AvoidNGraphFaults(),
+            AvoidNGraphFaults(profile=profile),
             MaterializeConstants(),
+            CheckNGraphProfile(profile=profile),
         ]
 
 
-PASSES = (OnnxToNGraph, LowerToNGraph, UseInt8Kernels, TuneForNGraph, AvoidNGraphFaults)
+PASSES = (
+    OnnxToNGraph,
+    LowerToNGraph,
+    UseInt8Kernels,
+    TuneForNGraph,
+    AvoidNGraphFaults,
+    CheckNGraphProfile,
+)

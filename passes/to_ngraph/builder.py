@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby
-from typing import ClassVar
 
 from numpy.typing import ArrayLike
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import (
-    FLOAT32,
-    FLOAT64,
     INT32,
     INT64,
     Dim,
@@ -24,9 +21,9 @@ from pycomp.dialects.core import (
     shape,
 )
 from pycomp.dialects.core.dims import Call, Factor, symbols
-from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.passes.lowering import Lower
-from pycomp.passes.rewrite.editing import with_known_sizes
+from pycomp.passes.to_ngraph.profiles import OPENVINO
+from pycomp.passes.to_ngraph.shorthands import Builder
 
 _Shown = tuple[Dim, Value, int]
 """A size, and the value and axis that have it."""
@@ -36,20 +33,15 @@ def _axes_of(values: Iterable[Value]) -> Iterator[_Shown]:
     return ((dim, value, axis) for value in values for axis, dim in enumerate(shape(value)))
 
 
-class Lowerer(Lower, EmitWithNumbers):
+class Lowerer(Lower, Builder):
     target = "ngraph"
-    constant_op = ngraph.Const
-    # A float64 port would run as float32 all the same, and lose its infinities on the way.
-    element_types: ClassVar = {each: each for each in ngraph.ELEMENT_TYPES} | {FLOAT64: FLOAT32}
+    profile = OPENVINO
 
     def __init__(self, anchor: Operation) -> None:
         super().__init__(anchor)
         self._main = anchor
         self._inputs: list[Value] = []
         self._constants: dict[TensorData, Value] = {}
-
-    def run_type(self, source: DType) -> DType:
-        return INT32 if source.is_integer and source.bits >= 32 else self.element_type(source)
 
     def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
         lowered = super().enter(source, add_argument)
@@ -67,56 +59,9 @@ class Lowerer(Lower, EmitWithNumbers):
             self._constants[data] = super().constant(data)
         return self._constants[data]
 
-    def sized(self, op: Operation) -> list[Value]:
-        """Insert the op that replaces the one at hand, with all that was known of its sizes."""
-        return list(map(with_known_sizes, self.results(op), self.anchor.results))
-
-    def add(self, a: Operand, b: Operand) -> Value:
-        return self.binary(ngraph.Add, a, b)
-
-    def sub(self, a: Operand, b: Operand) -> Value:
-        return self.binary(ngraph.Subtract, a, b)
-
-    def mul(self, a: Operand, b: Operand) -> Value:
-        return self.binary(ngraph.Multiply, a, b)
-
-    def less(self, a: Operand, b: Operand) -> Value:
-        return self.binary(ngraph.Less, a, b)
-
-    def select(self, condition: Value, a: Value, b: Operand) -> Value:
-        b = self.like(b, a)
-        if not dtype(a).is_integer or dtype(a).bits < 32:
-            return self(ngraph.Select(condition, a, b))
-        # Select can pass through float32. Integer arithmetic does not, and it wraps.
-        flag, first, second = (self.cast(each, INT32) for each in (condition, a, b))
-        return self.cast(self.add(second, self.mul(flag, self.sub(first, second))), dtype(a))
-
-    def unfused(self, x: Value) -> Value:
-        """The same values, from an op that the plugin neither fuses nor regroups."""
-        return self.binary(ngraph.BitwiseOr if dtype(x).is_integer else ngraph.Maximum, x, x)
-
-    def cast(self, x: Value, to: DType) -> Value:
-        return x if dtype(x) is to else self(ngraph.Convert(x, to))
-
-    def integers(self, values: ArrayLike) -> Value:
-        return self.constant(values, INT64)
-
     def indices(self, source: Value) -> Value:
         """The counterpart of a tensor of indices, in a type that OpenVINO indexes with."""
         return self[source] if dtype(source) is INT64 else self.cast(self[source], INT32)
-
-    def transpose(self, x: Value, perm: Sequence[int]) -> Value:
-        return self(ngraph.Transpose(x, self.integers(perm)))
-
-    def squeeze(self, x: Value, *axes: int) -> Value:
-        return self(ngraph.Squeeze(x, self.integers(axes)))
-
-    def unsqueeze(self, x: Value, *axes: int) -> Value:
-        return self(ngraph.Unsqueeze(x, self.integers(axes)))
-
-    def gather(self, x: Value, indices: Value | ArrayLike, axis: int = 0) -> Value:
-        at = indices if isinstance(indices, SSAValue) else self.integers(indices)
-        return self(ngraph.Gather(x, at, self.integers(axis)))
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
         """With a constant shape wherever one can say it, which OpenVINO reasons best about."""

@@ -1,0 +1,120 @@
+"""What a runtime has and what it gets wrong, as data."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from types import UnionType
+from typing import Any, Self
+
+from xdsl.ir import Operation, SSAValue
+
+from pycomp.dialects.core import (
+    CompileError,
+    Diagnostic,
+    DType,
+    Op,
+    Unsupported,
+    Value,
+    dtype,
+    rank,
+)
+from pycomp.dialects.core.types import is_ranked
+from pycomp.passes.rewrite import Replacement
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The tensors that a runtime takes. None sets no limit."""
+
+    types: frozenset[DType] | None = None
+    ranks: range | None = None
+
+    def excess(self, value: Value) -> str | None:
+        """What puts a value beyond these limits, if anything does."""
+        if not is_ranked(value):
+            return None
+        if self.types is not None and dtype(value) not in self.types:
+            return f"{dtype(value)} tensors"
+        if self.ranks is not None and rank(value) not in self.ranks:
+            return f"tensors of rank {rank(value)}"
+        return None
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Valid ops that a runtime computes wrongly, or does not load."""
+
+    ops: type[Operation] | UnionType
+    effect: str
+    """What goes wrong, to follow the profile's name in a refusal: "crashes on ..."."""
+    test: Callable[[Any], bool] = lambda op: True
+    """Whether one of `ops` has the fault."""
+    remedy: Callable[[Any, Any], Replacement] | None = None
+    """A rule that replaces the op with ones that pass the test.
+
+    A fault without one is left to the lowering, where a rule that emits such an op declines. Its
+    test then sees the op's operands, but no users yet.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """One runtime of a target. The dialect's ops say what any may have; this narrows that."""
+
+    name: str
+    _: KW_ONLY
+    element_types: Mapping[DType, DType] = field(default_factory=dict)
+    """The type that each of ONNX's is stored in. Values of any other are refused."""
+    computes_in: Mapping[DType, DType] = field(default_factory=dict)
+    """The stored types that the runtime computes in a narrower one, with that."""
+    missing: frozenset[type[Operation]] = frozenset()
+    """The dialect's operators that it does not have. A base class stands for all of its kind."""
+    tensors: Limits | None = None
+    """The limits of every operand and result."""
+    operands: Mapping[type[Operation], Mapping[str, Limits]] = field(default_factory=dict)
+    """Those of single operators, by the name of the operand, or "result" for each result."""
+    faults: Sequence[Fault] = ()
+
+    def without(self, *operators: type[Operation]) -> Self:
+        return replace(self, missing=self.missing.union(operators))
+
+    def faults_of(self, op: Operation) -> Sequence[Fault]:
+        """The faults to test an op for."""
+        if (kind := type(op)) not in self._faults_by_class:
+            self._faults_by_class[kind] = [f for f in self.faults if issubclass(kind, f.ops)]
+        return self._faults_by_class[kind]
+
+    @cached_property
+    def _faults_by_class(self) -> dict[type[Operation], list[Fault]]:
+        return {}
+
+    def admit(self, op: Operation) -> None:
+        """Raise `Unsupported` for an op that the runtime lacks, or gets wrong beyond remedy."""
+        if self.missing and not self.missing.isdisjoint(type(op).__mro__):
+            raise Unsupported(f"{self.name} has no {op.name}")
+        if self.tensors or self.operands:
+            for limits, value in self._limited_values(op):
+                if excess := limits.excess(value):
+                    raise Unsupported(f"{self.name} has no {op.name} for {excess}")
+        for fault in self.faults_of(op):
+            if fault.remedy is None and fault.test(op):
+                raise Unsupported(f"{self.name} {fault.effect}")
+
+    def _limited_values(self, op: Operation) -> Iterator[tuple[Limits, Value]]:
+        if self.tensors and isinstance(op, Op):
+            yield from ((self.tensors, value) for value in (*op.operands, *op.results))
+        for name, limits in self.operands.get(type(op), {}).items():
+            given = op.results if name == "result" else getattr(op, name)
+            values = [given] if isinstance(given, SSAValue) else given or ()
+            yield from ((limits, value) for value in values)
+
+
+def choose_profile(choice: str | Profile | None, profiles: Sequence[Profile]) -> Profile:
+    """The profile that a `profile` option means. The first of a target's is its default."""
+    if isinstance(choice, Profile):
+        return choice
+    for profile in profiles:
+        if choice in (None, profile.name):
+            return profile
+    hint = f"Its profiles are: {', '.join(profile.name for profile in profiles)}."
+    raise CompileError(Diagnostic(f"the target has no profile {choice!r}", None, hint, "option"))

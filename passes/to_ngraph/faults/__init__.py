@@ -1,0 +1,5 @@
+"""Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
+
+from pycomp.passes.to_ngraph.faults import convolutions, fusions
+
+FAULTS = (*fusions.FAULTS, *convolutions.FAULTS)

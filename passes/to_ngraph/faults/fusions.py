@@ -1,0 +1,115 @@
+"""Layers that the CPU plugin merges or reorders where it may not."""
+
+from collections.abc import Iterator
+
+from xdsl.ir import Operation
+
+from pycomp.dialects import ngraph
+from pycomp.dialects.core import (
+    BOOL,
+    Value,
+    constant,
+    dtype,
+    is_static,
+    producer,
+    product,
+    rank,
+    shape,
+    size,
+    users,
+)
+from pycomp.passes.lowering import Fault
+from pycomp.passes.to_ngraph.shorthands import Builder
+
+Elementwise = ngraph.Unary | ngraph.Binary | ngraph.Convert | ngraph.FakeQuantize
+_Rising = ngraph.ReLU | ngraph.Clamp | ngraph.Sigmoid | ngraph.Tanh
+
+
+def abs_as_maximum(op: ngraph.Abs, emit: Builder) -> Value:
+    return emit.binary(ngraph.Maximum, op.data, emit(ngraph.Negative(op.data)))
+
+
+def vector_as_column(op: ngraph.MatMul, emit: Builder) -> Value:
+    return emit.squeeze(emit(op.but(b=emit.unsqueeze(op.b, 1), transpose_b=False)), -1)
+
+
+def keep_apart(op: ngraph.Layer, emit: Builder) -> list[Value]:
+    """Put a layer that changes nothing between the op and its readers."""
+    first, *others = emit.results(op.but())
+    return [emit.unfused(first), *others]
+
+
+def _is_product_before_channels(op: ngraph.MatMul) -> bool:
+    if rank(op.result) <= 3 or is_static(op.result):
+        return False
+    return any(product(shape(each)[:-1]) != 1 for each in _fusable_constants(op.result))
+
+
+def _is_reduction_before_channels(op: ngraph.Reduction) -> bool:
+    if rank(op.data) != 3 or dtype(op.data) is BOOL:
+        return False
+    return any(size(each) != 1 for each in _fusable_constants(op.result))
+
+
+def _is_before_unordered_activation(op: ngraph.MaxPool) -> bool:
+    value = op.result
+    while value.has_one_use() and isinstance(rising := users(value)[0], _Rising):
+        value = rising.result
+    return any(map(_is_function_of_one_value, users(value)))
+
+
+def _is_function_of_one_value(op: Operation) -> bool:
+    if isinstance(op, ngraph.Multiply) and op.a is op.b:
+        return True
+    is_arithmetic = isinstance(op, ngraph.Binary) and any(map(_is_weight, op.operands))
+    return is_arithmetic or isinstance(op, ngraph.Unary)
+
+
+def _fusable_constants(value: Value) -> Iterator[Value]:
+    """The other operands in the chain of elementwise ops that follows."""
+    while value.has_one_use() and isinstance(op := users(value)[0], Elementwise):
+        others = [each for each in op.operands if each is not value]
+        if not all(map(_is_weight, others)):
+            return
+        yield from others
+        value = op.result
+
+
+def _is_weight(value: Value) -> bool:
+    while op := producer(value, ngraph.Convert) or producer(value, ngraph.Reshape):
+        value = op.data
+    return constant(value) is not None
+
+
+FAULTS = (
+    Fault(
+        ngraph.Abs,
+        "moves the Abs of a vector ahead of a Concat, whose other readers then get it too",
+        lambda op: rank(op.data) == 1,
+        abs_as_maximum,
+    ),
+    Fault(
+        ngraph.MatMul,
+        "does not load a product with a vector that it has folded a scale into",
+        lambda op: rank(op.b) == 1,
+        vector_as_column,
+    ),
+    Fault(
+        ngraph.MatMul,
+        "fuses a constant into a product of 4 or more axes with open sizes along the wrong axis",
+        _is_product_before_channels,
+        keep_apart,
+    ),
+    Fault(
+        ngraph.Reduction,
+        "fuses a constant into a reduction of 3 axes along the wrong axis",
+        _is_reduction_before_channels,
+        keep_apart,
+    ),
+    Fault(
+        ngraph.MaxPool,
+        "moves an activation that may not keep the order ahead of a MaxPool",
+        _is_before_unordered_activation,
+        keep_apart,
+    ),
+)
