@@ -1,11 +1,12 @@
 """Shape rules that several dialects share."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal, unknown
+from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal, product, unknown
 from pycomp.dialects.core.dtypes import Array, DType
 from pycomp.dialects.core.errors import require, supported
 from pycomp.dialects.core.types import Typed, dtype, rank, shape, tensor
@@ -48,6 +49,27 @@ def with_rank(dims: Sequence[Dim], rank: int) -> Shape:
 
 def with_size(dims: Sequence[Dim], axis: int, size: Dim) -> Shape:
     return (*dims[:axis], size, *dims[axis + 1 :])
+
+
+def runs_of(dims: Sequence[Dim], labels: Sequence[object]) -> list[list[int]]:
+    """The axes longer than 1, with neighbours of one label together."""
+    axes = (axis for axis, dim in enumerate(dims) if dim != 1)
+    return [list(run) for _, run in groupby(axes, labels.__getitem__)]
+
+
+def merged(dims: Sequence[Dim], groups: Iterable[Iterable[int]]) -> list[Dim]:
+    """The shape in which each group of axes is one axis."""
+    return [product(dims[axis] for axis in group) for group in groups]
+
+
+def around(dims: Sequence[Dim], *axes: int) -> list[Dim]:
+    """The shape with these ascending axes at the odd places, and all between them merged."""
+    sizes: list[Dim] = []
+    start = 0
+    for axis in axes:
+        sizes += product(dims[start:axis]), dims[axis]
+        start = axis + 1
+    return [*sizes, product(dims[start:])]
 
 
 def broadcast(*shapes: Sequence[Dim]) -> Shape:

@@ -20,6 +20,7 @@ from pycomp.dialects.core import (
     Value,
     program,
 )
+from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.ncnn import graph
 from pycomp.dialects.ncnn.base import FLT_MAX, Layer, Param, Stored
 from pycomp.dialects.ncnn.movement import Input
@@ -36,20 +37,11 @@ _BATCH_NOTE = (
 )
 
 
-class Names:
+class Names(UniqueNames):
     """Gives each of a set of things a name of its own that a `.param` can hold."""
 
-    def __init__(self) -> None:
-        self._last_suffix: dict[str, int] = {}
-
-    def claim(self, wanted: str) -> str:
-        name = stem = _legal(wanted)
-        while name in self._last_suffix:
-            self._last_suffix[stem] += 1
-            suffix = f"_{self._last_suffix[stem]}"
-            name = _legal(stem, _NAME_BYTES - len(suffix)) + suffix
-        self._last_suffix[name] = 0
-        return name
+    def spell(self, stem: str, suffix: str = "") -> str:
+        return _legal(stem, _NAME_BYTES - len(suffix)) + suffix
 
 
 def _legal(name: str, length: int = _NAME_BYTES) -> str:

@@ -16,13 +16,14 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     dtype,
+    product,
     rank,
     shape,
     symbol,
 )
 from pycomp.dialects.core.dims import is_unknown, symbols
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
-from pycomp.dialects.core.shapes import index_table, normalize_axis
+from pycomp.dialects.core.shapes import around, index_table, normalize_axis, with_size
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx import binary, folding, linear, movement, reduction, slicing
 from pycomp.dialects.onnx.base import OnnxOp
@@ -121,6 +122,10 @@ class Builder(EmitWithNumbers):
     def greater_equal(self, a: Operand, b: Operand) -> Value:
         return self.binary(binary.GreaterOrEqual, a, b)
 
+    def is_negative(self, x: Value) -> Value:
+        """1 or 0, of the type of `x`."""
+        return self.cast(self.less(x, 0), dtype(x))
+
     def matmul(self, a: Value, b: Operand) -> Value:
         return self(linear.MatMul(a, self.like(b, a)))
 
@@ -148,6 +153,10 @@ class Builder(EmitWithNumbers):
             return x
         may_be_zero = any(dim == 0 or isinstance(dim, Sym) for dim in new)
         return self(movement.Reshape(x, self.sizes(new), allowzero=may_be_zero))
+
+    def around(self, x: Value, axis: int) -> Value:
+        """The tensor as `[outer, axis, inner]`."""
+        return self.reshape(x, around(shape(x), axis))
 
     def unsqueeze(self, x: Value, *axes: int) -> Value:
         dims = list(shape(x))
@@ -200,6 +209,13 @@ class Builder(EmitWithNumbers):
 
     def expand(self, x: Value, dims: Sequence[Dim]) -> Value:
         return x if tuple(dims) == shape(x) else self(movement.Expand(x, self.sizes(dims)))
+
+    def repeat(self, x: Value, axis: int, count: Dim) -> Value:
+        """Each element along the axis, that many times in a row."""
+        dims = shape(x)
+        outer, inner = product(dims[: axis + 1]), product(dims[axis + 1 :])
+        copies = self.expand(self.reshape(x, [outer, 1, inner]), [outer, count, inner])
+        return self.reshape(copies, with_size(dims, axis, dims[axis] * count))
 
     def full(self, dims: Sequence[Dim], value: float, to: DType) -> Value:
         return self.expand(self.constant(value, to), dims)

@@ -24,6 +24,7 @@ from pycomp.dialects.core import (
     rank,
     shape,
 )
+from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.webnn.base import WebNNOp, camel_case
 from pycomp.dialects.webnn.javascript import Code, call, literal
 from pycomp.dialects.webnn.movement import Split
@@ -176,13 +177,12 @@ def _variable(number: int) -> Code:
 
 def _port_names(ports: Sequence[program.Port]) -> list[str]:
     """The ONNX names, but for an empty or a repeated one."""
-    wanted, names = {port.name for port in ports}, dict[str, None]()
-    for port in ports:
-        name = port.name
-        while not name or name in names or (name != port.name and name in wanted):
-            name += "_"
-        names[name] = None
-    return list(names)
+    owners = {port.name: index for index, port in reversed(list(enumerate(ports))) if port.name}
+    others = UniqueNames(owners)
+    return [
+        port.name if owners.get(port.name) == index else others.claim(port.name)
+        for index, port in enumerate(ports)
+    ]
 
 
 def _port_entry(port: dict[str, Any]) -> str:

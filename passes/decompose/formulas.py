@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import BOOL, FLOAT32, Dim, DType, Op, Value, dtype, product, shape
+from pycomp.dialects.core import BOOL, FLOAT32, Dim, DType, Op, Value, dtype
+from pycomp.dialects.core.emit import Operand
 
 MAX_PAIRS = 1 << 26
 """A decomposition that pairs each element with many others may make a tensor this large."""
@@ -51,10 +53,15 @@ def negated_where(emit: onnx.Builder, condition: Value, x: Value) -> Value:
     return emit.where(condition, emit(onnx.Neg(x)), x)
 
 
-def around(emit: onnx.Builder, x: Value, axis: int) -> Value:
-    """The tensor as `[outer, axis, inner]`."""
-    dims = shape(x)
-    return emit.reshape(x, [product(dims[:axis]), dims[axis], product(dims[axis + 1 :])])
+class _Arithmetic(Protocol):
+    def add(self, a: Value, b: Value) -> Value: ...
+    def mul(self, a: Value, b: Operand) -> Value: ...
+    def is_negative(self, x: Value) -> Value: ...
+
+
+def from_start(emit: _Arithmetic, index: Value, length: Operand) -> Value:
+    """Indices that count from the end when negative, as ones that do not. For any builder."""
+    return emit.add(index, emit.mul(emit.is_negative(index), length))
 
 
 def positions(emit: onnx.Builder, count: Dim, to: DType, axes_after: int) -> Value:

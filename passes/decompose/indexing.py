@@ -18,7 +18,7 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.passes.decompose import decompose
-from pycomp.passes.decompose.formulas import MAX_PAIRS, extreme, positions
+from pycomp.passes.decompose.formulas import MAX_PAIRS, extreme, from_start, positions
 
 _REDUCTIONS: dict[str, tuple[type[onnx.Reduce], type[onnx.Binary]]] = {
     "add": (onnx.ReduceSum, onnx.Add),
@@ -26,10 +26,6 @@ _REDUCTIONS: dict[str, tuple[type[onnx.Reduce], type[onnx.Binary]]] = {
     "min": (onnx.ReduceMin, onnx.Min),
     "max": (onnx.ReduceMax, onnx.Max),
 }
-
-
-def _from_start(emit: onnx.Builder, index: Value, length: Dim) -> Value:
-    return emit.add(index, emit.mul(emit.cast(emit.less(index, 0), dtype(index)), length))
 
 
 def _flat_index(emit: onnx.Builder, coordinates: list[Value], dims: Shape) -> Value:
@@ -41,7 +37,7 @@ def _flat_index(emit: onnx.Builder, coordinates: list[Value], dims: Shape) -> Va
 
 def _element_index(emit: onnx.Builder, indices: Value, dims: Shape, axis: int) -> Value:
     """Which elements of the flattened data the indices along one axis name."""
-    flat = emit.mul(_from_start(emit, indices, dims[axis]), product(dims[axis + 1 :]))
+    flat = emit.mul(from_start(emit, indices, dims[axis]), product(dims[axis + 1 :]))
     offsets = emit.like(0, indices)
     for other, count in enumerate(shape(indices)):
         if other != axis and count != 1:
@@ -56,7 +52,7 @@ def _row_index(emit: onnx.Builder, indices: Value, dims: Shape, batch_dims: int 
     count = product(shape(indices)[batch_dims:-1])
     tuples, lengths = emit.reshape(indices, [batch, count, length]), dims[batch_dims:][:length]
     coordinates = [
-        _from_start(emit, emit.slice(tuples, 2, axis, axis + 1), dim)
+        from_start(emit, emit.slice(tuples, 2, axis, axis + 1), dim)
         for axis, dim in enumerate(lengths)
     ]
     if batch != 1 or not length:

@@ -21,7 +21,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import at_least, maximum
 from pycomp.dialects.core.shapes import with_rank, with_size
 from pycomp.passes.decompose import decompose
-from pycomp.passes.decompose.formulas import around, positions
+from pycomp.passes.decompose.formulas import positions
 
 
 @decompose
@@ -65,7 +65,7 @@ def expand(op: onnx.Expand, emit: onnx.Builder) -> Value:
     x = emit.reshape(op.input, with_rank(static_shape(op.input), len(dims)))
     for axis, count in enumerate(dims):
         if shape(x)[axis] != count:
-            copies = emit.gather(around(emit, x, axis), np.zeros(count), 1)
+            copies = emit.gather(emit.around(x, axis), np.zeros(count), 1)
             x = emit.reshape(copies, with_size(shape(x), axis, count))
     return x
 

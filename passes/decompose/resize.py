@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from functools import reduce
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import BOOL, FLOAT32, Array, Value, dtype, product, rank, shape
-from pycomp.dialects.core.shapes import with_size
+from pycomp.dialects.core import BOOL, FLOAT32, Array, Value, dtype, rank
 from pycomp.passes.decompose import decompose
 
 _PRODUCTS_PER_GATHER = 64
@@ -26,7 +25,7 @@ def resampled(emit: onnx.Builder, op: onnx.Resize, plans: Mapping[int, onnx.Taps
     y = emit.cast(op.input, FLOAT32) if rounds else op.input
     for axis, plan in plans.items():
         if isinstance(plan, int):
-            y = _repeated(emit, y, axis, plan)
+            y = emit.repeat(y, axis, plan)
         elif op.mode == "nearest":
             y = emit.gather(y, plan.indices[:, 0], axis)
         elif plan.size <= _PRODUCTS_PER_GATHER * plan.indices.shape[1]:
@@ -46,13 +45,6 @@ def resampled(emit: onnx.Builder, op: onnx.Resize, plans: Mapping[int, onnx.Taps
 
 def _along(vector: Array, axis: int, x: Value) -> Array:
     return vector.reshape(-1, *(1,) * (rank(x) - axis - 1))
-
-
-def _repeated(emit: onnx.Builder, x: Value, axis: int, count: int) -> Value:
-    dims = shape(x)
-    outer, inner = product(dims[: axis + 1]), product(dims[axis + 1 :])
-    copies = emit.expand(emit.reshape(x, [outer, 1, inner]), [outer, count, inner])
-    return emit.reshape(copies, with_size(dims, axis, dims[axis] * count))
 
 
 def _multiplied(emit: onnx.Builder, x: Value, axis: int, matrix: Array) -> Value:

@@ -29,6 +29,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import may_equal, symbols
+from pycomp.dialects.core.shapes import around, merged, runs_of
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ncnn import expressions, graph
 from pycomp.passes.lowering import Lower
@@ -220,7 +221,7 @@ class Blobs(Lower):
         self, blob: Value, dims: Shape, axes: Sequence[int], max_rank: int = ncnn.MAX_RANK
     ) -> tuple[Value, tuple[int, ...]]:
         """A view that has these ascending axes of a tensor, and its numbers for them."""
-        groups = views.around(dims, axes)
+        groups = around(dims, *axes)
         blob, found = self.grouped(blob, groups, range(1, len(groups), 2), max_rank)
         return blob, tuple(span[-1] for span in found[1::2])
 
@@ -244,7 +245,7 @@ def _port_shape(dims: Shape) -> Shape:
     dims = _natural(dims)
     if len(dims) > ncnn.MAX_RANK and symbols(dims):
         labels = [axis if isinstance(dim, Sym) else None for axis, dim in enumerate(dims)]
-        dims = tuple(views.size_of(dims, run) for run in views.runs(dims, labels))
+        dims = tuple(merged(dims, runs_of(dims, labels)))
         if len(dims) > ncnn.MAX_RANK:
             raise Unsupported("ncnn cannot take so many axes whose sizes vary", symbols(dims))
     return ncnn.blob_shape(dims)

@@ -23,7 +23,7 @@ from pycomp.dialects.core import (
     size,
 )
 from pycomp.dialects.core.dims import Call, at_least, symbols, terms_of
-from pycomp.dialects.core.shapes import index_table, with_rank, with_size
+from pycomp.dialects.core.shapes import index_table, merged, runs_of, with_rank, with_size
 from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import views
 from pycomp.passes.to_ncnn.blobs import Blobs
@@ -108,9 +108,9 @@ class Lowerer(Blobs):
         shapes = [with_rank(each, len(dims)) for each in shapes]
         columns = list(zip(*shapes, strict=True))
         if all(set(column) <= {1, dim} for column, dim in zip(columns, dims, strict=True)):
-            runs = views.runs(dims, [[dim == 1 for dim in column] for column in columns]) or [[]]
-            grouped = [[views.size_of(each, run) for run in runs] for each in shapes]
-            groups = [views.size_of(dims, run) for run in runs]
+            runs = runs_of(dims, [[dim == 1 for dim in column] for column in columns]) or [[]]
+            grouped = [merged(each, runs) for each in shapes]
+            groups = merged(dims, runs)
             if (fitted := self._in_a_present_view(blobs, grouped, groups)) is not None:
                 return fitted
             if len(views.natural(dims)) > ncnn.MAX_RANK:
@@ -176,6 +176,9 @@ class Lowerer(Blobs):
         with self.full_precision():
             return self.sub(self(ncnn.CumulativeSum(self.ones(count), 0)), 1)
 
+    def is_negative(self, x: Value) -> Value:
+        return self.above(self.unary("neg", x))
+
     def number(self, dim: Dim) -> Value:
         """A size as a blob of one element."""
         total = self.constant(terms_of(dim).get((), 0))
@@ -211,12 +214,12 @@ class Lowerer(Blobs):
             kept.index(axis) - sorted(kept).index(axis) if axis in kept else 0
             for axis in range(len(dims))
         ]
-        runs = views.runs(dims, shifts)
+        runs = runs_of(dims, shifts)
         if len(runs) < 2:
             return blob
         if kept[0] != runs[0][0]:
             runs.insert(0, [])  # nothing stays in front, so nothing can be a batch
-        groups = [views.size_of(dims, run) for run in runs]
+        groups = merged(dims, runs)
         order = sorted(range(len(runs)), key=lambda i: kept.index(runs[i][0]) if runs[i] else -1)
         blob, spans = self.grouped(blob, groups)
         return self(ncnn.Permute(blob, tuple(axis for group in order for axis in spans[group])))

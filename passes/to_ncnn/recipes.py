@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     shape,
     supported,
 )
+from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.to_ncnn.builder import Lowerer, Operand
 
 MAX_SAMPLED = 2**22
@@ -34,10 +35,6 @@ def is_nonzero(emit: Lowerer, x: Value) -> Value:
 def is_number(emit: Lowerer, x: Value) -> Value:
     """False only for NaN."""
     return emit.above(emit.unary("abs", x), -1)
-
-
-def is_negative(emit: Lowerer, x: Value) -> Value:
-    return emit.above(emit.unary("neg", x))
 
 
 def infinity_where(emit: Lowerer, truth: Value) -> Value:
@@ -91,11 +88,11 @@ def sample(emit: Lowerer, planes: Value, row: Value, column: Value) -> Value:
         return emit(ncnn.GridSample(planes, grid, "nearest", "border", planar=True))
 
 
-def from_start(emit: Lowerer, index: Value, length: Dim) -> Value:
+def places(emit: Lowerer, index: Value, length: Dim) -> Value:
     """Indices that count from the end when negative, as ones that do not."""
     if (data := emit.data(index)) is not None and isinstance(length, int):
         return emit.constant(data.array() % length)
-    return emit.add(index, emit.mul(is_negative(emit, index), emit.number(length)))
+    return from_start(emit, index, emit.number(length))
 
 
 def round_to_bits(emit: Lowerer, x: Value, bits: int) -> Value:

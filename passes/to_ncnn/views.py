@@ -6,9 +6,9 @@ runs of axes that it treats alike.
 """
 
 from collections.abc import Collection, Sequence
-from itertools import groupby
 
 from pycomp.dialects.core import Dim, Shape, product
+from pycomp.dialects.core.shapes import around
 
 
 def leading_ones(dims: Shape) -> int:
@@ -19,26 +19,6 @@ def leading_ones(dims: Shape) -> int:
 def natural(dims: Shape) -> Shape:
     """The shape nearest to the tensor's own."""
     return dims[leading_ones(dims) :] or (1,)
-
-
-def runs(dims: Shape, labels: Sequence[object]) -> list[list[int]]:
-    """The axes longer than 1, with neighbours of one label together."""
-    axes = (axis for axis, dim in enumerate(dims) if dim != 1)
-    return [list(run) for _, run in groupby(axes, key=labels.__getitem__)]
-
-
-def size_of(dims: Shape, axes: Sequence[int]) -> Dim:
-    return product(dims[axis] for axis in axes)
-
-
-def around(dims: Shape, axes: Sequence[int]) -> list[Dim]:
-    """Groups for an op along these ascending axes, which are at the odd places."""
-    groups: list[Dim] = []
-    start = 0
-    for axis in axes:
-        groups += product(dims[start:axis]), dims[axis]
-        start = axis + 1
-    return [*groups, product(dims[start:])]
 
 
 def spans(view: Shape, groups: Sequence[Dim], whole: Collection[int] = ()) -> list[range] | None:
@@ -64,5 +44,5 @@ def spans(view: Shape, groups: Sequence[Dim], whole: Collection[int] = ()) -> li
 
 def turns(dims: Shape, axes: Sequence[int], max_rank: int) -> list[Sequence[int]]:
     """These ascending axes in one list if one blob can have them all, else one by one."""
-    between = sum(group != 1 for group in around(dims, axes)[::2])
+    between = sum(group != 1 for group in around(dims, *axes)[::2])
     return [axes] if axes and between + len(axes) <= max_rank else [[axis] for axis in axes]

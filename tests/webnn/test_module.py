@@ -62,9 +62,9 @@ def test_any_name_is_a_port(site, tmp_path):
 
 
 def test_a_repeated_output_gets_a_port_of_its_own(tmp_path):
-    module = graph(lambda _, x: [x, x, x], X, outputs=["y", "y", "y_"])
+    module = graph(lambda _, x: [x, x, x], X, outputs=["y", "y", "y_1"])
     interface = write(adapted(module), tmp_path)
-    assert [port["port"] for port in interface["outputs"]] == ["y", "y__", "y_"]
+    assert [port["port"] for port in interface["outputs"]] == ["y", "y_2", "y_1"]
 
 
 def test_an_unread_input_has_no_port(site, tmp_path):

@@ -26,6 +26,7 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
+from pycomp.dialects.core.names import UniqueNames
 
 
 def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Graph:
@@ -34,7 +35,7 @@ def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Gr
     inputs = [port for port in program.inputs(module) if port.value.uses]
     outputs = program.outputs(module)
     identifiers = _Identifiers()
-    ports = [(port, identifiers.new(port.name)) for port in [*inputs, *outputs]]
+    ports = [(port, identifiers.claim(port.name)) for port in [*inputs, *outputs]]
     names = {port.value: name for port, name in reversed(ports)}
     for port, name in ports:
         if name != port.name:
@@ -44,7 +45,7 @@ def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Gr
         try:
             supported(op.dialect_name() == "webnn", f"{op.name} is not lowered to WebNN")
             stem = "w" if isinstance(op, webnn.Constant) else node.name if node else "t"
-            names |= {value: identifiers.new(stem) for value in op.results if value not in names}
+            names |= {value: identifiers.claim(stem) for value in op.results if value not in names}
             if isinstance(op, webnn.Constant):
                 graph.consts[names[op.result]] = _const(names[op.result], op.value, weights)
             elif isinstance(op, webnn.WebNNOp):
@@ -61,18 +62,10 @@ def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Gr
     return graph
 
 
-class _Identifiers:
-    def __init__(self) -> None:
-        self._repeats: dict[str, int] = {}
-
-    def new(self, wanted: str) -> str:
-        stem = re.sub(r"[^A-Za-z0-9_./]", "_", wanted)
-        name = stem = re.sub(r"^(?=[0-9.]|true|false|null|$)", "_", stem)
-        while name in self._repeats:
-            self._repeats[stem] += 1
-            name = f"{stem}_{self._repeats[stem]}"
-        self._repeats[name] = 0
-        return name
+class _Identifiers(UniqueNames):
+    def spell(self, stem: str, suffix: str = "") -> str:
+        stem = re.sub(r"[^A-Za-z0-9_./]", "_", stem)
+        return re.sub(r"^(?=[0-9.]|true|false|null|$)", "_", stem) + suffix
 
 
 def _const(name: str, data: TensorData, weights: WeightsWriter) -> Const:

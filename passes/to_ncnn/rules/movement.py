@@ -12,7 +12,7 @@ from pycomp.dialects.core import (
     size,
     supported,
 )
-from pycomp.dialects.core.shapes import with_size
+from pycomp.dialects.core.shapes import around, with_size
 from pycomp.passes.to_ncnn import views
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -62,7 +62,7 @@ def concat(op: onnx.Concat, emit: Lowerer) -> Value:
         batch = emit.batch(first)
     else:  # equal sizes under different names: each part must go by its own
         axis, batch = 1, 1
-        layout = [tuple(views.around(shape(part), [op.axis])) for part in parts]
+        layout = [tuple(around(shape(part), op.axis)) for part in parts]
         if 2 <= rank(op.result) <= ncnn.MAX_RANK and op.axis:
             axis, batch = op.axis - 1, shape(parts[0])[0]
             layout = [shape(part)[1:] for part in parts]

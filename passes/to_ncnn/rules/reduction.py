@@ -4,7 +4,8 @@ import numpy as np
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, TensorData, Value, dtype, product, rank, shape
-from pycomp.passes.to_ncnn import recipes, views, weights
+from pycomp.dialects.core.shapes import merged, runs_of
+from pycomp.passes.to_ncnn import recipes, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _OF_NUMBERS: dict[type[onnx.Reduce], ncnn.ReductionKind] = {
@@ -27,12 +28,12 @@ def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
     if kind is None or (kind == "prod" and recipes.wraps(element)):
         return None
     x = emit[op.data]
-    runs = views.runs(dims, [axis in op.axes for axis in range(len(dims))])
+    runs = runs_of(dims, [axis in op.axes for axis in range(len(dims))])
     if not runs or runs[0][0] in op.axes:
         runs.insert(0, [])
     if len(runs) == 1:
         return None if kind in ("abs_sum", "square_sum") else x
-    x, spans = emit.grouped(x, [views.size_of(dims, run) for run in runs])
+    x, spans = emit.grouped(x, merged(dims, runs))
     axes = tuple(axis for span in spans[1::2] for axis in span)
     if kind == "mean" and rank(x) == 3 and axes == (1, 2):  # unlike Reduction, it has SIMD
         return emit(ncnn.Pooling(x, "average"))

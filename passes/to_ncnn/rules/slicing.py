@@ -17,7 +17,7 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.core.dims import at_least
-from pycomp.dialects.core.shapes import with_size
+from pycomp.dialects.core.shapes import around, with_size
 from pycomp.passes.to_ncnn import recipes, views, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -64,7 +64,7 @@ def _box(run: onnx.Run, length: Dim) -> tuple[Dim, Dim]:
 
 def _every(emit: Lowerer, x: Value, dims: Shape, axis: int, step: int, count: Dim) -> Value:
     """The first element of every `step` along an axis."""
-    outer, length, inner = views.around(dims, [axis])
+    outer, length, inner = around(dims, axis)
     if length != count * step:
         x = emit(ncnn.Padding(emit.stacked(x, outer, (length, inner)), (0, 0, 0), (0, step - 1, 0)))
     x, places = emit.along(x, (outer, count, step, inner), [2])
@@ -86,14 +86,14 @@ def gather_a_run(op: onnx.Gather, emit: Lowerer) -> Value | None:
 @lower
 def embed(op: onnx.Gather, emit: Lowerer) -> Value | None:
     """Embed reads int32, and no layer makes that of a float. So the index is looked up, too."""
-    outer, count, width = views.around(shape(op.data), [op.axis])
+    outer, count, width = around(shape(op.data), op.axis)
     if outer != 1 or width == 1 or not FLOAT32.holds(dtype(op.data)):
         return None
     if (weight := weights.stored(op.data)) is None:
         return None
     with emit.full_precision():
         numbers = emit.constant(np.arange(int(count)).reshape(1, 1, -1), INT32)
-        index = recipes.from_start(emit, emit.flat(emit[op.indices]), count)
+        index = recipes.places(emit, emit.flat(emit[op.indices]), count)
         rows = emit.flat(recipes.sample(emit, numbers, emit.constant(0), index))
         table = weight.data.reshape((count, width))
         return emit(ncnn.Embed(rows, table, codebook=weight.codebook))
@@ -104,7 +104,7 @@ def gather(op: onnx.Gather, emit: Lowerer) -> Value:
     dims = shape(op.data)
     outer, count, width = product(dims[: op.axis]), dims[op.axis], product(dims[op.axis + 1 :])
     with emit.full_precision():
-        index = recipes.from_start(emit, emit.flat(emit[op.indices]), count)
+        index = recipes.places(emit, emit.flat(emit[op.indices]), count)
         if width == 1:
             lines = emit.stacked(emit[op.data], outer, (1, count))
             return recipes.sample(emit, lines, emit.constant(0), index)
