@@ -31,6 +31,7 @@ class Codec(NamedTuple):
     encode: Callable[[Any], Attribute]
     decode: Callable[[Any], Any]
     accepts: Callable[[Any], bool]
+    holds_floats: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +44,22 @@ class Field:
     """The extras of an `Annotated` type, such as a printer's id for the attribute."""
 
 
-def _instance(*classes: type) -> Callable[[Any], bool]:
-    return lambda attribute: type(attribute) in classes
+def _instance(kind: type) -> Callable[[Any], bool]:
+    return lambda attribute: type(attribute) is kind
+
+
+def _is_integer(attribute: Any) -> bool:
+    """Not `true`, which is the one-bit integer -1, and nothing that needs more than 64 bits."""
+    return type(attribute) is builtin.IntegerAttr and (
+        attribute.type is builtin.i64
+        or (attribute.type != builtin.i1 and -(2**63) <= attribute.value.data < 2**63)
+    )
+
+
+def _is_boolean(attribute: Any) -> bool:
+    return type(attribute) is builtin.IntegerAttr and (
+        attribute.value.data in (0, 1) or attribute.type == builtin.i1
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -75,6 +90,7 @@ def _list_of(item: Codec) -> Codec:
         lambda values: builtin.ArrayAttr(map(item.encode, values)),
         decode,
         accepts,
+        item.holds_floats,
     )
 
 
@@ -87,7 +103,7 @@ def _one_of(options: tuple[Any, ...]) -> Codec:
 
 
 _BOOLEANS = [builtin.IntegerAttr.from_bool(value) for value in (False, True)]
-_INTEGER = Codec("an integer", _integer, lambda a: a.value.data, _instance(builtin.IntegerAttr))
+_INTEGER = Codec("an integer", _integer, lambda a: a.value.data, _is_integer)
 _INTEGERS = _list_of(_INTEGER)
 _cached_integers = lru_cache(maxsize=4096)(_INTEGERS.encode)
 _CODECS: dict[Any, Codec] = {
@@ -96,13 +112,14 @@ _CODECS: dict[Any, Codec] = {
         "true or false",
         lambda value: _BOOLEANS[bool(value)],
         lambda attribute: bool(attribute.value.data),
-        _instance(builtin.IntegerAttr),
+        _is_boolean,
     ),
     float: Codec(
         "a number",
         lambda value: _float(float(value).hex()),
         lambda attribute: float(attribute.value.data),
-        _instance(builtin.FloatAttr, builtin.IntegerAttr),
+        lambda attribute: type(attribute) is builtin.FloatAttr or _is_integer(attribute),
+        holds_floats=True,
     ),
     str: Codec(
         "a string",

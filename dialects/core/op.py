@@ -160,6 +160,12 @@ class Op(_Declared):
                 known = ", ".join(self.attribute_fields) or "none"
                 raise VerifyException(f"has no attribute {name!r} (its attributes: {known})")
             _check_attribute(each, attribute)
+        for name in self.attributes:
+            if meant := next((each for each in self.fields if _are_alike(each, name)), None):
+                role = "attribute" if meant in self.attribute_fields else "operand or region"
+                raise VerifyException(
+                    f"would ignore {name!r} here; give it as its {role} {meant!r}"
+                )
         for name, each in self.attribute_fields.items():
             if each.default is REQUIRED and name not in self.properties:
                 raise VerifyException(f"needs the attribute {name!r}")
@@ -211,6 +217,11 @@ def split_slots(slots: Sequence[Value | None]) -> tuple[list[Value], dict[str, A
     holes = tuple(i for i in range(end) if slots[i] is None)
     assert ABSENT.codec
     return operands, {"absent": ABSENT.codec.encode(holes)} if holes else {}
+
+
+def _are_alike(name: str, other: str) -> bool:
+    """As `trans_b` and ONNX's `transB` are."""
+    return name.replace("_", "").lower() == other.replace("_", "").lower()
 
 
 def _check_attribute(each: Field, attribute: Attribute) -> None:

@@ -14,6 +14,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from pycomp.dialects.core.errors import require
 from pycomp.dialects.core.op import Op, split_slots
 from pycomp.dialects.core.syntax_data import parse_data, print_data
 from pycomp.dialects.core.syntax_dims import parse_dims, print_dims
@@ -27,6 +28,8 @@ from pycomp.dialects.core.types import Value
 
 __all__ = [
     "assemble",
+    "check_number",
+    "float_fields",
     "parse_data",
     "parse_dims",
     "parse_op",
@@ -81,7 +84,7 @@ def _print_value(value: Attribute, printer: Printer) -> None:
 def parse_op(cls: type[OpType], parser: Parser) -> OpType:
     slots = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _parse_slot(parser))
     entries = parser.parse_optional_comma_separated_list(
-        parser.Delimiter.BRACES, lambda: _parse_entry(parser)
+        parser.Delimiter.BRACES, lambda: _parse_entry(cls, parser)
     )
     attributes = parser.parse_optional_attr_dict_with_keyword()
     types = []
@@ -105,15 +108,15 @@ def _parse_slot(parser: Parser) -> Value | None:
     return values[operand.index]
 
 
-def _parse_entry(parser: Parser) -> tuple[str, Attribute]:
+def _parse_entry(cls: type[Op], parser: Parser) -> tuple[str, Attribute]:
     name = parser.parse_identifier_or_str_literal()
     parser.parse_punctuation("=")
-    return name, _parse_value(parser)
+    return name, _parse_value(parser, name in float_fields(cls))
 
 
-def _parse_value(parser: Parser) -> Attribute:
+def _parse_value(parser: Parser, wants_float: bool) -> Attribute:
     items = parser.parse_optional_comma_separated_list(
-        parser.Delimiter.SQUARE, lambda: _parse_value(parser)
+        parser.Delimiter.SQUARE, lambda: _parse_value(parser, wants_float)
     )
     if items is not None:
         return builtin.ArrayAttr(items)
@@ -122,11 +125,34 @@ def _parse_value(parser: Parser) -> Attribute:
     start = parser.pos
     if (number := parse_optional_scalar(parser)) is None:
         return parser.parse_attribute()
-    if not parser.parse_optional_punctuation(":"):
-        return scalar_attribute(number)
-    parser.parse_type()
-    typed = parser.lexer.input.content[start : parser.pos]
-    return Parser(parser.ctx, typed).parse_attribute()
+    text = parser.lexer.input.content
+    literal = text[start : parser.pos].partition("//")[0]
+    try:
+        if parser.parse_optional_punctuation(":"):
+            parser.parse_type()
+            attribute = Parser(parser.ctx, text[start : parser.pos]).parse_attribute()
+        else:
+            attribute = scalar_attribute(number)
+        check_number(literal, attribute, wants_float)
+    except VerifyException as error:
+        parser.raise_error(str(error), start)
+    return attribute
+
+
+def float_fields(cls: type[Op]) -> set[str]:
+    """The names of the attributes that are floats, or lists of them."""
+    return {name for name, each in cls.fields.items() if each.codec and each.codec.holds_floats}
+
+
+def check_number(literal: str, attribute: Attribute, wants_float: bool) -> None:
+    """Refuse a literal that xDSL has read as another number than was meant."""
+    if not isinstance(attribute, builtin.FloatAttr):
+        hint = "the bits of a float need its type, as in `0xFF800000 : f32`"
+        require(not wants_float or "0x" not in literal, hint)
+    elif "0x" in literal:
+        require("-" not in literal, "the bits of a float take no sign")
+    elif math.isinf(attribute.value.data):
+        require("inf" in literal, f"this number does not fit in {attribute.type}")
 
 
 def scalar_attribute(number: bool | int | float) -> Attribute:
@@ -137,7 +163,7 @@ def scalar_attribute(number: bool | int | float) -> Attribute:
         return builtin.FloatAttr(math.nan if math.isnan(number) else number, builtin.f64)
     if not -(2**63) <= number < 2**63:
         raise VerifyException(f"{number} does not fit in 64 bits")
-    return builtin.IntegerAttr(number, builtin.i64)
+    return builtin.IntegerAttr(int(number), builtin.i64)
 
 
 def assemble(

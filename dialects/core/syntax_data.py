@@ -17,9 +17,11 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core.data import Recipe, Span, TensorData
-from pycomp.dialects.core.dtypes import BOOL, DType
+from pycomp.dialects.core.dtypes import BOOL, Array, DType, convert
 from pycomp.dialects.core.errors import require
+from pycomp.dialects.core.packing import pack, unpack
 from pycomp.dialects.core.syntax_literals import (
+    Hexadecimal,
     parse_optional_scalar,
     parse_optional_string,
     parse_string,
@@ -149,18 +151,28 @@ def _from_elements(given: np.ndarray[Any, Any], like: TensorData) -> bytes:
         f"the type has {like.size} elements, in the shape {list(like.shape)},"
         f" but the list has the shape {list(given.shape)}",
     )
-    for number in given.flat:
-        require(_is_element(number, element), f"{number} is not a value of {element}")
-    if given.shape:
-        return _encode(given.reshape(-1).tolist(), element)
-    require(like.size <= MAX_SPLAT, f"one number can stand for {MAX_SPLAT} elements at most")
-    return _encode([given.item()] * like.size, element)
+    elements = np.concatenate([_element(number, element) for number in given.flat] or [[]])
+    if not given.shape:
+        require(like.size <= MAX_SPLAT, f"one number can stand for {MAX_SPLAT} elements at most")
+        elements = elements.repeat(like.size)
+    return bytes(pack(elements, element))
+
+
+def _element(number: Any, element: DType) -> Array:
+    """What a literal stands for, as an array of one element."""
+    if element.is_float and isinstance(number, Hexadecimal):
+        require(0 <= number < 2**element.bits, f"{number:#x} is not the bits of one {element}")
+        return unpack(number.to_bytes(element.byte_length(1), "little"), element, 1)
+    require(_is_element(number, element), f"{number} is not a value of {element}")
+    return convert(np.array([number], np.float64 if element.is_float else element.numpy), element)
 
 
 def _is_element(number: object, element: DType) -> bool:
     low, high = element.bounds
     if not element.is_float:
-        is_integer = type(number) is int or (element is BOOL and isinstance(number, bool))
+        is_integer = type(number) in (int, Hexadecimal) or (
+            element is BOOL and isinstance(number, bool)
+        )
         return is_integer and low <= number <= high  # type: ignore[operator]
     if isinstance(number, bool) or not isinstance(number, int | float):
         return False

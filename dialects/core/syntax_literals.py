@@ -16,16 +16,24 @@ def spell_float(value: SupportsFloat) -> str:
     return f"{digits}{dot}{e}{exponent}"
 
 
+class Hexadecimal(int):
+    """An integer written as `0x...`. Where a float is expected, MLIR takes it for the bits."""
+
+
 def parse_optional_scalar(parser: AttrParser) -> bool | int | float | None:
     """A truth value or a number, `inf` and `nan` included."""
     if (truth := parser.parse_optional_boolean()) is not None:
         return truth
-    negative = parser.parse_optional_punctuation("-")
-    word = parser.parse_optional_keyword_in(_NOT_FINITE)
-    number = _NOT_FINITE[word] if word else parser.parse_optional_number()
-    if not negative:
-        return number
-    return parser.raise_error("expected a number") if number is None else -number
+    sign = -1 if parser.parse_optional_punctuation("-") else 1
+    if word := parser.parse_optional_keyword_in(_NOT_FINITE):
+        return math.copysign(_NOT_FINITE[word], sign)
+    start = parser.pos
+    if (number := parser.parse_optional_number()) is None:
+        return parser.raise_error("expected a number") if sign < 0 else None
+    if number in (math.inf, -math.inf):
+        parser.raise_error("this number does not fit in 64 bits", start)
+    is_hexadecimal = parser.lexer.input.content.startswith("0x", start)
+    return Hexadecimal(sign * number) if is_hexadecimal else sign * number
 
 
 def spell_string(text: str) -> str:

@@ -146,7 +146,7 @@ def test_deferred_constants_stay_deferred(step, parse):
 NESTED = """
 func.func @main(%x: tensor<2xf32>, %s: !pycomp.opaque<"seq(tensor(float))">, %u: tensor<*xi1>)
     -> tensor<2xf32> {
-  %r:2 = demo.repeat(%x) attributes {note = [1 : i8, {deep}]} : tensor<2xf32>, tensor<2xf32> body {
+  %r:2 = demo.repeat(%x) attributes {a.b = [1 : i8, {deep}]} : tensor<2xf32>, tensor<2xf32> body {
   ^bb0(%carried: tensor<2xf32>):
     %m = demo.mark(%carried, none, %x) {number = 1 : f32} : tensor<2xf32> loc("m"("Mark"))
     demo.yield(%m, %x)

@@ -1,7 +1,7 @@
 """From the syntax trees of types, attributes and locations to xDSL's."""
 
-import math
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from pycomp.compiler.formats.mlir.source import Source, Syntax
 from pycomp.dialects.core import dtype, shape, symbol, tensor
 from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.dims import unknown
-from pycomp.dialects.core.syntax import scalar_attribute
+from pycomp.dialects.core.syntax import check_number, scalar_attribute
 
 
 class _DialectParser(Parser):
@@ -41,26 +41,30 @@ class AttributeReader:
         for name in set(re.findall(r"\?[0-9]{1,18}", source.text)):
             symbol(name)  # so that a bare `?` gets none of these names
 
-    def value(self, tree: Syntax) -> Attribute:
+    def value(self, tree: Syntax, wants_float: bool = False) -> Attribute:
         match tree.data:
             case "number":
-                return self._number(tree.children[0])
+                token = tree.children[0]
+                return self._checked(token, self._number(token), wants_float)
+            case "typed" if isinstance(token := tree.children[0], Token):
+                return self._checked(token, self._by_dialect(tree), wants_float)
             case "string":
                 return builtin.StringAttr(string(tree.children[0]))
             case "list":
-                return builtin.ArrayAttr([self.value(item) for item in tree.children])
+                return builtin.ArrayAttr([self.value(item, wants_float) for item in tree.children])
             case "dictionary":
                 return builtin.DictionaryAttr(self.dictionary(tree))
             case "function_type":
                 return self.function_type(tree)
         return self._by_dialect(tree)
 
-    def dictionary(self, tree: Syntax | None) -> dict[str, Attribute]:
+    def dictionary(self, tree: Syntax | None, floats: Collection[str] = ()) -> dict[str, Attribute]:
+        """`floats` names the entries that should hold floats."""
         entries: dict[str, Attribute] = {}
         for key, value in (entry.children for entry in children(tree)):
             if (name := string(key)) in entries:
                 raise self.source.error(key, f"{name} is given twice")
-            entries[name] = self.value(value) if value else builtin.UnitAttr()
+            entries[name] = self.value(value, name in floats) if value else builtin.UnitAttr()
         return entries
 
     def type(self, tree: Syntax) -> Attribute:
@@ -93,11 +97,16 @@ class AttributeReader:
         try:
             if "x" in token or token.lstrip("-").isdecimal():
                 return scalar_attribute(int(token, 16 if "x" in token else 10))
-            if math.isinf(number := float(token)) and "inf" not in token:
-                raise ValueError(token)
-            return scalar_attribute(number)
+            return scalar_attribute(float(token))
         except (VerifyException, ValueError):
             raise self.source.error(token, "this number does not fit in 64 bits") from None
+
+    def _checked(self, token: Token, number: Attribute, wants_float: bool) -> Attribute:
+        try:
+            check_number(token, number, wants_float)
+        except VerifyException as error:
+            raise self.source.error(token, str(error)) from None
+        return number
 
     def _by_dialect(self, tree: Syntax) -> Attribute:
         start, end = _first(tree).start_pos or 0, _last(tree).end_pos or 0

@@ -1,10 +1,12 @@
 """What a text can get wrong that a program built by pycomp cannot."""
 
+import difflib
 from collections import Counter
 from collections.abc import Iterator
 
 from xdsl.dialects import builtin, func
 from xdsl.ir import Operation
+from xdsl.irdl import IRDLOperation
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core import Op, dtype, program, require
@@ -17,7 +19,7 @@ Fault = tuple[Operation, str]
 
 def program_faults(module: builtin.ModuleOp) -> list[Fault]:
     """The faults of the first kind that there are: each check relies on those before it."""
-    checks = _outline_faults, _op_faults, _port_faults, faults, _name_faults
+    checks = _outline_faults, _op_faults, _onnx_attribute_faults, _port_faults, faults, _name_faults
     return next(filter(None, (list(check(module)) for check in checks)), [])
 
 
@@ -47,6 +49,40 @@ def _op_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
             yield op, str(error)
         except Exception as error:  # a type rule may count on what every importer and rule keeps
             yield op, f"cannot take these operands and attributes ({error})"
+
+
+def _onnx_attribute_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
+    """An attribute of ONNX's operator, such as `auto_pad`, that the op has in another form."""
+    for op in module.walk():
+        if isinstance(op, Op) and op.dialect_name() == "onnx":
+            for name in _unknown_attributes(op):
+                from pycomp.compiler.formats.onnx.schemas import attribute_names  # slow to load
+
+                if name in attribute_names(op.name.partition(".")[2]):
+                    fields = ", ".join(op.fields)
+                    yield op, f"would ignore ONNX's attribute {name!r}; say it with: {fields}"
+
+
+def ignored_attributes(module: builtin.ModuleOp) -> Iterator[tuple[Operation, str, str]]:
+    """The first op with each attribute that nothing reads, a message and a hint."""
+    first: dict[str, Operation] = {}
+    for op in module.walk():
+        for name in _unknown_attributes(op):
+            first.setdefault(name, op)
+    for name, op in first.items():
+        close = difflib.get_close_matches(name, op.fields if isinstance(op, Op) else (), n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Call one of your own my.{name}."
+        yield op, f"{op.name} has no attribute {name!r}, so that is ignored", hint
+
+
+def _unknown_attributes(op: Operation) -> list[str]:
+    """Those on the op or on its ports that it does not declare. A dot marks one as deliberate."""
+    names = [*op.attributes]
+    if isinstance(op, func.FuncOp):
+        names += (n for port in (*(op.arg_attrs or ()), *(op.res_attrs or ())) for n in port.data)
+    if (names := [name for name in names if "." not in name]) and isinstance(op, IRDLOperation):
+        return [name for name in names if name not in op.get_irdl_definition().attributes]
+    return names
 
 
 def _check_element_types(function: func.FuncOp) -> None:

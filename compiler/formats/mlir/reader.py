@@ -12,11 +12,12 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import IRDLOperation
 
 from pycomp.compiler.formats.mlir.attributes import AttributeReader, children, string
-from pycomp.compiler.formats.mlir.checks import program_faults
+from pycomp.compiler.formats.mlir.checks import ignored_attributes, program_faults
 from pycomp.compiler.formats.mlir.files import FILES, FORMAT, VERSION
 from pycomp.compiler.formats.mlir.source import Grammar, Source, Syntax
-from pycomp.dialects.core import CompileError, Op, Unsupported, Value
-from pycomp.dialects.core.syntax import assemble
+from pycomp.dialects.core import CompileError, Op, Unsupported, Value, warn
+from pycomp.dialects.core.op import ABSENT
+from pycomp.dialects.core.syntax import assemble, float_fields
 from pycomp.dialects.core.types import compatible
 
 GRAMMAR = Grammar(
@@ -50,6 +51,8 @@ def read(source: Source, ctx: Context, folder: Path) -> builtin.ModuleOp:
         raise CompileError(f"{source.filename}: brackets are nested too deeply") from None
     if faults:
         raise CompileError(*faults)
+    for op, message, hint in ignored_attributes(module):
+        warn(source.diagnostic(reader.positions.get(op, 0), message, hint, "unknown-name"))
     return module
 
 
@@ -163,7 +166,7 @@ class _Reader:
         return assemble(
             kind,
             [None if slot.data == "absent" else self._use(slot) for slot in slots.children],
-            self.read.dictionary(properties),
+            self.read.dictionary(properties, float_fields(kind)),
             self.read.dictionary(attributes),
             self.read.types(types),
             [self._region(name, region) for region in regions.children[1::2]],
@@ -179,11 +182,14 @@ class _Reader:
         signature: Syntax,
     ) -> Operation:
         kind, types = self._kind(name), self.read.function_type(signature)
-        inherent, attributes = self.read.dictionary(properties), self.read.dictionary(dictionary)
+        floats = float_fields(kind) if issubclass(kind, Op) else ()
+        inherent, attributes = (self.read.dictionary(d, floats) for d in (properties, dictionary))
         if kind is builtin.ModuleOp:
             attributes = self._take_header(name, attributes)
         for key in [key for key in attributes if key in _property_names(kind)]:
-            inherent.setdefault(key, attributes.pop(key))  # MLIR takes them in either place
+            if key in inherent:
+                raise self.error(name, f"{key} is given twice")
+            inherent[key] = attributes.pop(key)  # MLIR takes them in either place
         return kind.create(
             operands=self._typed_operands(name, uses, types.inputs.data),
             result_types=types.outputs.data,
@@ -260,7 +266,7 @@ def _fits(value: Value, type: Attribute) -> bool:
 
 def _property_names(kind: type[Operation]) -> Collection[str]:
     if issubclass(kind, Op):
-        return kind.attribute_fields
+        return {*kind.attribute_fields, ABSENT.name}
     return kind.get_irdl_definition().properties if issubclass(kind, IRDLOperation) else ()
 
 

@@ -2,6 +2,7 @@
 after a converter has failed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from onnx import checker, defs, helper, shape_inference
 
@@ -10,6 +11,13 @@ from pycomp.compiler.formats.onnx.reader import pb
 from pycomp.dialects.core import Value
 from pycomp.dialects.core.types import is_tensor
 from pycomp.dialects.onnx.printer.types import type_proto
+
+
+@cache
+def attribute_names(op_type: str) -> set[str]:
+    """Those that the operator has in any opset."""
+    versions = (each for each in defs.get_all_schemas_with_history() if each.name == op_type)
+    return {name for schema in versions for name in schema.attributes}
 
 
 def violations(node: pb.NodeProto, opset: int) -> Iterator[str]:
