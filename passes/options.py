@@ -1,0 +1,57 @@
+"""The user's choices, on their way from the command line or the API to passes and builders."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+from xdsl.passes import ModulePass
+
+__all__ = ["Options", "current_options"]
+
+_OF_PASSES = {"of passes": True}
+"""Marks an option that fills the field of its name in a pass, and has no effect if none has one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is a keyword of the API, and is filled by the command line's flag of its name."""
+
+    weights: str | None = field(default=None, metadata=_OF_PASSES)
+    int8: bool = field(default=False, metadata=_OF_PASSES)
+    strict: bool = False
+
+    def for_passes(self) -> dict[str, Any]:
+        """The options that fill passes' fields, as far as they are given."""
+        return _given(self)
+
+    def within(self, each: ModulePass) -> Self:
+        """These and the pass's own, so that `{weights=fp16}` means what `--weights fp16` does."""
+        return replace(self, **_given(each))
+
+
+def _given(holder: Options | ModulePass) -> dict[str, Any]:
+    return {
+        option.name: value
+        for option in fields(Options)
+        if option.metadata == _OF_PASSES
+        and (value := getattr(holder, option.name, option.default)) is not option.default
+    }
+
+
+_current: ContextVar[Options | None] = ContextVar("options", default=None)
+
+
+def current_options() -> Options:
+    """The choices that hold for the running pass, with its rules and builders."""
+    return _current.get() or Options()
+
+
+@contextmanager
+def in_force(options: Options) -> Iterator[None]:
+    token = _current.set(options)
+    try:
+        yield
+    finally:
+        _current.reset(token)
