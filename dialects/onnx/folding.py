@@ -61,14 +61,24 @@ def weights(value: Value | None) -> TensorData | None:
 
     For a target that stores weights expanded. Nothing is computed until the result is read.
     """
-    if (data := constant(value)) is not None:
-        return data
-    op = producer(value, OnnxOp)
-    if op is None or type(op).defer is OnnxOp.defer or not _starts_from_constant(op):
+    if value is None:
         return None
-    operands = [each for each in map(weights, op.operands) if each is not None]
-    results = _deferred(op, operands) if len(operands) == len(op.operands) else None
-    return results[op.results.index(value)] if results else None
+    found: dict[Value, TensorData] = {}
+    waiting = [value]
+    while waiting:
+        if (data := found.get(waiting[-1]) or constant(waiting[-1])) is not None:
+            found[waiting.pop()] = data
+            continue
+        op = producer(waiting[-1], OnnxOp)
+        if op is None or type(op).defer is OnnxOp.defer:
+            return None
+        if missing := [each for each in op.operands if each not in found]:
+            waiting += reversed(missing)
+        elif results := _deferred(op, [found[each] for each in op.operands]):
+            found.update(zip(op.results, results, strict=True))
+        else:
+            return None
+    return found[value]
 
 
 def fold_for_xdsl(op: OnnxOp) -> Sequence[Value | Attribute] | None:
@@ -76,15 +86,6 @@ def fold_for_xdsl(op: OnnxOp) -> Sequence[Value | Attribute] | None:
     if results is None or any(isinstance(result, np.ndarray) for result in results):
         return None
     return [DataAttr(r) if isinstance(r, TensorData) else r for r in results]  # type: ignore[misc]
-
-
-def _starts_from_constant(op: OnnxOp, reach: int = 8) -> bool:
-    """A quick test that keeps `weights` from searching through a whole network."""
-    first = op.operands[0]
-    if constant(first) is not None:
-        return True
-    before = producer(first, OnnxOp)
-    return bool(reach and before and before.operands and _starts_from_constant(before, reach - 1))
 
 
 def _bytes(op: OnnxOp) -> int:

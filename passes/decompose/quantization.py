@@ -22,7 +22,9 @@ from pycomp.dialects.core import (
     supported,
     users,
 )
-from pycomp.dialects.core.shapes import with_size
+from pycomp.dialects.core.shapes import with_rank, with_size
+from pycomp.passes.analysis.grids import may_hold_ties
+from pycomp.passes.analysis.storage import centred
 from pycomp.passes.decompose import decompose
 
 _COMMONER = {dtypes.INT2: INT4, dtypes.UINT2: UINT4}
@@ -96,15 +98,30 @@ def _out_of_blocks(emit: onnx.Builder, op: onnx.Quantization, y: Value) -> Value
     return emit.slice(whole, op.axis, 0, shape(op.x)[op.axis])
 
 
-@decompose
-def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
+def rounded_steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
+    """`x / scale`, rounded. An exact quotient is slow on some targets, and only ties need one."""
+    if may_hold_ties(x, scalar(scale)):
+        return emit(onnx.Round(emit.div(x, scale)))
+    return emit(onnx.Round(emit.mul(x, emit(onnx.Reciprocal(scale)))))
+
+
+def dynamically_quantized(
+    emit: onnx.Builder, op: onnx.DynamicQuantizeLinear, saturate: Callable[[Value, int, int], Value]
+) -> list[Value]:
+    """The op's results. `saturate` keeps whole floats between two bounds."""
     axes = tuple(range(rank(op.x)))
     low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
-    high = emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0)
-    scale = emit.where(emit.greater(high, low), emit.div(emit.sub(high, low), op.levels), 1)
-    zero_point = emit(onnx.Round(emit.div(emit(onnx.Abs(low)), scale)))
-    steps = emit.add(emit(onnx.Round(emit.div(op.x, scale))), zero_point)
-    return [emit.cast(emit.clip(steps, 0, op.levels), UINT8), scale, emit.cast(zero_point, UINT8)]
+    span = emit.sub(emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0), low)
+    step = emit.div(span, op.levels) if may_hold_ties(op.x) else emit.mul(span, 1 / op.levels)
+    scale = emit.add(step, emit.sub(1, emit(onnx.Sign(span))))  # 1 if all elements are 0
+    zero_point = rounded_steps(emit, emit(onnx.Abs(low)), scale)
+    steps = saturate(emit.add(rounded_steps(emit, op.x, scale), zero_point), 0, op.levels)
+    return [emit.cast(steps, UINT8), scale, emit.cast(zero_point, UINT8)]
+
+
+@decompose
+def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
+    return dynamically_quantized(emit, op, emit.clip)
 
 
 @decompose
@@ -127,8 +144,12 @@ def conv_integer(op: onnx.ConvInteger, emit: onnx.Builder) -> Value:
 
 def _centred(emit: onnx.Builder, x: Value, zero_point: Value | None) -> Value:
     """Weights become a DequantizeLinear, which targets know how to store."""
-    if constant(x) is not None and (zero_point is None or not rank(zero_point)):
-        return emit(onnx.DequantizeLinear(x, emit.constant(1, FLOAT32), zero_point))
+    dims = () if zero_point is None else with_rank(shape(zero_point), rank(x))
+    axes = [axis for axis, dim in enumerate(dims) if dim != 1]
+    if len(axes) <= 1 and centred(x, zero_point):
+        counts = [dims[axis] for axis in axes]
+        ones, zeros = emit.full(counts, 1, FLOAT32), zero_point and emit.reshape(zero_point, counts)
+        return emit(onnx.DequantizeLinear(x, ones, zeros, axis=axes[0] if axes else 1))
     x = emit.cast(x, FLOAT32)
     return x if zero_point is None else emit.sub(x, emit.cast(zero_point, FLOAT32))
 

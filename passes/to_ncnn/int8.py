@@ -1,17 +1,9 @@
 """ncnn's int8 kernels, for models that are quantised already. They round activations their way."""
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import (
-    FLOAT32,
-    TensorData,
-    Value,
-    constant,
-    known,
-    producer,
-    rank,
-    shape,
-    size,
-)
+from pycomp.dialects.core import FLOAT32, INT8, TensorData, Value, producer, rank, shape
+from pycomp.passes.analysis.grids import grid, round_trip
+from pycomp.passes.analysis.storage import Stored, centred, stored
 from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import weights
 from pycomp.passes.to_ncnn.builder import Lowerer
@@ -22,10 +14,18 @@ _ONE = TensorData.of([1], FLOAT32)
 _PEAK = 127
 
 
+def _symmetric(weight: Stored | None) -> TensorData | None:
+    """The steps of a weight for these kernels, which have no zero point and no -128."""
+    if weight is None or not weight.has_byte_codes or weight.zero_points.dtype.is_float:
+        return None
+    if max(map(abs, weight.step_range())) > _PEAK + 1:
+        return None
+    return weight.steps().clip(-_PEAK, _PEAK).astype(INT8)
+
+
 @lower_int8
 def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
-    weight = weights.symmetric_int8(known(op.b, "its weight"), op.b_zero_point)
-    if weight is None or rank(op.b) != 2:
+    if rank(op.b) != 2 or (weight := _symmetric(centred(op.b, op.b_zero_point))) is None:
         return None
     source = producer(op.a, onnx.DynamicQuantizeLinear)
     if source and op.a_zero_point is source.results[2]:  # Gemm quantises by itself
@@ -38,30 +38,27 @@ def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
 
 def _weight(value: Value, output_axis: int) -> tuple[TensorData, TensorData] | None:
     """A dequantised constant as int8, and the scale of each output."""
-    op = producer(value, onnx.DequantizeLinear)
-    if op is None or op.block_size or not (data := constant(op.x)):
+    found = stored(value)
+    if found is None or not (parameters := found.per_index(output_axis)):
         return None
-    scales = weights.floats(op.scale, "its scale").reshape([size(op.scale)])
-    weight = weights.symmetric_int8(data, op.zero_point)
-    if weight is None or (scales.size > 1 and op.axis != output_axis):
-        return None
-    return weight, scales.repeat(data.shape[output_axis] // scales.size, 0)
+    weight = _symmetric(found)
+    return None if weight is None else (weight, parameters[0].astype(FLOAT32))
 
 
 def _peak(value: Value) -> float | None:
     """The largest magnitude that a value can have, if it is dequantised from 8 bits."""
-    grid = weights.grid(producer(value, onnx.DequantizeLinear))
-    return None if grid is None else grid.step * max(-grid.least, grid.most)
+    found = grid(value)
+    return None if found is None else found.step * max(-found.least, found.most)
 
 
 @lower_int8
 def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
     """The kernels round for themselves. The range stays, since it often stands for a ReLU."""
-    source, grid = producer(op.x, onnx.QuantizeLinear), weights.grid(op)
-    if source is None or grid is None or grid != weights.grid(source):
+    if (pair := round_trip(op)) is None:
         return None
+    x, own = pair
     with emit.full_precision(keep=False):
-        return emit(ncnn.Clip(emit[source.x], grid.least * grid.step, grid.most * grid.step))
+        return emit(ncnn.Clip(emit[x], own.least * own.step, own.most * own.step))
 
 
 @lower_int8

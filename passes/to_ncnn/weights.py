@@ -1,58 +1,53 @@
-"""Constants in the form in which a layer can hold them, as small as the model has them."""
+"""Constants in the form in which a layer can hold them, as small as the model has them.
 
+A layer can hold a byte for each weight and a codebook of what the 256 bytes mean. Scales and zero
+points that vary are applied to its result.
+"""
+
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from pycomp.dialects import onnx
+from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import (
     FLOAT16,
     FLOAT32,
-    INT8,
     UINT8,
-    Array,
     TensorData,
     Unsupported,
     Value,
-    constant,
     dtype,
-    producer,
-    scalar,
+    rank,
     shape,
 )
+from pycomp.passes.analysis.storage import Stored, stored, uniform
+from pycomp.passes.to_ncnn.builder import Lowerer
 
 
 class Weight(NamedTuple):
+    """The weights of an output are `(codebook[data] - offset) * scale`."""
+
     data: TensorData
     codebook: TensorData | None = None
-    """What the bytes of `data` stand for, if it is quantised."""
     scales: TensorData | None = None
-    """A factor for each output, which the layer's result has yet to be multiplied by."""
+    offsets: TensorData | None = None
 
-    def rearranged(self, how: Callable[[TensorData], TensorData]) -> "Weight":
-        return self._replace(data=how(self.data))
+    @property
+    def is_complete(self) -> bool:
+        """Whether the layer's result needs no correction, so that the layer can add a bias."""
+        return self.scales is None and self.offsets is None
 
+    def corrected(self, emit: Lowerer, y: Value, axis: int, totals: Callable[[], Value]) -> Value:
+        """A layer's result with the offsets and scales of the outputs along an axis.
 
-class Grid(NamedTuple):
-    """The values of a tensor quantised to 8 bits: `step` times `least` to `most`."""
-
-    step: float
-    zero_point: float
-    least: float
-    most: float
-
-
-def grid(op: onnx.Quantization | None) -> Grid | None:
-    """The grid of an op that has one constant scale and zero point for the whole tensor."""
-    if op is None:
-        return None
-    element = dtype(op.result if isinstance(op, onnx.QuantizeLinear) else op.x)
-    step, zero_point = scalar(op.scale), uniform(op.zero_point)
-    if not element.is_integer or element.bits > 8 or zero_point is None or not step or step < 0:
-        return None
-    low, high = element.bounds
-    return Grid(step, zero_point, float(low - zero_point), float(high - zero_point))
+        `totals` makes what the layer would give for one output whose weights are all 1.
+        """
+        outputs = (shape(y)[axis],) + (1,) * (rank(y) - 1 - axis)
+        if self.offsets:
+            y = emit.sub(y, emit.mul(totals(), emit.constant(self.offsets.reshape(outputs))))
+        return emit.mul(y, emit.constant(self.scales.reshape(outputs))) if self.scales else y
 
 
 def floats(value: Value, what: str) -> TensorData:
@@ -66,62 +61,77 @@ def optional(value: Value | None, what: str) -> TensorData | None:
     return None if value is None else floats(value, what)
 
 
-def stored(value: Value, output_axis: int | None = None) -> Weight | None:
-    """A constant as a layer's weight. Only given an `output_axis` can it have `scales`."""
-    if (cast := producer(value, onnx.Cast)) and cast.to is FLOAT32 and constant(cast.input):
-        return stored(cast.input)
-    if transpose := producer(value, onnx.Transpose):
-        axis = None if output_axis is None else transpose.perm[output_axis]
-        weight = stored(transpose.data, axis)
-        return weight and weight.rearranged(lambda data: data.transpose(transpose.perm))
-    if reshape := producer(value, onnx.Reshape):
-        keeps_outputs = output_axis == 0 and shape(reshape.data)[:1] == shape(value)[:1]
-        weight = stored(reshape.data, 0 if keeps_outputs else None)
-        return weight and weight.rearranged(lambda data: data.reshape(shape(value)))
-    if (op := producer(value, onnx.DequantizeLinear)) and (weight := _quantized(op, output_axis)):
+def held(value: Value, output_axis: int | None = None, *, offsets: bool = True) -> Weight | None:
+    """A constant as a layer's weight. Only given an `output_axis` can it need correction."""
+    found = stored(value)
+    if found and found.rounded_to is None and found.codes.dtype is FLOAT16:
+        return Weight(found.codes)
+    weight = found and coded(found, output_axis if _can_scale_later(value, found) else None)
+    if weight and (offsets or weight.offsets is None):
         return weight
     if (data := onnx.weights(value)) is None:
         return None
-    return coded(data) or Weight(data if data.dtype is FLOAT16 else data.astype(FLOAT32))
+    return Weight(data if data.dtype is FLOAT16 else data.astype(FLOAT32))
 
 
-def coded(data: TensorData, zero_point: float = 0, scale: float = 1) -> Weight | None:
-    """`(data - zero_point) * scale` in a byte for each element, if they are small integers."""
-    if not data.dtype.is_integer or data.dtype.bits > 8:
+def coded(weight: Stored, output_axis: int | None = None) -> Weight | None:
+    """In a byte for each element, unless its scale or zero point varies along another axis."""
+    if not weight.has_byte_codes:
         return None
-    meanings: Array = np.arange(256, dtype=np.uint8)
-    if data.dtype.kind == "int":
-        meanings = meanings.view(np.int8)
-    codebook = (meanings.astype(np.float32) - np.float32(zero_point)) * np.float32(scale)
-    return Weight(data.astype(UINT8), TensorData.of(codebook))
-
-
-def uniform(value: Value | None) -> float | None:
-    """The number that all elements of a constant zero point are; 0 for an absent one."""
-    if value is None:
-        return 0
-    if (data := constant(value)) is None:
+    data, steps = weight.codes.astype(UINT8), _meanings(weight)
+    scale, zero_point = uniform(weight.scales), uniform(weight.zero_points)
+    if scale is not None and zero_point is not None:
+        values = (steps - zero_point) * scale
+        return Weight(data, values.astype(weight.rounded_to or FLOAT32).astype(FLOAT32))
+    if output_axis is None or (parameters := weight.per_index(output_axis)) is None:
         return None
-    low, high = data.extremes()
-    return low if low == high else None
+    scales, zero_points = (each.astype(FLOAT32) for each in parameters)
+    # The sums stay about as small as the results, which matters in 16 bits. Neither a whole centre
+    # nor a power of two adds any rounding.
+    centre = sum(zero_points.extremes()) // 2 if zero_point is None else zero_point
+    unit = 2.0 ** (math.frexp(max(map(abs, scales.extremes())))[1] - 1)
+    return Weight(
+        data,
+        (steps - centre) * unit,
+        None if scale == unit else scales / unit,
+        (zero_points - centre) * unit if zero_point is None else None,
+    )
 
 
-def _quantized(op: onnx.DequantizeLinear, output_axis: int | None) -> Weight | None:
-    data, scales = constant(op.x), constant(op.scale)
-    if not data or not scales or op.block_size or (zero_point := uniform(op.zero_point)) is None:
+def looked_up(emit: Lowerer, table: Value, sizes: tuple[int, int], rows: Value) -> Value | None:
+    """Rows of a constant, seen as a matrix of these sizes. Their scales are looked up with them."""
+    if (whole := held(table)) is None:
         return None
-    if scales.size == 1:
-        return coded(data, zero_point, scales.array().item())
-    weight = coded(data, zero_point) if op.axis == output_axis else None
-    return weight and weight._replace(scales=scales.astype(FLOAT32))
+    found = stored(table)
+    found = found.reshape(sizes) if found and _can_scale_later(table, found) else None
+    if whole.codebook or not found or not found.has_byte_codes or not _has_few_scales(found):
+        return emit(ncnn.Embed(rows, whole.data.reshape(sizes), codebook=whole.codebook))
+    blocks = found.scales.shape[1]
+
+    def of_rows(parameter: TensorData) -> Value:
+        if parameter.shape[0] == 1:
+            return emit.constant(parameter.reshape((1, blocks, 1)))
+        values = emit(ncnn.Embed(rows, parameter.astype(FLOAT32)))
+        return emit.reshape(values, (*shape(rows), blocks, 1))
+
+    zero_point = uniform(found.zero_points)
+    codebook = _meanings(found) - (zero_point or 0)
+    steps = emit(ncnn.Embed(rows, found.codes.astype(UINT8), codebook=codebook))
+    steps = emit.reshape(steps, (*shape(rows), blocks, found.block[1]))
+    steps = emit.sub(steps, of_rows(found.zero_points)) if zero_point is None else steps
+    return emit.mul(steps, of_rows(found.scales))
 
 
-def symmetric_int8(data: TensorData, zero_point: Value | None) -> TensorData | None:
-    """Quantised weights for ncnn's int8 kernels, which have no zero point and no -128."""
-    zero = uniform(zero_point)
-    if zero is None or not data.dtype.is_integer or data.dtype.bits > 8:
-        return None
-    low, high = data.extremes()
-    if low - zero < -128 or high - zero > 128:
-        return None
-    return (data.astype(FLOAT32) - zero).clip(-127, 127).astype(INT8)
+def _meanings(weight: Stored) -> TensorData:
+    """The code that each byte stands for."""
+    return TensorData.of(np.arange(256).astype(weight.codes.dtype.numpy), FLOAT32)
+
+
+def _can_scale_later(value: Value, weight: Stored) -> bool:
+    """Not if the model rounds the scaled weights more coarsely than what is computed from them."""
+    return weight.rounded_to is None or weight.rounded_to.holds(dtype(value))
+
+
+def _has_few_scales(table: Stored) -> bool:
+    """Whether each row has its own or all share theirs, and they take less room than is saved."""
+    return table.block[0] in (1, table.shape[0]) and 4 * table.scales.size <= table.codes.size

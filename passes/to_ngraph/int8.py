@@ -4,7 +4,9 @@ A CPU without VNNI adds pairs of 8-bit products in 16 bits, and saturates. That 
 unsigned activations and weights within ±64; for anything else the user has to ask.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from xdsl.context import Context
@@ -19,7 +21,6 @@ from pycomp.dialects.core import (
     UINT8,
     TensorData,
     Value,
-    constant,
     dtype,
     producer,
     product,
@@ -28,7 +29,9 @@ from pycomp.dialects.core import (
     scalar,
     shape,
 )
-from pycomp.passes.last_bits import may_hold_ties
+from pycomp.passes.analysis.grids import Grid, may_hold_ties, round_trip
+from pycomp.passes.analysis.storage import Stored, centred, stored
+from pycomp.passes.decompose.quantization import dynamically_quantized, rounded_steps
 from pycomp.passes.rewrite import Rules, sweep
 
 SAFE_WEIGHT = 64
@@ -47,93 +50,77 @@ class UseInt8Kernels(ModulePass):
     """Use them even where a CPU without VNNI may saturate."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        ops = program.operations(program.body(op))
+        ops = list(program.operations(program.body(op)))
         # One FakeQuantize makes the plugin look for integers everywhere: it is all or nothing.
-        if quantized := [each for each in ops if isinstance(each, Quantized)]:
-            sweep(on_integers if self.inexact or all(map(_is_safe, quantized)) else on_floats, op)
+        if any(isinstance(each, Quantized) for each in ops):
+            sweep(on_integers if self.inexact or _cannot_saturate(ops) else on_floats, op)
 
 
-def _is_safe(op: Quantized) -> bool:
+def _cannot_saturate(ops: Sequence[Operation]) -> bool:
+    second_factors: set[Value] = set()  # what stands where weights do, perhaps after moves
+    for op in reversed(ops):
+        if isinstance(op, onnx.MatMul | onnx.Gemm | onnx.Convolution | onnx.Attention):
+            weights = filter(None, map(stored, op.operands[1:]))
+            if not all(_is_small(each) for each in weights if each.codes.dtype in (INT8, UINT8)):
+                return False
+            second_factors.update(op.operands[1:])
+        elif isinstance(op, onnx.Movement | onnx.Concat | onnx.Cast):
+            if not second_factors.isdisjoint(op.results):
+                second_factors.update(op.operands)
+        elif isinstance(op, Quantized) and not _is_safe(op, op.result in second_factors):
+            return False
+    return True
+
+
+def _is_safe(op: Quantized, is_second_factor: bool) -> bool:
+    if isinstance(op, onnx.MatMulInteger):  # `integer_product` takes the zero point off first
+        weight = centred(op.b, op.b_zero_point)
+        if weight and max(map(abs, weight.step_range())) > SAFE_WEIGHT:
+            return False
     if not isinstance(op, onnx.DequantizeLinear):
-        return dtype(op.operands[0]) is UINT8 and _are_small_weights(op.operands[1])
+        return dtype(op.operands[0]) is UINT8 and _is_small(stored(op.operands[1]))
     if dtype(op.x).bits != 8:
         return True
-    if _is_second_factor(op.result):
-        return _are_small_weights(op.x)
-    return dtype(op.x) is UINT8 or _is_looked_up(op.x)
+    if is_second_factor:
+        return _is_small(stored(op.x))
+    rows = producer(op.x, onnx.Gather)
+    return dtype(op.x) is UINT8 or (rows is not None and stored(rows.data) is not None)
 
 
-def _are_small_weights(value: Value) -> bool:
-    data = constant(value)
-    return data is not None and data.dtype is INT8 and max(map(abs, data.extremes())) <= SAFE_WEIGHT
+def _is_small(weight: Stored | None) -> bool:
+    if weight is None or weight.codes.dtype is not INT8:
+        return False
+    return max(map(abs, weight.codes.extremes())) <= SAFE_WEIGHT
 
 
-def _is_looked_up(value: Value) -> bool:
-    """Whether these are rows of an embedding table."""
-    rows = producer(value, onnx.Gather)
-    return rows is not None and constant(rows.data) is not None
-
-
-def _is_second_factor(value: Value) -> bool:
-    """Whether it stands where weights do, at once or after being moved about."""
-
-    def multiplies(user: Operation, index: int) -> bool:
-        if isinstance(user, onnx.Movement | onnx.Concat):
-            return any(map(_is_second_factor, user.results))
-        return index > 0 and isinstance(
-            user, onnx.MatMul | onnx.Gemm | onnx.Convolution | onnx.Attention
-        )
-
-    return any(multiplies(use.operation, use.index) for use in value.uses)
-
-
-def _round_trip(op: onnx.DequantizeLinear) -> tuple[Value, float, float, float] | None:
-    """For a pair that quantizes and dequantizes alike: x, the scale, and the range of steps."""
-    first = producer(op.x, onnx.QuantizeLinear)
-    if first is None or first.to not in (INT8, UINT8) or dtype(op.result) is not FLOAT32:
-        return None
-    scale = scalar(op.scale)
-    zero, other = (scalar(each.zero_point) if each.zero_point else 0 for each in (op, first))
-    if scale is None or scale <= 0 or scale != scalar(first.scale) or zero is None or zero != other:
-        return None
-    low, high = first.to.bounds
-    return (first.x, scale, low - zero, high - zero) if dtype(first.x) is FLOAT32 else None
+def _round_trip(op: onnx.DequantizeLinear) -> tuple[Value, Grid] | None:
+    """A pair that quantizes and dequantizes alike, in the types that FakeQuantize stands for."""
+    pair = round_trip(op)
+    return pair if pair and pair[1].codes.bits == 8 and dtype(op.result) is FLOAT32 else None
 
 
 @on_integers
 def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
     if (pair := _round_trip(op)) is None:
         return None
-    x, scale, low, high = pair
-    if may_hold_ties(x, scale):  # FakeQuantize rounds them otherwise
-        x = emit.mul(_steps(emit, x, emit.like(scale, x)), scale)
-    return _fake_quantize(emit, x, low * scale, high * scale)
+    x, grid = pair
+    if may_hold_ties(x, grid.step):  # FakeQuantize rounds them otherwise
+        x = emit.mul(rounded_steps(emit, x, emit.like(grid.step, x)), grid.step)
+    return _fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)
 
 
 @on_floats
 def round_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
     if (pair := _round_trip(op)) is None:
         return None
-    x, scale, low, high = pair
-    return emit.mul(emit.clip(_steps(emit, x, emit.like(scale, x)), low, high), scale)
+    x, grid = pair
+    steps = rounded_steps(emit, x, emit.like(grid.step, x))
+    return emit.mul(emit.clip(steps, grid.least, grid.most), grid.step)
 
 
 @on_integers
-def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value] | None:
-    if may_hold_ties(op.x):
-        return None
-    axes = tuple(range(rank(op.x)))
-    low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
-    high = emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0)
-    scale = emit.where(emit.less(low, high), emit.div(emit.sub(high, low), op.levels), 1)
-    zero = _steps(emit, emit(onnx.Abs(low)), scale)
-    steps = _fake_quantize(emit, emit.add(_steps(emit, op.x, scale), zero), 0, op.levels)
-    return [emit.cast(steps, UINT8), scale, emit.cast(zero, UINT8)]
-
-
-def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
-    is_exact = may_hold_ties(x, scalar(scale))
-    return emit(onnx.Round(emit.div(x, scale) if is_exact else emit.mul(x, emit.div(1, scale))))
+def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
+    return dynamically_quantized(emit, op, partial(_fake_quantize, emit))
 
 
 def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Value:
@@ -159,13 +146,10 @@ def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
 
 def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
     """The constant matrix less its zero point, if that is int8."""
-    weights, zero = constant(op.b), scalar(op.b_zero_point) if op.b_zero_point else 0
-    if weights is None or zero is None or rank(op.b) != 2 or not weights.size:
+    if rank(op.b) != 2 or (weight := centred(op.b, op.b_zero_point)) is None:
         return None
-    low, high = weights.extremes()
-    if low - zero < INT8.bounds[0] or high - zero > INT8.bounds[1]:
-        return None
-    return (weights - zero if zero else weights).astype(INT8)
+    low, high = weight.step_range()
+    return weight.steps().astype(INT8) if INT8.bounds[0] <= low and high <= INT8.bounds[1] else None
 
 
 def _unsigned_steps(emit: onnx.Builder, quantized: Value) -> Value:

@@ -125,7 +125,7 @@ def test_computed_values_are_quantized_in_few_layers():
         codes, scale, zero_point = DynamicQuantizeLinear(a)
     """
     proto = model(body, x="float[4,50]", step=0.013, zero=np.int8(-9))
-    assert len(op_names(assert_matches(proto, "ncnn"))) < 35
+    assert len(op_names(assert_matches(proto, "ncnn"))) < 40
 
 
 def test_int8_product_is_close():

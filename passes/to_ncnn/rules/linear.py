@@ -4,7 +4,6 @@ from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import (
     Value,
     dtype,
-    known,
     producer,
     product,
     rank,
@@ -12,26 +11,27 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.analysis.storage import centred
 from pycomp.passes.to_ncnn import recipes, views, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 
 def _linear(emit: Lowerer, rows: Value, weight: weights.Weight, *, transposed: bool) -> Value:
     """A matrix times a weight, which is [outputs, inputs] if it is `transposed`."""
-    data, codebook, scales = weight
+    data, codebook = weight.data, weight.codebook
     if shape(rows)[0] == 1:
+        rows = emit.reshape(rows, shape(rows)[1:])
         data = data if transposed else data.transpose((1, 0))
-        result = emit(
-            ncnn.InnerProduct(emit.reshape(rows, shape(rows)[1:]), data, codebook=codebook)
-        )
+        y = emit(ncnn.InnerProduct(rows, data, codebook=codebook))
     else:
-        result = emit(ncnn.Gemm(rows, data, transpose_weight=transposed, codebook=codebook))
-    return emit.mul(result, emit.constant(scales)) if scales else result
+        y = emit(ncnn.Gemm(rows, data, transpose_weight=transposed, codebook=codebook))
+    last = rank(rows) - 1
+    return weight.corrected(emit, y, last, lambda: emit(ncnn.Reduction(rows, "sum", (last,))))
 
 
 @lower
 def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
-    weight = weights.stored(op.b, 0 if op.trans_b else 1)
+    weight = weights.held(op.b, 0 if op.trans_b else 1)
     if weight is None or op.trans_a or op.alpha != 1 or not dtype(op.a).is_float:
         return None
     result = _linear(emit, emit.rows(emit[op.a], shape(op.a)), weight, transposed=op.trans_b)
@@ -47,7 +47,7 @@ def times_a_weight(op: onnx.MatMul, emit: Lowerer) -> Value | None:
         return None
     swap = producer(op.b, onnx.Transpose)
     transposed = swap is not None and swap.perm == (1, 0)
-    weight = weights.stored(swap.data, 0) if swap and transposed else weights.stored(op.b, 1)
+    weight = weights.held(swap.data, 0) if swap and transposed else weights.held(op.b, 1)
     rows = weight and emit.rows(emit[op.a], shape(op.a))
     return _linear(emit, rows, weight, transposed=transposed) if rows and weight else None
 
@@ -77,17 +77,11 @@ def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
 @lower
 def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
     """In float32, with the weights still a byte each in the file."""
-    data, zero_point = known(op.b, "its weight"), weights.uniform(op.b_zero_point)
-    weight = weights.coded(data, zero_point or 0)
-    if weight is None or rank(op.b) != 2:
+    steps = centred(op.b, op.b_zero_point) if rank(op.b) == 2 else None
+    if steps is None or (weight := weights.coded(steps, 1)) is None:
         return None
     a = emit.sub(*emit.aligned(op.a, op.a_zero_point)) if op.a_zero_point else emit[op.a]
-    rows = emit.rows(a, shape(op.a))
-    result = _linear(emit, rows, weight, transposed=False)
-    if zero_point is not None or op.b_zero_point is None:
-        return result
-    sums = emit(ncnn.Reduction(rows, "sum", (1,)))
-    return emit.sub(result, emit.mul(sums, emit.flat(emit[op.b_zero_point])))
+    return _linear(emit, emit.rows(a, shape(op.a)), weight, transposed=False)
 
 
 @lower

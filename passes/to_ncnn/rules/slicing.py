@@ -89,14 +89,13 @@ def embed(op: onnx.Gather, emit: Lowerer) -> Value | None:
     outer, count, width = around(shape(op.data), op.axis)
     if outer != 1 or width == 1 or not FLOAT32.holds(dtype(op.data)):
         return None
-    if (weight := weights.stored(op.data)) is None:
+    if onnx.weights(op.data) is None:
         return None
     with emit.full_precision():
         numbers = emit.constant(np.arange(int(count)).reshape(1, 1, -1), INT32)
         index = recipes.places(emit, emit.flat(emit[op.indices]), count)
         rows = emit.flat(recipes.sample(emit, numbers, emit.constant(0), index))
-        table = weight.data.reshape((count, width))
-        return emit(ncnn.Embed(rows, table, codebook=weight.codebook))
+        return weights.looked_up(emit, op.data, (int(count), int(width)), rows)
 
 
 @lower

@@ -1,9 +1,13 @@
 """Convolutions, pools and resampling."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import Sym, TensorData, Value, dtype, product, rank, shape
+from pycomp.dialects.core import FLOAT32, Sym, TensorData, Value, dtype, product, rank, shape
 from pycomp.dialects.onnx.windows import pads_of
 from pycomp.passes.to_ncnn import weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
@@ -28,77 +32,67 @@ def _geometry(op: onnx.Convolution) -> dict[str, Any]:
     return window | {"pads_begin": pads[:count], "pads_end": pads[count:]}
 
 
-def _stored_bias(op: onnx.Convolution, weight: weights.Weight | None) -> TensorData | None:
+def _stored_bias(op: onnx.Convolution, weight: weights.Weight) -> TensorData | None:
     """The bias, if the layer can add it."""
-    if op.bias is None or weight is None or weight.scales or onnx.weights(op.bias) is None:
-        return None
-    return weights.floats(op.bias, "its bias")
+    bias = onnx.weights(op.bias) if weight.is_complete else None
+    return bias and bias.astype(FLOAT32)
 
 
-def _finish(
-    emit: Lowerer,
-    op: onnx.Convolution,
-    layer: ncnn.Filter | ncnn.InnerProduct,
-    scales: TensorData | None,
+def _biased(emit: Lowerer, op: onnx.Convolution, y: Value) -> Value:
+    channels = (shape(y)[0],) + (1,) * (rank(y) - 1)
+    return y if op.bias is None else emit.add(y, emit.view(emit[op.bias], channels))
+
+
+def _with_weight(
+    emit: Lowerer, op: onnx.Convolution, weight: weights.Weight, layer: Callable[..., ncnn.Layer]
 ) -> Value:
-    """Emit the layer, and what it cannot do for each channel itself."""
-    result = emit(layer)
-    channels = (shape(result)[0],) + (1,) * (rank(result) - 1)
-    if scales:
-        result = emit.mul(result, emit.constant(scales.reshape(channels)))
-    if op.bias is not None and layer.bias is None:
-        result = emit.add(result, emit.view(emit[op.bias], channels))
-    return result
+    """Emit the layer, and what it cannot do for each channel itself. Outputs come first."""
+
+    def totals() -> Value:
+        return emit(layer(weight=TensorData.of(np.ones((1, *weight.data.shape[1:])), FLOAT32)))
+
+    bias = _stored_bias(op, weight)
+    y = emit(layer(weight=weight.data, bias=bias, codebook=weight.codebook))
+    return y if bias else _biased(emit, op, weight.corrected(emit, y, 0, totals))
 
 
 @lower
 def convolution_of_a_point(op: onnx.Conv, emit: Lowerer) -> Value | None:
     batch, channels, *extent = shape(op.input)
     is_point = product(extent) == product(op.kernel_shape) == 1 and not any(op.pads)
-    if not is_point or op.group != 1 or not (weight := weights.stored(op.weight, 0)):
+    if not is_point or op.group != 1 or not (weight := weights.held(op.weight, 0)):
         return None
-    x, matrix = (
-        emit.view(emit[op.input], (channels,), batch),
-        weight.data.reshape(weight.data.shape[:2]),
-    )
-    layer = ncnn.InnerProduct(x, matrix, _stored_bias(op, weight), codebook=weight.codebook)
-    return _finish(emit, op, layer, weight.scales)
+    x = emit.view(emit[op.input], (channels,), batch)
+    matrix = weight._replace(data=weight.data.reshape(weight.data.shape[:2]))
+    return _with_weight(emit, op, matrix, partial(ncnn.InnerProduct, x))
 
 
 @lower
 def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
     kind = _CONVOLUTIONS.get((len(op.strides), op.group > 1))
-    weight = weights.stored(op.weight, 0)
+    weight = weights.held(op.weight, 0, offsets=op.group == 1)
     if kind is None or (weight is None and kind.spatial_rank != 2):
         return None
-    x, geometry = emit.images(op.input), _geometry(op)
+    layer = partial(kind, emit.images(op.input), **_geometry(op))
     if weight is None:
         filters = emit.view(emit[op.weight], shape(op.weight))
-        return _finish(emit, op, kind(x, filters, **geometry), None)
-    bias = _stored_bias(op, weight)
-    layer = kind(x, None, weight.data, bias, codebook=weight.codebook, **geometry)
-    return _finish(emit, op, layer, weight.scales)
+        return _biased(emit, op, emit(layer(filters=filters)))
+    return _with_weight(emit, op, weight, layer)
 
 
 @lower
 def deconvolution(op: onnx.ConvTranspose, emit: Lowerer) -> Value | None:
     kind = _DECONVOLUTIONS.get((len(op.strides), op.group > 1))
-    if kind is None or min(op.pads, default=0) < 0 or not (weight := weights.stored(op.weight)):
+    weight = weights.held(op.weight, 1 if op.group == 1 else None)
+    if kind is None or min(op.pads, default=0) < 0 or weight is None:
         return None
     inputs, outputs, *kernel = weight.data.shape
     by_group = weight.data.reshape((op.group, inputs // op.group, outputs, product(kernel)))
     data = by_group.transpose((0, 2, 1, 3)).reshape(
         (op.group * outputs, inputs // op.group, *kernel)
     )
-    layer = kind(
-        emit.images(op.input),
-        weight=data,
-        bias=_stored_bias(op, weight),
-        codebook=weight.codebook,
-        output_padding=op.output_padding,
-        **_geometry(op),
-    )
-    return _finish(emit, op, layer, None)
+    layer = partial(kind, emit.images(op.input), output_padding=op.output_padding, **_geometry(op))
+    return _with_weight(emit, op, weight._replace(data=data), layer)
 
 
 @lower

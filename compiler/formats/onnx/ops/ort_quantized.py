@@ -28,10 +28,10 @@ from pycomp.dialects.core import (
     UINT8,
     Diagnostic,
     TensorData,
+    Unsupported,
     Value,
     dtype,
     dtypes,
-    known,
     program,
     rank,
     require,
@@ -121,7 +121,7 @@ def dynamic_quantize_lstm(node: OnnxNode, emit: onnx.Builder) -> Outputs:
     """How onnxruntime rounds the state depends on its threads, so there is nothing to match."""
     inputs = [node.optional(index) for index in range(8)]
     for index, at in ((1, 8), (2, 10)):
-        codes, scale, zero = (known(node.input(i), "its weights") for i in (index, at, at + 1))
+        codes, scale, zero = (_weight(node.input(i), "its weights") for i in (index, at, at + 1))
         require(len(codes.shape) == 3 and scale.size, "needs weights of rank 3, and their scales")
         grid = (codes.shape[0], 1, scale.size // codes.shape[0])
         steps = codes.astype(FLOAT32) - zero.astype(FLOAT32).reshape(grid)
@@ -154,7 +154,7 @@ def matmul_nbits(node: OnnxNode, emit: onnx.Builder) -> Value:
     inner, columns, block, bits = node["K"], node["N"], node["block_size"], node.get("bits", 4)
     require(min(inner, columns, block) > 0, "K, N and block_size must be positive")
     blocks = ceildiv(inner, block)
-    codes = _unpacked(known(node.input(1), "its weights"), bits, (columns,))
+    codes = _unpacked(_weight(node.input(1), "its weights"), bits, (columns,))
     supported(codes.shape[1] == blocks * block, "its weights do not hold N rows of whole blocks")
     scale, zero = emit.reshape(node.input(2), [columns, blocks]), node.optional(3)
     if zero is not None and dtype(zero).is_float:
@@ -180,7 +180,7 @@ def gather_block_quantized(node: OnnxNode, emit: onnx.Builder) -> Value:
     if dtype(table) is UINT8:
         rows = static_shape(table)[:-1]
         supported(bits == 8 or axis == len(rows), "packed codes need blocks along the last axis")
-        table = emit.constant(_unpacked(known(table, "its table"), bits, rows))
+        table = emit.constant(_unpacked(_weight(table, "its table"), bits, rows))
         zero = _zero_points(emit, zero, bits, scale)
     table = emit(onnx.DequantizeLinear(table, scale, zero, axis=axis, block_size=block))
     along = normalize_axis(node.get("gather_axis", 0), rank(table))
@@ -188,6 +188,13 @@ def gather_block_quantized(node: OnnxNode, emit: onnx.Builder) -> Value:
     found = emit.cast(emit.equal(inside, indices), dtype(table))  # others give zeros
     found = emit.reshape(found, [*shape(found), *[1] * (rank(table) - along - 1)])
     return emit.mul(emit.gather(table, inside, along), found)
+
+
+def _weight(value: Value, what: str) -> TensorData:
+    """A constant, also behind casts and moves, which the importer does not fold for weights."""
+    if (data := onnx.weights(value)) is None:
+        raise Unsupported(f"needs {what} to be a constant")
+    return data
 
 
 def _unpacked(packed: TensorData, bits: int, rows: tuple[int, ...]) -> TensorData:
@@ -203,6 +210,6 @@ def _zero_points(emit: onnx.Builder, packed: Value | None, bits: int, scale: Val
     dims = static_shape(scale)
     if packed is None:
         return emit.constant(np.full(dims, 2 ** (bits - 1), np.uint8), _CODES[bits])
-    codes = _unpacked(known(packed, "its zero points"), bits, dims[:-1])
+    codes = _unpacked(_weight(packed, "its zero points"), bits, dims[:-1])
     require(codes.shape[-1] >= dims[-1], "has too few zero points")
     return emit.constant(codes.slice(len(dims) - 1, 0, dims[-1]))
