@@ -298,3 +298,13 @@ def test_packed_blocks_decode_as_in_the_reference_implementation(name):
 def test_a_packed_format_that_needs_a_codebook_is_refused():
     proto = node("DequantizePacked", "uint8[66]", format="gguf:iq2_xxs", shape=[256], opset=29)
     assert "'gguf:iq2_xxs' is not supported" in refusal(proto, "ngraph")
+
+
+@on_every_target
+@pytest.mark.parametrize("rows", [7, 5])
+@pytest.mark.parametrize("other", [(), (2, 1, 1)])
+def test_the_scales_of_an_integer_product_come_in_either_order(rows, other, target):
+    """onnxruntime's optimiser leaves them in the order in which the model multiplied them."""
+    operands = f"uint8[2,{rows},16]", weights(16, 7), scales(7), scales(*other), U8(120)
+    proto = node("com.microsoft.MatMulIntegerToFloat", *operands)
+    assert_matches(proto, target, [codes(2, rows, 16)])

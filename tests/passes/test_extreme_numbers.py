@@ -56,3 +56,10 @@ def test_normalizing_one_element_gives_the_bias(target, kind, count):
     scale, bias = random(count, seed=1), random(count)
     proto = node(f"{kind}Normalization", "float[2,3,1]", scale, bias, epsilon=1e-10)
     assert_matches(proto, target, expected=[np.broadcast_to(bias[:, None], (2, 3, 1))])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("bounds", [{"min": -1.0}, {"max": 0.0}, {}])
+def test_an_absent_bound_of_clip_is_finite_up_to_opset_10(bounds, target):
+    x = np.array([-np.inf, -2, 0.5, np.inf], np.float32)
+    assert_matches(node("Clip", "float[4]", opset=10, **bounds), target, [x])

@@ -111,7 +111,10 @@ def _survives(value: Value, to: DType) -> bool:
 @converts("Clip")
 def clip(node: OnnxNode, emit: onnx.Builder) -> Value:
     if node.opset < 11:
-        return emit.clip(node.input(0), node.get("min"), node.get("max"))
+        # An absent bound is float32's last finite number, which is infinity in float16.
+        x = node.input(0)
+        lowest, highest = FLOAT32.bounds if dtype(x).holds(FLOAT32) else (None, None)
+        return emit.clip(x, node.get("min", lowest), node.get("max", highest))
     low, high = (b and emit.reshape(b, ()) for b in (node.optional(1), node.optional(2)))
     return emit.clip(node.input(0), low, high)
 

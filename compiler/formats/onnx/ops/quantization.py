@@ -123,9 +123,13 @@ def dequantized_bias(emit: onnx.Builder, bias: Value, *scales: Value) -> Value:
 
 
 def scaled_product(emit: onnx.Builder, a: Quantized, b: Quantized) -> Value:
-    """An integer product as floats, spelled as the quantiser spells it in ONNX's own ops."""
+    """An integer product as floats, spelled as the quantiser spells it in ONNX's own ops.
+
+    Both scales broadcast to the product. So their order does not matter, which onnxruntime's
+    optimiser relies on.
+    """
     sums = integer_product(emit, a[0], b[0], a[2], b[2])
-    scale = emit.mul(for_rows(emit, a[1]), for_columns(emit, b[1]))
+    scale = emit.mul(for_columns(emit, a[1]), for_columns(emit, b[1]))
     return emit.mul(emit.cast(sums, dtype(scale)), scale)
 
 
@@ -134,7 +138,7 @@ def qlinear_matmul(node: OnnxNode, emit: onnx.Builder) -> Value:
     a, b = triple(node, 0), triple(node, 3)
     if max(rank(a[1]), rank(b[1])) > 1:
         a, b = ((x, emit.cast(scale, FLOAT32), zero) for x, scale, zero in (a, b))
-        product = scaled_product(emit, a, b)
+        product = scaled_product(emit, (a[0], for_rows(emit, a[1]), a[2]), b)
     else:
         product = emit.matmul(dequantized(emit, a, -2), dequantized(emit, b, -1))
     return requantized(emit, product, node.input(6), node.optional(7), UINT8)
