@@ -8,7 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, constant, dtype, producer, scalar
+from pycomp.dialects.core import Value, dtype
+from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decompose import decompose
 from pycomp.passes.optimize import Optimize
@@ -26,21 +27,11 @@ faults = Rules()
 @faults
 def lowest_mask(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
     """onnxruntime gives zeros for a row whose mask is all the lowest float; Softmax does not."""
-    if op.mask is None or not _may_be_lowest(op.mask):
+    lowest = dtype(op.q).bounds[0]
+    if op.mask is None or not contents(op.mask).may_be(lowest):
         return None
-    lowest = dtype(op.mask).bounds[0]
     is_lowest = emit.equal(op.mask, lowest)
     return emit(op.but(mask=emit.where(is_lowest, emit.like(0.99 * lowest, op.mask), op.mask)))
-
-
-def _may_be_lowest(mask: Value) -> bool:
-    lowest = dtype(mask).bounds[0]
-    if (data := constant(mask)) is not None:
-        return data.extremes()[0] == lowest
-    choice = producer(mask, onnx.Where)
-    if choice and (test := producer(choice.condition, onnx.Equal)) and test.a is choice.y:
-        return _may_be_lowest(choice.x) or scalar(test.b) != lowest
-    return choice is None or _may_be_lowest(choice.x) or _may_be_lowest(choice.y)
 
 
 class AdaptToOnnxRuntime(ModulePass):

@@ -3,6 +3,7 @@
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
@@ -15,18 +16,18 @@ from pycomp.dialects.core import (
     TensorData,
     Value,
     program,
-    users,
 )
+from pycomp.passes.analysis.solver import caching
+from pycomp.passes.analysis.steps import followed_by, is_step
 from pycomp.passes.rewrite.editing import replace
 
 _SMALLEST_PEAK = 2.0**-14
 """Below this, float16 has fewer than its 11 bits for even the largest element."""
 _SENSITIVE = (
-    *(onnx.Comparison, onnx.Floor, onnx.Ceil, onnx.Round, onnx.Mod),
     *(onnx.Sin, onnx.Cos, onnx.Tan, onnx.Exp, onnx.Log, onnx.Reciprocal),
     onnx.Quantization,
 )
-"""Ops that make a large error of a small one."""
+"""Ops besides steps that make a large error of a small one."""
 
 
 class HalfWeights(ModulePass):
@@ -34,6 +35,7 @@ class HalfWeights(ModulePass):
 
     name = "half-weights"
 
+    @caching()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for each in list(program.operations(program.body(op))):
             if isinstance(each, onnx.Constant) and _is_weight(each) and _survives(each.value):
@@ -55,17 +57,12 @@ def _is_weight(op: onnx.Constant) -> bool:
     return op.value.dtype is FLOAT32 and not op.value.is_small and not _needs_precision(op.result)
 
 
-def _needs_precision(value: Value, reach: int = 4) -> bool:
-    """Whether the value, or a selection from it, divides, becomes integers or is as sensitive."""
-    for user in users(value):
-        divides = isinstance(user, onnx.Div) and user.b is value
-        truncates = isinstance(user, onnx.Cast) and not user.to.is_float
-        if divides or truncates or isinstance(user, _SENSITIVE):
-            return True
-        selects = reach and isinstance(user, onnx.OnnxOp) and user.only_selects
-        if selects and any(_needs_precision(result, reach - 1) for result in user.results):
-            return True
-    return False
+def _magnifies(op: Operation, operand: Value) -> bool:
+    divides = isinstance(op, onnx.Div) and op.b is operand
+    return divides or isinstance(op, _SENSITIVE) or is_step(op, operand)
+
+
+_needs_precision = followed_by(_magnifies)
 
 
 def _survives(data: TensorData) -> bool:

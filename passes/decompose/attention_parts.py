@@ -15,6 +15,7 @@ from pycomp.dialects.core import (
     shape,
 )
 from pycomp.dialects.core.shapes import with_rank, with_size
+from pycomp.passes.analysis.ranges import contents
 
 
 def swap_last_axes(emit: onnx.Builder, x: Value) -> Value:
@@ -63,14 +64,4 @@ def without_empty_rows(emit: onnx.Builder, mask: Value) -> tuple[Value, Value | 
 def may_hide_a_row(mask: Value) -> bool:
     if (data := constant(mask)) is not None:
         return bool(np.isneginf(data.array()).all(-1).any())
-    return not _is_finite(mask)
-
-
-def _is_finite(value: Value, reach: int = 8) -> bool:
-    """Whether it only selects among finite constants."""
-    if (data := constant(value)) is not None:
-        return all(np.isfinite(piece).all() for piece in data.pieces())
-    op = producer(value, onnx.OnnxOp)
-    if op is None or not op.only_selects or not reach:
-        return False
-    return all(_is_finite(each, reach - 1) for each in op.operands if dtype(each).is_float)
+    return contents(mask).minus_infinity

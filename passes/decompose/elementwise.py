@@ -5,6 +5,7 @@ import math
 from pycomp.dialects import onnx
 from pycomp.dialects.core import BOOL, Value, dtype, scalar, shape, size
 from pycomp.passes.decompose import decompose
+from pycomp.passes.decompose.exact import halves, leading_bits
 from pycomp.passes.decompose.formulas import in_float32, negated_where
 
 _REMAINDER_STEPS = 8
@@ -122,14 +123,9 @@ def _nearest_remainder(emit: onnx.Builder, a: Value, b: Value) -> Value:
     This is long division. Digits and the halves of b have 12 bits, so their products are exact.
     """
 
-    def leading_bits(x: Value) -> Value:  # Veltkamp's splitting
-        scaled = emit.mul(x, 2**12 + 1)
-        return emit.sub(scaled, emit.sub(scaled, x))
-
-    high = leading_bits(b)
-    low, rest = emit.sub(b, high), a
+    (high, low), rest = halves(emit, b), a
     for _ in range(_REMAINDER_STEPS):
-        digit = emit(onnx.Round(leading_bits(emit.div(rest, b))))
+        digit = emit(onnx.Round(leading_bits(emit, emit.div(rest, b), 12)))
         rest = emit.sub(emit.sub(rest, emit.mul(digit, high)), emit.mul(digit, low))
     bound, result = emit(onnx.Abs(b)), emit.like(math.nan, a)
     for candidate in (rest, a):  # a itself where b is infinite

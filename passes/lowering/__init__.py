@@ -22,6 +22,7 @@ from pycomp.dialects.core import (
     program,
     warn,
 )
+from pycomp.passes.analysis.solver import caching
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.driver import Driver
 from pycomp.passes.lowering.enforcement import AvoidFaults, CheckProfile, ProfilePass, within
@@ -68,7 +69,8 @@ class LoweringPass(ProfilePass):
         if self.profile is not None:
             emit.profile = self.chosen_profile()
         refusals = Refusals(emit, names)
-        Driver(self.rules, emit, refusals).lower_block(block)
+        with caching():
+            Driver(self.rules, emit, refusals).lower_block(block)
         if diagnostics := refusals.report(op):
             raise CompileError(*diagnostics)
         _warn_of_narrowing(emit, names)

@@ -16,9 +16,9 @@ from pycomp.dialects.core import (
     shape,
     supported,
     tensor,
-    users,
 )
 from pycomp.dialects.core.types import compatible
+from pycomp.passes.analysis.solver import stands_for
 from pycomp.passes.lowering.narrowing import loses_values, narrowed
 from pycomp.passes.lowering.profile import Profile
 from pycomp.passes.rewrite.editing import erase
@@ -45,7 +45,6 @@ class Lower(Emit):
         super().__init__(anchor)
         self.counterparts: dict[Value, Value] = {}
         self._aliases: dict[Value, Value] = {}
-        self._replaced: dict[Value, list[Value]] = {}
         self.narrowings: list[tuple[Value, Value]] = []
         """Values that may not fit their counterparts, with those."""
         self.lower_block: Callable[[Block], None] | None = None
@@ -83,14 +82,7 @@ class Lower(Emit):
     def alias(self, source: Value, part: Value) -> None:
         """Note the value that `source` was decomposed into."""
         self._aliases[source] = part
-        self._replaced.setdefault(part, []).append(source)
-
-    def users(self, value: Value) -> list[Operation]:
-        """The ops that read a value, or one that was decomposed into it."""
-        values = [value]
-        for each in values:
-            values += self._replaced.get(each, ())
-        return [user for each in values for user in users(each)]
+        stands_for(part, source)
 
     def reads_source(self, op: Operation) -> bool:
         """Whether an operand is a value of the `onnx` graph, where its counterpart belongs."""

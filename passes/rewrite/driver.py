@@ -12,6 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pycomp.dialects.core import CompileError, Diagnostic, Unsupported, program
 from pycomp.dialects.core.verify import verify
+from pycomp.passes.analysis.solver import caching
 from pycomp.passes.rewrite.editing import erase_if_dead, replace
 from pycomp.passes.rewrite.rules import Index, Rule, Rules
 
@@ -19,6 +20,7 @@ MAX_DEPTH = 1000
 """How often an op may be rewritten into one that is rewritten in turn."""
 
 
+@caching()
 def sweep(rules: Rules, module: ModuleOp) -> bool:
     """Visit each op once, in order, and each op that a rule makes. Say whether any applied."""
     index, changed = Index(rules), False

@@ -33,6 +33,7 @@ Operand: TypeAlias = Value | float
 lower = Rules(
     "pycomp.passes.to_ncnn.rules",
     [
+        "steps",
         "activations",
         "arithmetic",
         "casts",

@@ -17,6 +17,7 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.passes.decompose.formulas import from_start
+from pycomp.passes.decompose.exact import refined_quotient
 from pycomp.passes.to_ncnn.builder import Lowerer, Operand
 
 MAX_SAMPLED = 2**22
@@ -95,25 +96,25 @@ def places(emit: Lowerer, index: Value, length: Dim) -> Value:
     return from_start(emit, index, emit.number(length))
 
 
-def round_to_bits(emit: Lowerer, x: Value, bits: int) -> Value:
-    """The nearest number with so many significant bits (Veltkamp's splitting)."""
-    scaled = emit.mul(x, 2.0 ** (24 - bits) + 1)
-    return emit.sub(scaled, emit.sub(scaled, x))
-
-
 def divide(emit: Lowerer, a: Value, b: Value) -> Value:
-    """A correctly rounded quotient, for where the last bit decides what an integer becomes.
-
-    ncnn multiplies by an approximate reciprocal. Halves of 12 bits have exact products, so the
-    remainder of a rough quotient can be found, and divided in turn.
-    """
+    """A correctly rounded quotient. ncnn multiplies by an approximate reciprocal."""
     if (data := emit.data(b)) is not None and np.all(np.frexp(np.abs(data.array()))[0] == 0.5):
         return emit.mul(a, emit.div(1, b))
     with emit.full_precision():
-        rough = round_to_bits(emit, emit(ncnn.Clip(emit.div(a, b), -1e30, 1e30)), 12)
-        high = round_to_bits(emit, b, 12)
-        rest = emit.sub(emit.sub(a, emit.mul(rough, high)), emit.mul(rough, emit.sub(b, high)))
-        return emit.add(rough, emit.div(rest, b))
+        rough = emit(ncnn.Clip(emit.div(a, b), -1e30, 1e30))
+        return refined_quotient(emit, a, b, rough, emit.div)
+
+
+def power(emit: Lowerer, a: Value, b: Value) -> Value:
+    """For a base of any sign."""
+    is_zero = negate(emit, is_nonzero(emit, a))
+    magnitude = emit.binary("pow", emit.add(emit.unary("abs", a), is_zero), b)
+    parity = emit.mul(emit.is_negative(a), low_bits(emit, b, 1))
+    signed = emit.mul(magnitude, emit.sub(1, emit.mul(parity, 2)))
+    of_zero = emit.sub(infinity_where(emit, emit.is_negative(b)), emit.above(b))
+    result = emit.add(signed, choose(emit, is_zero, of_zero, 0))
+    is_fractional = emit.above(low_bits(emit, parity, 0))
+    return nan_where(emit, is_fractional, result)
 
 
 def low_bits(emit: Lowerer, x: Value, bits: int, least: float = 0) -> Value:

@@ -1,9 +1,11 @@
 """Arithmetic that the CPU plugin does only roughly, from operations that it does exactly."""
 
 import math
+from functools import partial
 
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import BFLOAT16, FLOAT32, INT32, DType, Value, dtype, scalar, shape
+from pycomp.passes.decompose.exact import leading_bits, refined_quotient
 from pycomp.passes.to_ngraph.builder import Lowerer
 
 
@@ -20,25 +22,15 @@ def float_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
 
 def _refined_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
     a = emit.unfused(a)  # or the factors of a dequantized value are regrouped
-    rough = emit.binary(ngraph.Divide, a, b)
-    rest, halves_of_b = a, _halves(emit, b)
-    for half in _halves(emit, rough):
-        for other in halves_of_b:
-            rest = emit.sub(rest, emit.mul(half, other))
-    better = emit.add(rough, emit.binary(ngraph.Divide, rest, b))
+    divide = partial(emit.binary, ngraph.Divide)
+    rough = divide(a, b)
+    better = refined_quotient(emit, a, b, rough, divide)
     return emit.select(emit.less(emit(ngraph.Abs(better)), math.inf), better, rough)
 
 
-def _halves(emit: Lowerer, x: Value) -> tuple[Value, Value]:
-    """Two numbers of 12 bits that add up to x, so that products of them are exact."""
-    high = _leading_bits(emit, x, 12)
-    return high, emit.sub(x, high)
-
-
-def _leading_bits(emit: Lowerer, x: Value, count: int) -> Value:
-    """A float32 rounded to so many significant bits, by Veltkamp's splitting."""
-    spread = emit.mul(x, 2.0 ** (24 - count) + 1)
-    return emit.sub(spread, emit.sub(spread, x))
+def as_float(emit: Lowerer, x: Value, to: DType) -> Value:
+    """A Convert that really rounds."""
+    return emit.cast(rounded(emit, x, to) if to.bits == 16 else x, to)
 
 
 def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
@@ -46,11 +38,11 @@ def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
     x = emit.cast(x, FLOAT32)
     magnitude = emit(ngraph.Abs(x))
     if to is BFLOAT16:  # its range is that of float32, so large values are split scaled down
-        large = emit.mul(_leading_bits(emit, emit.mul(x, 2.0**-20), 8), 2.0**20)
-        near = emit.select(emit.less(magnitude, 1), _leading_bits(emit, x, 8), large)
+        large = emit.mul(leading_bits(emit, emit.mul(x, 2.0**-20), 8), 2.0**20)
+        near = emit.select(emit.less(magnitude, 1), leading_bits(emit, x, 8), large)
         return emit.select(emit.less(magnitude, math.inf), near, x)
     subnormal = emit.mul(emit(ngraph.Round(emit.mul(x, 2.0**24), "half_to_even")), 2.0**-24)
-    near = emit.select(emit.less(magnitude, 2.0**-14), subnormal, _leading_bits(emit, x, 11))
+    near = emit.select(emit.less(magnitude, 2.0**-14), subnormal, leading_bits(emit, x, 11))
     return emit.select(emit.less(magnitude, 65520), near, emit.mul(x, FLOAT32.bounds[1]))
 
 

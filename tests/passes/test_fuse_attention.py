@@ -113,3 +113,19 @@ def test_heads_are_shared_only_where_neighbours_repeat(spread, groups):
 def test_probabilities_that_are_read_elsewhere_stay():
     module = optimized(f"{TRANSPOSED} logits = MatMul(q, t) {PLAIN} z = Neg(p)")
     assert "onnx.Attention" not in op_names(module)
+
+
+@pytest.mark.parametrize(
+    ("floor", "fuses"), [("n = Identity(length)", False), ("n = Max(length, tiny)", True)]
+)
+@pytest.mark.parametrize(
+    "rest", [f"logits = Where(m, s, low) {PLAIN}", f"logits = Identity(s) {GUARDED}"]
+)
+def test_a_where_or_guard_stays_if_a_padded_key_gives_nan(floor, fuses, rest):
+    body = f"""length = ReduceL2(raw, last) {floor} k = Div(raw, n) {TRANSPOSED}
+        s = MatMul(q, t) {rest}"""
+    constants = {"m": np.arange(5) < 4, "low": -np.inf, "zero": 0.0, "tiny": 1e-12, "last": [-1]}
+    proto = model(body, q=HEADS, raw=HEADS, v=HEADS, **constants)
+    padded = random(2, 4, 5, 8) * constants["m"][:, None]
+    module = assert_matches(proto, "numpy", {"raw": padded}, pipeline="optimize")
+    assert ("onnx.Attention" in op_names(module)) is fuses

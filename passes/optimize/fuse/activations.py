@@ -9,10 +9,14 @@ import numpy as np
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, producer, scalar, shape, sole_producer
+from pycomp.passes.analysis.steps import must_stay_exact
 from pycomp.passes.optimize.fuse import fuse
 from pycomp.passes.optimize.fuse.numbers import Line, is_close, last_scaling, line, scaled, step
+from pycomp.passes.optimize.fuse.rounding import moves_rounding
 
 _GELU_CUBIC = (0, math.sqrt(2 / math.pi), 0, math.sqrt(2 / math.pi) * 0.044715)
+_LARGEST_OFFSET = 2
+"""HardSigmoid shifts after it scales. For a ramp far from zero, that would cancel most bits."""
 
 
 class _Gated(NamedTuple):
@@ -32,6 +36,8 @@ def gated(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
     for one, other in ((product.a, product.b), (product.b, product.a)):
         x, scale, _ = line(one, shifts=False)
         if x.type == op.result.type and (found := _gate(line(other), x)):
+            if found.make is onnx.HardSwish and must_stay_exact(op.result):
+                return None  # the other gates give no exact results
             return scaled(emit, emit(found.make(x)), whole.scale * scale * found.factor)
     return None
 
@@ -97,19 +103,19 @@ def _coefficients(value: Value, x: Value, reach: int) -> list[float]:
 
 
 @fuse
+@moves_rounding
 def hard_sigmoid(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
     own = step(op)
     if own is None or (found := _ramp(sole_producer(own.x, onnx.Clip))) is None:
         return None
     (x, alpha, beta), height = found
-    return (
-        emit(onnx.HardSigmoid(x, alpha=alpha, beta=beta))
-        if is_close(own.scale * height, 1, x)
-        else None
-    )
+    if not is_close(own.scale * height, 1, x) or abs(beta) > _LARGEST_OFFSET:
+        return None
+    return emit(onnx.HardSigmoid(x, alpha=alpha, beta=beta))
 
 
 @fuse
+@moves_rounding
 def gated_residual(op: onnx.Add, emit: onnx.Builder) -> Value | None:
     """`x + x * gate` takes one pass over `x` instead of two if the gate is broadcast."""
     for x, other in ((op.a, op.b), (op.b, op.a)):

@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     users,
 )
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.analysis.ranges import Contents, ordinary_contents
 from pycomp.passes.decompose.attention_parts import for_keys, swap_last_axes, without_empty_rows
 from pycomp.passes.optimize.fuse import fuse
 from pycomp.passes.optimize.fuse.numbers import fits
@@ -30,6 +31,8 @@ class _Scores(NamedTuple):
     product: onnx.MatMul
     scale: float
     mask: Value | None
+    selects: bool = False
+    """Whether the model hides scores with a Where, which the mask now does by adding."""
 
 
 @fuse
@@ -38,6 +41,8 @@ def attention(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
     if softmax is None or softmax.axis != rank(op.a) - 1 or rank(op.a) not in (3, 4):
         return None
     if (scores := _scores(emit, softmax.input)) is None:
+        return None
+    if (guarded or scores.selects) and _may_give_nan(scores, guarded):
         return None
     if not rank(scores.product.a) == rank(scores.product.b) == rank(op.b) == rank(op.a):
         return None
@@ -61,6 +66,17 @@ def attention(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
         return None
     output = emit(onnx.Attention(q, k, v, mask, scale=scale))
     return emit.reshape(output if kept is None else emit.mul(output, kept), shape(op.result))
+
+
+def _may_give_nan(scores: _Scores, guarded: bool) -> bool:
+    """A Where or a guard would remove such a NaN, but a sum keeps it.
+
+    Cosine attention has them: it divides a padded key, which is all zeros, by its length.
+    """
+    if not ordinary_contents(scores.product.result).is_finite:
+        return True
+    mask = ordinary_contents(scores.mask) if guarded and scores.mask else Contents()
+    return mask.nan or mask.plus_infinity
 
 
 def _probabilities(value: Value) -> tuple[onnx.Softmax | None, bool]:
@@ -90,7 +106,7 @@ def _scores(emit: onnx.Builder, value: Value, reach: int = 3) -> _Scores | None:
         if (scalar(other) or 0) <= _SWALLOWS_SCORES:
             shown = found.mask or emit.like(0, other)
             sides = (shown, other) if inner is a else (other, shown)
-            return found._replace(mask=emit.where(op.condition, *sides))
+            return found._replace(mask=emit.where(op.condition, *sides), selects=True)
     return None
 
 

@@ -25,9 +25,7 @@ from pycomp.passes.optimize.fuse.affine import (
     variable,
     vector,
 )
-
-_MOST_CANCELLATION = 256
-"""A shift that is more times its scale than this would cost precision, cancelling after the sum."""
+from pycomp.passes.optimize.fuse.rounding import MOST_CANCELLATION, cancels_exactly, moves_rounding
 
 
 def _by_group(weight: TensorData, group: int, factors: Array, axis: int) -> TensorData:
@@ -39,6 +37,7 @@ def _by_group(weight: TensorData, group: int, factors: Array, axis: int) -> Tens
 
 
 @absorb
+@moves_rounding
 def scaling_after(op: Scaling, emit: onnx.Builder) -> Value | None:
     x = variable(op)
     if (view := sole_producer(x, onnx.Reshape)) and shape(view.data)[:2] == shape(x)[:2]:
@@ -48,6 +47,8 @@ def scaling_after(op: Scaling, emit: onnx.Builder) -> Value | None:
         return None
     data = own_weight(conv.weight) if found.scales else constant(conv.weight)
     if data is None or (bias := bias_of(conv.bias)) is None:
+        return None
+    if found.scales and cancels_exactly(bias, x):
         return None
     axis = int(isinstance(conv, onnx.ConvTranspose))
     weight = (
@@ -60,6 +61,7 @@ def scaling_after(op: Scaling, emit: onnx.Builder) -> Value | None:
 
 
 @absorb
+@moves_rounding
 def scaling_before(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
     """The padding is not shifted, so with any, the shift stays an op of its own."""
     if not producer(op.input, onnx.Binary) and not producer(op.input, onnx.BatchNormalization):
@@ -70,7 +72,7 @@ def scaling_before(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
     if found is None or data is None or bias is None:
         return None
     x, scale, shift = found
-    if (abs(shift) > _MOST_CANCELLATION * abs(scale)).any():
+    if (abs(shift) > MOST_CANCELLATION * abs(scale)).any():
         return None
     if shift.any() and (any(op.pads) or not op.pads):
         if not found.scales or not op.input.has_one_use():
@@ -101,6 +103,7 @@ def padding_before(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
 
 
 @absorb
+@moves_rounding
 def pointwise_after(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
     """Two convolutions in a row are one, which is cheaper unless the first is a bottleneck."""
     first = sole_producer(op.input, onnx.Conv)

@@ -28,6 +28,7 @@ from pycomp.passes.optimize.fuse.affine import (
     variable,
     vector,
 )
+from pycomp.passes.optimize.fuse.rounding import cancels_exactly, moves_rounding
 
 _LARGEST_TABLE = 1 << 18
 """Folding computes on a whole table at once."""
@@ -76,10 +77,13 @@ def _linear(value: Value) -> _Linear | None:
 
 
 @absorb
+@moves_rounding
 def scaling_after_product(op: Scaling, emit: onnx.Builder) -> Value | None:
     if isinstance(op, onnx.Add) and producer(variable(op), onnx.MatMul):
         return None  # that is how a MatMul has its bias
     if not (layer := _linear(variable(op))) or not (found := affine(op, rank(op.result) - 1)):
+        return None
+    if found.scales and cancels_exactly(layer.bias, variable(op)):
         return None
     factors = found.scale[:, None] if layer.is_transposed else found.scale
     weight = layer.weight * factors if found.scales else layer.weight
@@ -87,6 +91,7 @@ def scaling_after_product(op: Scaling, emit: onnx.Builder) -> Value | None:
 
 
 @absorb
+@moves_rounding
 def product_after_product(op: onnx.Gemm | onnx.MatMul, emit: onnx.Builder) -> Value | None:
     """Two products in a row are one, which is cheaper unless the first is a bottleneck."""
     if isinstance(op, onnx.Gemm) and op.trans_a:
@@ -120,6 +125,7 @@ def parameters_of_normalization(op: onnx.Mul | onnx.Add, emit: onnx.Builder) -> 
 
 
 @absorb
+@moves_rounding
 def scaling_after_normalization(op: Scaling, emit: onnx.Builder) -> Value | None:
     norm = sole_producer(variable(op), onnx.OnnxOp)
     if not isinstance(

@@ -4,7 +4,6 @@ import math
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, constant, dtype, scalar, size
-from pycomp.passes import last_bits
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -59,9 +58,7 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
     a, b = emit.aligned(op.a, op.b)
     if dtype(op.result).is_integer:
         return emit.unary("trunc", recipes.divide(emit, a, b))
-    if size(op.result) == 1 or any(map(last_bits.rounds, last_bits.readers(emit, op.result))):
-        return recipes.divide(emit, a, b)
-    return emit.div(a, b)
+    return recipes.divide(emit, a, b) if size(op.result) == 1 else emit.div(a, b)
 
 
 @lower
@@ -92,11 +89,4 @@ def power(op: onnx.Pow, emit: Lowerer) -> Value | None:
     a, b = emit.aligned(op.a, op.b)
     if (base := constant(op.a)) and base.extremes()[0] > 0:
         return emit.binary("pow", a, b)
-    is_zero = recipes.negate(emit, recipes.is_nonzero(emit, a))
-    magnitude = emit.binary("pow", emit.add(emit.unary("abs", a), is_zero), b)
-    parity = emit.mul(emit.is_negative(a), recipes.low_bits(emit, b, 1))
-    signed = emit.mul(magnitude, emit.sub(1, emit.mul(parity, 2)))
-    of_zero = emit.sub(recipes.infinity_where(emit, emit.is_negative(b)), emit.above(b))
-    result = emit.add(signed, recipes.choose(emit, is_zero, of_zero, 0))
-    is_fractional = emit.above(recipes.low_bits(emit, parity, 0))
-    return recipes.nan_where(emit, is_fractional, result)
+    return recipes.power(emit, a, b)

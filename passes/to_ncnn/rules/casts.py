@@ -4,6 +4,7 @@ import math
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import BOOL, FLOAT32, DType, Value, constant, dtype, dtypes, supported
+from pycomp.passes.decompose.exact import leading_bits
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -50,7 +51,7 @@ def _narrow_float(emit: Lowerer, x: Value, to: DType, *, saturate: bool) -> Valu
     bound = largest if saturate else min(2 * largest, ncnn.FLT_MAX)
     bounded = emit(ncnn.Clip(x, -bound, bound))
     headroom = 2.0**24 if bound == ncnn.FLT_MAX else 1.0
-    normal = emit.mul(recipes.round_to_bits(emit, emit.mul(bounded, 1 / headroom), bits), headroom)
+    normal = emit.mul(leading_bits(emit, emit.mul(bounded, 1 / headroom), bits), headroom)
     shifter = math.ldexp(1.5, least_exponent + 24 - bits)
     subnormal = emit.sub(emit.add(bounded, shifter), shifter)
     is_normal = emit.above(emit.unary("abs", bounded), 2.0**least_exponent)

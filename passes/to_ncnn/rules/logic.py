@@ -1,22 +1,10 @@
 """Comparisons, logic and Where, from arithmetic on 0.0 and 1.0."""
 
-import numpy as np
-
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import Value, constant, dtype, producer
+from pycomp.dialects.core import Value
+from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
-
-
-def _may_be_nan(value: Value, reach: int = 3) -> bool:
-    if not dtype(value).is_float:
-        return False
-    if (data := constant(value)) is not None:
-        return any(np.isnan(piece).any() for piece in data.pieces())
-    source = producer(value, onnx.OnnxOp)
-    if reach and source and (source.only_selects or isinstance(source, onnx.Cast)):
-        return source.regions != () or any(_may_be_nan(each, reach - 1) for each in source.operands)
-    return True
 
 
 @lower
@@ -32,7 +20,7 @@ def comparison(op: onnx.Equal | onnx.GreaterOrEqual | onnx.LessOrEqual, emit: Lo
     fails = recipes.is_nonzero(emit, excess) if isinstance(op, onnx.Equal) else emit.above(excess)
     holds = recipes.negate(emit, fails)
     for operand, blob in ((op.a, a), (op.b, b)):
-        if _may_be_nan(operand):
+        if contents(operand).nan:
             holds = emit.mul(holds, recipes.is_number(emit, blob))
     return holds
 
@@ -65,5 +53,5 @@ def is_inf(op: onnx.IsInf, emit: Lowerer) -> Value | None:
 
 @lower
 def where(op: onnx.Where, emit: Lowerer) -> Value:
-    recipe = recipes.select if _may_be_nan(op.x) or _may_be_nan(op.y) else recipes.choose
+    recipe = recipes.select if contents(op.x).nan or contents(op.y).nan else recipes.choose
     return recipe(emit, *emit.aligned(op.condition, op.x, op.y))

@@ -5,6 +5,7 @@ from pycomp.passes.rewrite.rules import Rules
 lower = Rules(
     __name__,
     [
+        "steps",
         "activations",
         "arithmetic",
         "control_flow",

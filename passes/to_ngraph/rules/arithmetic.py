@@ -1,7 +1,5 @@
 """Elementwise arithmetic, comparisons and casts."""
 
-import math
-
 from xdsl.ir import Operation
 
 from pycomp.dialects import ngraph, onnx
@@ -21,9 +19,8 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
-from pycomp.passes import last_bits
+from pycomp.passes.analysis.steps import followed_by, is_step
 from pycomp.passes.decompose.formulas import computed_in
-from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -162,11 +159,7 @@ def divide(op: onnx.Div, emit: Lowerer) -> Value:
     if dtype(a).is_integer:
         quotient = exact.integer_quotient(emit, emit.cast(a, INT32), emit.cast(b, INT32))
         return emit.cast(quotient, dtype(a))
-    is_power_of_two = abs(math.frexp(scalar(op.b) or 0)[0]) == 0.5
-    if is_power_of_two or not any(map(_is_stepwise, last_bits.readers(emit, op.result))):
-        return emit(ngraph.Divide(a, b))
-    quotient = exact.float_quotient(emit, emit.cast(a, FLOAT32), emit.cast(b, FLOAT32))
-    return with_known_sizes(_as_float(emit, quotient, dtype(a), rounds=True), op.result)
+    return emit(ngraph.Divide(a, b))
 
 
 @lower
@@ -179,20 +172,12 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     if to.is_integer:
         return _narrowed(emit, x, to) if source.is_integer else emit.cast(x, to)
     supported(to.bits >= 16, f"OpenVINO does not round to {to} as ONNX does")
-    readers = last_bits.readers(emit, op.result)
-    shows = any(_is_stepwise(user) or isinstance(user, onnx.Cast) for user in readers)
-    return _as_float(emit, x, to, rounds=shows and constant(op.input) is None)
+    shows = _rounding_shows(op.result) and constant(op.input) is None
+    return exact.as_float(emit, x, to) if shows else emit.cast(x, to)
+
+
+_rounding_shows = followed_by(lambda op, operand: isinstance(op, onnx.Cast) or is_step(op, operand))
 
 
 def _narrowed(emit: Lowerer, x: Value, to: DType) -> Value:
     return emit.cast(exact.wrapped(emit, x, to) if to.bits < 32 else x, to)
-
-
-def _as_float(emit: Lowerer, x: Value, to: DType, rounds: bool) -> Value:
-    return emit.cast(exact.rounded(emit, x, to) if rounds and to.bits == 16 else x, to)
-
-
-def _is_stepwise(op: Operation) -> bool:
-    """Whether its result can jump when an operand is off by its last bit."""
-    tests_for_zero = isinstance(op, onnx.Cast) and op.to is BOOL
-    return last_bits.rounds(op) or tests_for_zero or isinstance(op, onnx.Comparison | onnx.IsInf)

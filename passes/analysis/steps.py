@@ -1,0 +1,141 @@
+"""Does a step follow?
+
+A step makes a large difference of a small one: a rounding, a cast to integers or truth values, a
+comparison. 49 * (1 / 49) is one bit below 1, which is harmless until `Floor` makes 0 of it. So a
+result that is exact in IEEE arithmetic has to stay exact where a step follows.
+
+That ends at an op that *blurs*: one that sums many inexact terms, such as a learned convolution.
+Its last bits depend on the order of summation, so no model can rely on them.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.dialects.builtin import UnrealizedConversionCastOp
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Operation
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer
+from pycomp.dialects.core.types import is_tensor
+from pycomp.passes.analysis.solver import Analysis, Asking, originals
+
+_STEPS = (
+    *(onnx.Floor, onnx.Ceil, onnx.Round, onnx.Sign, onnx.Mod, onnx.Comparison, onnx.IsInf),
+    *(onnx.Range, onnx.NonZero, onnx.Unique, onnx.BitCast),
+    *(onnx.Acos, onnx.Asin, onnx.Acosh, onnx.Atanh),  # NaN begins one bit beyond 1
+)
+_TIE_BREAKERS = (
+    *(onnx.QuantizeLinear, onnx.DynamicQuantizeLinear),
+    *(onnx.ArgReduce, onnx.TopK, onnx.NonMaxSuppression),
+)
+"""Steps that show the last bit only at a tie, which among blurred numbers is a coincidence."""
+_BLURRING = (
+    *(onnx.Normalizing, onnx.Attention, onnx.Recurrent, onnx.DFT, onnx.LRN),
+    *(onnx.LayerNormalization, onnx.RMSNormalization),
+    *(onnx.InstanceNormalization, onnx.GroupNormalization),
+)
+_PRODUCTS = (onnx.MatMul, onnx.Gemm, onnx.Convolution)
+_SAMPLE = 4096
+"""How many of a product's weights are read to tell whether they are learned."""
+_FIXED_POINT_BITS = 12
+
+
+def is_step(op: Operation, operand: Value) -> bool:
+    """Whether the op's result can jump when this operand is off by its last bit."""
+    if isinstance(op, _STEPS):
+        return True
+    if isinstance(op, onnx.Cast):
+        return not op.to.is_float
+    if isinstance(op, onnx.Resize):
+        return operand is not op.input  # its scales are rounded to sizes
+    if isinstance(op, onnx.GridSample):
+        return operand is op.grid and op.mode == "nearest"
+    return (isinstance(op, _TIE_BREAKERS) or _is_unknown(op)) and may_be_exact(operand)
+
+
+def _is_unknown(op: Operation) -> bool:
+    """Whether the analysis cannot see what becomes of the operands: in a subgraph, say."""
+    if isinstance(op, onnx.OnnxOp):
+        return bool(op.regions) or isinstance(op, onnx.Opaque) or op.dialect_name() != "onnx"
+    return not isinstance(op, ReturnOp | UnrealizedConversionCastOp | onnx.Sizes)
+
+
+def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
+    """The analysis of whether an error in a float reaches an op and operand that pass the test."""
+
+    def rule(value: Value) -> Asking[bool]:
+        if not _is_float(value):
+            return False
+        for original in originals(value):
+            if (yield original):
+                return True
+        for use in value.uses:
+            if test(reader := use.operation, value):
+                return True
+            for result in reader.results:
+                if (yield result) and not _blurs(reader):  # in this order, few weights are read
+                    return True
+        return False
+
+    return Analysis(rule)
+
+
+step_follows = followed_by(is_step)
+"""Whether a step can see the last bit of a value."""
+
+
+@Analysis
+def may_be_exact(value: Value) -> Asking[bool]:
+    """Whether it may hold exact results, such as whole numbers, and not only blurred ones."""
+    op = producer(value, Op)
+    if op is None or op.regions or not op.operands or isinstance(op, (*_STEPS, onnx.ArgReduce)):
+        return True
+    if isinstance(op, onnx.Cast) and not op.to.is_float:
+        return True
+    if isinstance(op, onnx.Div) and constant(op.b) is None:
+        return True  # x / max(x) is exactly 1 somewhere, whatever x holds
+    if _blurs(op):
+        return False
+    if isinstance(op, onnx.OnnxOp) and op.only_selects:
+        sources = [each for each in op.operands if dtype(each) is dtype(value)] or [op.operands[0]]
+    elif isinstance(op, onnx.Mul):  # a computed factor may be a mask, and 0 times anything is 0
+        sources = [each for each in op.operands if constant(each) is None] or [op.a]
+    else:
+        for operand in op.operands:
+            if not (yield operand):
+                return False
+        return True
+    for source in sources:
+        if (yield source):
+            return True
+    return False
+
+
+def must_stay_exact(value: Value) -> bool:
+    """Whether a rewrite that moves a rounding in the making of this value could show."""
+    return step_follows(value) and may_be_exact(value)
+
+
+def _is_float(value: Value) -> bool:
+    return is_tensor(value) and dtype(value).is_float
+
+
+def _blurs(op: Operation) -> bool:
+    if isinstance(op, _PRODUCTS):
+        factors = map(onnx.weights, op.operands[:2])
+        return any(each is not None and _is_learned(each) for each in factors)
+    return isinstance(op, _BLURRING)
+
+
+def _is_learned(weights: TensorData) -> bool:
+    """False for the weights that sums can be exact with: ones, quarters, a diagonal matrix."""
+    if not weights.dtype.is_float or not weights.size:
+        return False
+    sample = weights.reshape([weights.size]).slice(0, 0, min(weights.size, _SAMPLE)).array()
+    magnitudes = np.abs(np.nan_to_num(sample.astype(np.float64)))
+    exponent = math.frexp(magnitudes.max())[1]
+    in_fixed_point = np.ldexp(magnitudes, max(_FIXED_POINT_BITS - exponent, 0))
+    inexact = np.count_nonzero(in_fixed_point % 1)
+    return bool(inexact > max(8, 2 * sample.size / math.sqrt(weights.size)))

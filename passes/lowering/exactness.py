@@ -1,0 +1,111 @@
+"""Exact results where a step follows, for targets that compute some ops roughly.
+
+A target marks its rule for an exact form with `before_a_step`, and lists it ahead of the usual
+one. Most need only an exact Div: `by_division` spells the other ops with it.
+"""
+
+import math
+from collections.abc import Callable
+from functools import reduce, wraps
+from typing import TypeVar
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Value, constant, dtype, scalar
+from pycomp.passes.analysis.steps import may_be_exact, step_follows
+from pycomp.passes.decompose import activations, reduction
+from pycomp.passes.decompose.formulas import in_float32
+from pycomp.passes.decompose.windows import MAX_TAPS, pad_windows, tap_slice
+from pycomp.passes.rewrite import Replacement, Rules
+
+OpT = TypeVar("OpT", bound=onnx.OnnxOp)
+EmitT = TypeVar("EmitT")
+_MOST_FACTORS = 24
+"""No higher power of a whole number above 1 is exact in float32, bar those of 2."""
+
+
+def before_a_step(rule: Callable[[OpT, EmitT], Replacement]) -> Callable[[OpT, EmitT], Replacement]:
+    """The rule, which now declines unless a step can see the last bit of the op's result."""
+
+    @wraps(rule)
+    def guarded(op: OpT, emit: EmitT) -> Replacement:
+        return rule(op, emit) if step_follows(op.result) else None
+
+    return guarded
+
+
+def is_power_of_two(value: Value) -> bool:
+    """Whether it is a constant that scales without rounding."""
+    return abs(math.frexp(scalar(value) or 0)[0]) == 0.5
+
+
+def rounds_by_a_constant(op: onnx.Mul) -> bool:
+    """Whether it matters if a runtime moves the factor into a layer, or fuses it with a sum."""
+    factors = [each for each in op.operands if constant(each) is not None]
+    return bool(factors) and not is_power_of_two(factors[0]) and may_be_exact(op.result)
+
+
+by_division = Rules()
+"""For a target that multiplies by a reciprocal in these ops: its mean of 41 ones is below 1."""
+
+
+@by_division
+@before_a_step
+def reciprocal(op: onnx.Reciprocal, emit: onnx.Builder) -> Value:
+    return emit.div(1, op.input)
+
+
+@by_division
+@before_a_step
+def softsign(op: onnx.Softsign, emit: onnx.Builder) -> Value:
+    return activations.softsign(op, emit)
+
+
+@by_division
+@before_a_step
+def mean(op: onnx.ReduceMean, emit: onnx.Builder) -> Value | list[Value] | None:
+    if not dtype(op.data).is_float or not may_be_exact(op.data):
+        return None
+    return in_float32(op, emit) or reduction.mean(op, emit)
+
+
+@by_division
+@before_a_step
+def l2_norm(op: onnx.ReduceL2, emit: onnx.Builder) -> Value | list[Value]:
+    return in_float32(op, emit) or reduction.l2_norm(op, emit)
+
+
+@by_division
+@before_a_step
+def average(op: onnx.AveragePool, emit: onnx.Builder) -> Value | list[Value] | None:
+    """Each window's sum, over the same sum of ones."""
+    if not may_be_exact(op.input) or sum(op.kernel_shape) > MAX_TAPS:
+        return None
+    if widened := in_float32(op, emit):
+        return widened
+    windows, counted = op.windows(), op.counted()
+    ones = emit.full([1, 1, *(stop - start for start, stop in counted)], 1, dtype(op.input))
+    margins = [
+        (w.before + start, w.size + w.after - stop)
+        for w, (start, stop) in zip(windows, counted, strict=True)
+    ]
+    sums = [pad_windows(emit, op.input, windows, 0), emit.pad(ones, [(0, 0), (0, 0), *margins])]
+    for axis, window in enumerate(windows, 2):
+        taps = range(window.kernel)
+        sums = [reduce(emit.add, [tap_slice(emit, x, axis, window, t) for t in taps]) for x in sums]
+    return emit.div(sums[0], emit.max(sums[1], 1))
+
+
+@by_division
+@before_a_step
+def small_power(op: onnx.Pow, emit: onnx.Builder) -> Value | None:
+    """Runtimes go through a logarithm, so that 7 to the 4th is not 2401."""
+    exponent = scalar(op.b)
+    if exponent is None or op.a.type != op.result.type or not dtype(op.a).is_float:
+        return None
+    if exponent < 0:
+        return emit.div(1, emit.pow(op.a, -exponent))
+    if exponent == 0.5:
+        return emit(onnx.Sqrt(op.a))
+    if exponent not in range(1, _MOST_FACTORS + 1):
+        return None
+    return reduce(emit.mul, [op.a] * int(exponent))
