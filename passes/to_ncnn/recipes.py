@@ -16,8 +16,8 @@ from pycomp.dialects.core import (
     shape,
     supported,
 )
-from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.decompose.exact import refined_quotient
+from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.to_ncnn.builder import Lowerer, Operand
 
 MAX_SAMPLED = 2**22

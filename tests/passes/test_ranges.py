@@ -10,8 +10,18 @@ from pycomp.passes.analysis.ranges import Contents, contents, ordinary_contents
 from tests.support import compiled, model, random, reference
 
 CONSTANTS = {
-    "zero": 0.0, "one": 1.0, "half": 0.5, "two": 2.0, "three": 3.0, "eps": 1e-5, "top": 255.0,
-    "low": -math.inf, "last": [-1], "w": random(6, 6), "g": random(6), "pads": [0, 1, 0, -1],
+    "zero": 0.0,
+    "one": 1.0,
+    "half": 0.5,
+    "two": 2.0,
+    "three": 3.0,
+    "eps": 1e-5,
+    "top": 255.0,
+    "low": -math.inf,
+    "last": [-1],
+    "w": random(6, 6),
+    "g": random(6),
+    "pads": [0, 1, 0, -1],
 }
 UNARY = """Abs Neg Relu Floor Ceil Round Sign Exp Log Sqrt Reciprocal Tanh Sigmoid Erf Softplus Sin
     Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Elu Selu LeakyRelu HardSigmoid HardSwish Gelu
