@@ -9,7 +9,7 @@ from xdsl.dialect_interfaces.constant_materialization import ConstantMaterializa
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interfaces import HasFolderInterface
 from xdsl.ir import Attribute, Operation, OpTraits
-from xdsl.traits import ConstantLike, IsTerminator, Pure
+from xdsl.traits import ConstantLike, IsTerminator, Pure, RecursiveMemoryEffect
 
 from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import TensorData
@@ -65,10 +65,14 @@ class CastOp(Op):
         return self.but(**{self.operand_fields[0].name: value})
 
 
+EFFECTS_OF_REGIONS = OpTraits(lambda: (RecursiveMemoryEffect(),))
+"""The `traits` of an op with regions: it has the effects of the ops in them."""
+
+
 class Terminator(Op):
     """Ends a region, and gives its values to the op around it."""
 
-    traits: ClassVar[OpTraits] = OpTraits(lambda: (IsTerminator(),))
+    traits: ClassVar[OpTraits] = OpTraits(lambda: (IsTerminator(), Pure()))
     values: Sequence[Value]
 
     def infer(self) -> Sequence[Attribute]:

@@ -17,6 +17,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import may_equal, unknown
+from pycomp.dialects.core.interfaces import EFFECTS_OF_REGIONS
 from pycomp.dialects.core.shapes import either
 from pycomp.dialects.core.types import compatible
 from pycomp.dialects.ngraph.base import Layer
@@ -43,6 +44,7 @@ def _require_flag(value: Value) -> None:
 class If(Layer, opset=8):
     """Runs one of two bodies."""
 
+    traits = EFFECTS_OF_REGIONS
     condition: Value
     then_body: Region
     else_body: Region
@@ -62,6 +64,7 @@ class Loop(Layer, opset=5):
     the next carried values, and slices that are joined along axis 0 over all iterations.
     """
 
+    traits = EFFECTS_OF_REGIONS
     trip_count: Value
     condition: Value
     initial: Sequence[Value]

@@ -20,6 +20,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import is_unknown, maximum, symbols, unknown
+from pycomp.dialects.core.interfaces import EFFECTS_OF_REGIONS
 from pycomp.dialects.core.shapes import either
 from pycomp.dialects.core.types import compatible, is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Yield
@@ -49,6 +50,7 @@ def _require_flag(value: Value) -> None:
 
 class If(OnnxOp):
     name = "onnx.If"
+    traits = EFFECTS_OF_REGIONS
     condition: Value
     then_branch: Region
     else_branch: Region
@@ -72,6 +74,7 @@ class Loop(OnnxOp):
     """
 
     name = "onnx.Loop"
+    traits = EFFECTS_OF_REGIONS
     trip_count: Value
     condition: Value
     initial: Sequence[Value]

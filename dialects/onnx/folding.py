@@ -22,6 +22,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import SMALL
+from pycomp.dialects.core.effects import is_pure
 from pycomp.dialects.onnx.base import OnnxOp, listed
 from pycomp.dialects.onnx.constants import Shape, Sizes
 from pycomp.dialects.onnx.movement import Transpose
@@ -37,6 +38,8 @@ MAX_JOINED = 1 << 28
 
 def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
     """What the op's results are. Without `weights`, only small operands are computed with."""
+    if not is_pure(op):
+        return None
     if (operand := op.unchanged_operand()) is not None:
         return [operand]
     if isinstance(op, Shape):

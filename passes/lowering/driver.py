@@ -1,6 +1,6 @@
 """Trying a target's rules, and then the shared decompositions, on each op."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Block, Operation
@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     describe,
     dtype,
 )
+from pycomp.dialects.core.effects import is_pure
 from pycomp.passes.decompose import decompose
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.narrowing import may_lose_values
@@ -28,6 +29,8 @@ class Driver:
         self.indexes = Index(rules), Index(decompose)
         self.emit = emit
         self.refusals = refusals
+        self.unwanted: set[Operation] = set()
+        """Ops with effects that have been lowered, or that a rule made before it declined."""
         emit.lower_block = self.lower_block
 
     def lower_block(self, block: Block) -> None:
@@ -40,7 +43,7 @@ class Driver:
         self._lower_all(waiting)
         emit.move_to(end)
         end.operands = [self._leave(value) for value in end.operands]
-        erase_dead_code(block)
+        erase_dead_code(block, self.unwanted)
         for source in sources:
             block.erase_arg(source, safe_erase=False)
 
@@ -62,24 +65,31 @@ class Driver:
             op, depth = waiting.pop()
             if op.parent is None or isinstance(op, ConstantOp):
                 continue
-            reasons = []
+            reasons, self.emit.emitted = [], []
             for pattern in self._candidates(op):
                 try:
                     made = self._apply(pattern, op)
                 except Unsupported as why:
                     reasons.append(why)
-                    continue
+                    made = None
                 if made is not None:
                     check_depth(depth, pattern, op)
                     waiting += ((new, depth + 1) for new in reversed(made))
+                    self._discard([op])
                     break
+                self._discard(self.emit.emitted)
             else:
                 self._keep_or_refuse(op, reasons)
 
     def _candidates(self, op: Operation) -> Iterator[RewritePattern]:
         if op.dialect_name() != self.emit.target:
-            for index in self.indexes:
-                yield from index[type(op)]
+            own, shared = self.indexes
+            yield from own[type(op)]
+            if not op.regions or is_pure(op):  # the decomposition of If runs both branches
+                yield from shared[type(op)]
+
+    def _discard(self, ops: Iterable[Operation]) -> None:
+        self.unwanted.update(op for op in ops if not is_pure(op))
 
     def _apply(self, pattern: RewritePattern, op: Operation) -> list[Operation] | None:
         """Try a rule. If it applies, give the ops that it left to lower."""
@@ -127,3 +137,4 @@ class Driver:
                 self.refusals.of_op(op, [why])
         else:
             self.refusals.of_op(op, reasons)
+            self._discard([op])

@@ -15,6 +15,7 @@ from pycomp.dialects.core import (
     program,
 )
 from pycomp.dialects.core.attributes import OpaqueType
+from pycomp.dialects.core.effects import is_removable
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.lowering.builder import Lower
 
@@ -32,6 +33,7 @@ class Refusals:
         self._emit = emit
         self._port_names = port_names
         self._of_inputs: list[Diagnostic] = []
+        self._of_effects: list[Diagnostic] = []
         self._others: list[_Refusal] = []
 
     def of_input(self, source: Value, why: Unsupported) -> None:
@@ -50,6 +52,8 @@ class Refusals:
         why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
         diagnostic = Diagnostic(str(why), program.node_of(op), "", "unsupported", why.open_sizes)
         self._add(op.results, op.operands, diagnostic, False)
+        if not is_removable(op):
+            self._of_effects.append(diagnostic)
 
     def report(self, module: ModuleOp) -> list[Diagnostic]:
         """Those that outlived dead code. Once an input is refused, most only follow from it."""
@@ -59,7 +63,7 @@ class Refusals:
             if each.placeholder.get_toplevel_object() is module
             and (each.holds_for_any_inputs or not self._of_inputs)
         ]
-        return list(dict.fromkeys([*self._of_inputs, *others]))
+        return list(dict.fromkeys([*self._of_inputs, *others, *self._of_effects]))
 
     def _add(
         self,

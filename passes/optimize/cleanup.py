@@ -9,11 +9,12 @@ from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import Op, program
+from pycomp.dialects.core.effects import is_pure
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
 
 
 class EliminateDeadCode(ModulePass):
-    """Erase ops whose results nothing uses."""
+    """Erase ops whose results nothing uses, unless they write state."""
 
     name = "eliminate-dead-code"
 
@@ -36,7 +37,7 @@ def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
         for region in op.regions:
             for inner in region.blocks:
                 _merge(inner, ChainMap({}, seen))
-        if isinstance(op, Op) and op.repeatable and op.results and not op.regions:
+        if isinstance(op, Op) and op.repeatable and op.results and not op.regions and is_pure(op):
             first = seen.setdefault(_identity(op), op)
             if first is not op:
                 replace(op, first.results)

@@ -1,23 +1,22 @@
 """Replacing and erasing ops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from xdsl.ir import Block, Operation, OpResult, SSAValues
 from xdsl.rewriter import Rewriter
-from xdsl.traits import IsTerminator, is_side_effect_free
 
-from pycomp.dialects.core import Op, Terminator, Value, dtype, is_static, shape, tensor
+from pycomp.dialects.core import Value, dtype, is_static, shape, tensor
+from pycomp.dialects.core.effects import is_removable
 from pycomp.dialects.core.shapes import unify_shapes
 from pycomp.dialects.core.types import is_ranked
 
 
-def is_dead(op: Operation) -> bool:
+def is_dead(op: Operation, unwanted: Container[Operation] = ()) -> bool:
+    """Whether nothing uses its results, and it has no effect that is wanted."""
     for result in op.results:
         if result.first_use is not None:
             return False
-    if isinstance(op, Op):
-        return not isinstance(op, Terminator)
-    return not op.has_trait(IsTerminator) and is_side_effect_free(op)
+    return is_removable(op) or op in unwanted
 
 
 def erase(op: Operation) -> None:
@@ -27,26 +26,26 @@ def erase(op: Operation) -> None:
     op.results = SSAValues()  # breaks a cycle, so that the op is freed at once
 
 
-def erase_if_dead(ops: Iterable[Operation]) -> None:
+def erase_if_dead(ops: Iterable[Operation], unwanted: Container[Operation] = ()) -> None:
     """Erase those ops that nothing uses, and then whatever only they used."""
     waiting = list(ops)
     while waiting:
         op = waiting.pop()
-        if op.parent is not None and is_dead(op):
+        if op.parent is not None and is_dead(op, unwanted):
             waiting += (value.op for value in op.operands if isinstance(value, OpResult))
             erase(op)
 
 
-def erase_dead_code(block: Block) -> None:
+def erase_dead_code(block: Block, unwanted: Container[Operation] = ()) -> None:
     op = block.last_op
     while op is not None:
         before = op.prev_op
-        if is_dead(op):
+        if is_dead(op, unwanted):
             erase(op)
         else:
             for region in op.regions:
                 for inner in region.blocks:
-                    erase_dead_code(inner)
+                    erase_dead_code(inner, unwanted)
         op = before
 
 
@@ -55,7 +54,7 @@ def replace(op: Operation, values: Sequence[Value | None]) -> None:
     for result, value in zip(op.results, values, strict=True):
         if value is not None:
             result.replace_all_uses_with(value)
-    erase_if_dead([op])
+    erase_if_dead([op], unwanted=[op])
 
 
 def with_known_sizes(new: Value, old: Value) -> Value:

@@ -70,7 +70,7 @@ class Rule(RewritePattern):
             values = self.call(op, emit)
         finally:
             if values is None and emit.emitted:
-                erase_if_dead(emit.emitted)
+                erase_if_dead(emit.emitted, unwanted=emit.emitted)
         if values is None:
             return None
         for index, (new, old) in enumerate(zip(values, op.results, strict=True)):
