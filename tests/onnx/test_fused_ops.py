@@ -37,6 +37,15 @@ CASES = {
         activation="HardSigmoid",
         activation_params=[0.3, 0.4],
     ),
+    "Gemm and Selu": fused(
+        *("FusedGemm", "float[3,5]", random(5, 8)),
+        activation="Selu",
+        activation_alpha=0.5,
+        activation_gamma=3.0,
+    ),
+    "Gemm and a threshold": fused(
+        "FusedGemm", "float[3,5]", random(5, 8), activation="ThresholdedRelu", activation_alpha=0.5
+    ),
     "Gemm": fused(
         *("FusedGemm", "float[3,5]", random(8, 5), BIAS),
         transB=1,

@@ -13,7 +13,7 @@ _ACTIVATIONS: dict[str, type[onnx.Unary]] = {
     kind.name.removeprefix("onnx."): kind
     for kind in (
         *(onnx.Relu, onnx.Tanh, onnx.Sigmoid, onnx.Softplus, onnx.Softsign, onnx.HardSwish),
-        *(onnx.LeakyRelu, onnx.HardSigmoid, onnx.Elu),
+        *(onnx.LeakyRelu, onnx.HardSigmoid, onnx.Elu, onnx.Selu),
     )
 }
 
@@ -89,8 +89,9 @@ def fused_conv(node: OnnxNode, emit: onnx.Builder) -> Value:
 @converts_contrib("FusedGemm")
 def fused_gemm(node: OnnxNode, emit: onnx.Builder) -> Value:
     y = as_standard(node, emit, "Gemm", node.inputs)
-    alpha, beta = node.get("activation_alpha"), node.get("activation_beta")
-    return _activated(emit, y, node.get("activation"), (alpha, beta))
+    alpha, beta, gamma = (node.get(f"activation_{each}") for each in ("alpha", "beta", "gamma"))
+    name = node.get("activation")
+    return _activated(emit, y, name, (alpha, gamma if name == "Selu" else beta))
 
 
 def _activated(
@@ -101,6 +102,8 @@ def _activated(
     if name == "Clip":
         require(len(parameters) == 2, "Clip needs two bounds")
         return emit.clip(x, *parameters)
+    if name == "ThresholdedRelu" and parameters and parameters[0] is not None:
+        return emit.where(emit.greater(x, parameters[0]), x, 0)
     if (kind := _ACTIVATIONS.get(name)) is None:
         raise Unsupported(f"its activation {name!r} is not supported")
     settings = dict(zip(kind.attribute_fields, parameters, strict=False))
