@@ -36,9 +36,9 @@ class Case:
         else:
             self.inputs = next(candidates(module, seed=0))
         self.shapes = {p.name: self.inputs[p.name].shape for p in ports if not is_static(p.value)}
-        self.tolerance = tolerance_for(module, half_weights=False)
+        self.tolerance = tolerance_for(module, {})
         if self.tolerance.share < LEAST_TOLERANCE:
-            self.tolerance = tolerance_for(module, half_weights=False, share=LEAST_TOLERANCE)
+            self.tolerance = tolerance_for(module, {}, share=LEAST_TOLERANCE)
 
     @cached_property
     def expected(self) -> list[Array]:

@@ -17,7 +17,7 @@ import onnx
 from benchmarks.case import Case, Failure
 from pycomp.compiler.backend import Port, Ran
 from pycomp.compiler.run.runtimes import run_files
-from pycomp.compiler.write import INTERFACE_VERSION
+from pycomp.compiler.write.interface import INTERFACE_VERSION
 from pycomp.dialects.core import Array
 
 TIMEOUT_SECONDS = 900

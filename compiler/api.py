@@ -1,35 +1,32 @@
 """pycomp as functions. Each raises `CompileError`, which carries the diagnostics."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from pycomp.compiler import pass_manager
-from pycomp.compiler import read as loading
-from pycomp.compiler import write as writing
+from pycomp.compiler import pass_manager, read
 from pycomp.compiler.formats.onnx.load import ImportOptions
-from pycomp.compiler.pass_manager import AfterPass
-from pycomp.compiler.plugins import Extensions
-from pycomp.compiler.plugins import load_plugins as _load_plugins
+from pycomp.compiler.pass_manager import AfterPass, Passes
+from pycomp.compiler.plugins import loading
+from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.read import ModelSource
 from pycomp.compiler.sizes import Binding, Size
-from pycomp.compiler.write import Compiled
-from pycomp.dialects.core import Array, CompileError, Diagnostic, program, warn
+from pycomp.compiler.write import files
+from pycomp.compiler.write.files import Compiled
+from pycomp.dialects.core import Array, CompileError, Diagnostic, program
 from pycomp.dialects.core.errors import collect_warnings
+from pycomp.passes.options import Options
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
 Plugins: TypeAlias = Extensions | StrPath | Sequence[StrPath]
 """Python files, or what `load_plugins` made of them. Calls on one module need the latter."""
-Passes: TypeAlias = str | ModulePass | Sequence[str | ModulePass]
 Shapes: TypeAlias = Mapping[str, Sequence[Size]]
 
 
@@ -37,8 +34,8 @@ def load_plugins(plugins: Plugins) -> Extensions:
     """Run Python files, and collect the passes, dialects, ops and rules that they define."""
     if isinstance(plugins, Extensions):
         return plugins
-    files = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
-    return _load_plugins(list(map(Path, files)))
+    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
+    return loading.load_plugins(list(map(Path, paths)))
 
 
 def load(
@@ -50,16 +47,16 @@ def load(
     stop_at: Names = (),
     plugins: Plugins = (),
 ) -> ModuleOp:
-    """Import a model (a path, bytes or a `ModelProto`), or read an .mlir or webnn-graph file."""
+    """Import a model (a path, bytes or a `ModelProto`), or read a file of IR."""
     starts, stops = ([names] if isinstance(names, str) else names for names in (start_at, stop_at))
     options = ImportOptions(Binding(input_shapes or {}, dims or {}), starts, stops)
-    return loading.load(source, options, load_plugins(plugins))
+    return read.load(source, options, load_plugins(plugins))
 
 
 def parse(text: str, *, folder: StrPath | None = None, plugins: Plugins = ()) -> ModuleOp:
     """Read and verify textual IR. The weight files that it names are in `folder`."""
     base = None if folder is None else Path(folder)
-    return loading.parse(text, "<text>", base, ImportOptions(), load_plugins(plugins))
+    return read.parse(text, "<text>", base, ImportOptions(), load_plugins(plugins))
 
 
 def to_text(module: ModuleOp) -> str:
@@ -74,8 +71,8 @@ def validate(source: ModelSource, *, plugins: Plugins = ()) -> list[Diagnostic]:
     from pycomp.compiler.formats.onnx.validate import validate
 
     try:
-        model = loading.read_model(source)
-        options = loading.with_plugins_ops(model, ImportOptions(), load_plugins(plugins))
+        model = read.read_model(source)
+        options = read.with_plugins_ops(model, ImportOptions(), load_plugins(plugins))
         return validate(model, options)
     except CompileError as error:
         return list(error.diagnostics)
@@ -90,15 +87,13 @@ def run_passes(
     int8: bool = False,
     strict: bool = False,
     after_pass: AfterPass | None = None,
+    **more_options: Any,
 ) -> None:
     """Change a program in place, and verify it. After a refusal, it is of no further use."""
     extensions = load_plugins(plugins)
-    passes: list[ModulePass] = []
-    for each in [pipeline] if isinstance(pipeline, str | ModulePass) else pipeline:
-        passes += pass_manager.parse(each, extensions) if isinstance(each, str) else [each]
-    with _refusing_narrowing(strict):
-        passes = pass_manager.with_options(passes, weights=weights, int8=int8)
-        pass_manager.run(module, passes, extensions, after_pass)
+    options = Options(weights=weights, int8=int8, strict=strict, **more_options)
+    steps = pass_manager.schedule(pipeline, extensions, options)
+    pass_manager.run(module, steps, extensions, after_pass)
 
 
 def write(
@@ -115,7 +110,7 @@ def write(
     It refuses to replace a file that holds the program's weights, or one listed in `keep`.
     """
     protected = {*map(Path, keep), *program.weight_files(module)}
-    return writing.write(module, Path(folder), stem, emit, load_plugins(plugins), protected)
+    return files.write(module, Path(folder), stem, emit, load_plugins(plugins), protected)
 
 
 def compile(
@@ -133,9 +128,10 @@ def compile(
     weights: str | None = None,
     int8: bool = False,
     strict: bool = False,
+    **more_options: Any,
 ) -> Compiled:
     """`load`, `run_passes` and `write` in one call. Warnings are in the result."""
-    path, plugins = loading.path_of(source), load_plugins(plugins)
+    path, plugins = read.path_of(source), load_plugins(plugins)
     with collect_warnings() as warnings:
         module = load(
             source,
@@ -146,7 +142,15 @@ def compile(
             plugins=plugins,
         )
         keep = [*program.weight_files(module), *([path] if path else [])]
-        run_passes(module, pipeline, plugins=plugins, weights=weights, int8=int8, strict=strict)
+        run_passes(
+            module,
+            pipeline,
+            plugins=plugins,
+            weights=weights,
+            int8=int8,
+            strict=strict,
+            **more_options,
+        )
         stem = stem or (path.stem if path else "model")
         compiled = write(module, folder, stem=stem, emit=emit, plugins=plugins, keep=keep)
     return replace(compiled, warnings=tuple(warnings))
@@ -171,16 +175,5 @@ def run(
     else:
         shapes = feeding.shapes_for(source, arrays)
         module = load(source, input_shapes=shapes, plugins=plugins)
-    results = execute(module, feeding.by_port(module, arrays))
+    results = execute(module, feeding.by_port(module, arrays), plugins)
     return dict(zip((port.name for port in program.outputs(module)), results, strict=True))
-
-
-@contextmanager
-def _refusing_narrowing(strict: bool) -> Iterator[None]:
-    with collect_warnings() as warnings:
-        yield
-    if strict and (narrowings := [each for each in warnings if each.code == "narrowing"]):
-        hint = "Without --strict this is a warning."
-        raise CompileError(*(replace(each, hint=hint) for each in narrowings))
-    for warning in warnings:
-        warn(warning)

@@ -4,14 +4,72 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from xdsl.ir import Dialect
+    from xdsl.passes import ModulePass
 
-Arrays = list[NDArray[Any]]
+    from pycomp.passes.lowering import Profile
+
+T = TypeVar("T")
+Lazy: TypeAlias = T | str
+"""An object, or `"module:name"` for one that is imported when it is first needed."""
+Arrays: TypeAlias = "list[NDArray[Any]]"
 Port = dict[str, Any]
 """An entry of the interface file."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A target: its dialect, the pipeline that leads there from `onnx`, and what runs its files."""
+
+    name: str
+    """That of the dialect."""
+    _: KW_ONLY
+    dialect: Lazy[Dialect]
+    pipeline: Lazy[type[ModulePass]]
+    passes: Lazy[Sequence[type[ModulePass]]] = ()
+    """Its other passes that a user can name."""
+    runner: Runner | None = None
+
+    def load_dialect(self) -> Dialect:
+        return _loaded(self.dialect)
+
+    def load_pipeline(self) -> type[ModulePass]:
+        return _loaded(self.pipeline)
+
+    def load_passes(self) -> list[type[ModulePass]]:
+        return list(dict.fromkeys([self.load_pipeline(), *_loaded(self.passes)]))
+
+    def load_profiles(self) -> Sequence[Profile]:
+        """The runtimes that its pipeline can compile for. The first is the default."""
+        return getattr(self.load_pipeline(), "profiles", ())
+
+
+def _loaded(lazy: Lazy[T]) -> T:
+    return resolve_name(lazy) if isinstance(lazy, str) else lazy
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How `--check` and `pycomp run` run a target's files."""
+
+    title: str
+    """What messages call the runtime."""
+    run: Lazy[Callable[[Job], Ran]]
+    """It is called in a process of its own, which finds it by its name."""
+    package: str | None = None
+    """What must be installed first."""
+
+    def __post_init__(self) -> None:
+        name = getattr(self.run, "__qualname__", "")
+        if not isinstance(self.run, str) and not name.isidentifier():
+            raise TypeError("a runner's function must be defined at the top level of its module")
 
 
 class Ran(NamedTuple):

@@ -1,21 +1,36 @@
-"""From the text of a pipeline to its passes, and running them."""
+"""From a pipeline and the user's options to a list of steps, and running those."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from pycomp.compiler.plugins import Extensions, blaming_plugins, registry
+from pycomp.compiler.plugins import registry
+from pycomp.compiler.plugins.blame import blaming_plugins
+from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.dialects.core import CompileError, Diagnostic, warn
+from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.verify import verify
+from pycomp.passes.options import Options, in_force
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.rewrite.rules import overriding
 
+Passes: TypeAlias = str | ModulePass | Sequence[str | ModulePass]
 AfterPass = Callable[[str, ModuleOp], None]
+
+
+class Step(NamedTuple):
+    """One run of a pass that is no pipeline."""
+
+    run: ModulePass
+    options: Options
+    names: tuple[str, ...]
+    """The pass's name, then those of the pipelines that end with it."""
 
 
 def parse(text: str, extensions: Extensions) -> list[ModulePass]:
@@ -34,46 +49,52 @@ def parse(text: str, extensions: Extensions) -> list[ModulePass]:
     return passes
 
 
-def with_options(passes: Sequence[ModulePass], **options: Any) -> list[ModulePass]:
-    """Give each option that is set, such as `weights`, to the passes that have it."""
-    result = list(passes)
-    for name, value in options.items():
-        takers = [i for i, each in enumerate(result) if name in each.__dataclass_fields__]
-        if value and not takers:
-            warn(Diagnostic(f"--{name} has no effect on this pipeline", code="option"))
-        for index in takers if value else ():
-            result[index] = dataclasses.replace(result[index], **{name: value})
-    return result
+def schedule(pipeline: Passes, extensions: Extensions, options: Options) -> list[Step]:
+    """Spell out the pipelines. An option goes to the outermost passes that have a field for it."""
+    taken: set[str] = set()
+
+    def steps_of(each: ModulePass, outer: Options, offered: Mapping[str, Any]) -> list[Step]:
+        if own := {name: offered[name] for name in offered if name in each.__dataclass_fields__}:
+            each = replace(each, **own)
+            taken.update(own)
+        chosen = outer.within(each)
+        if not isinstance(each, Pipeline):
+            return [Step(each, chosen, (each.name,))]
+        with blaming_plugins(extensions, f"running the pipeline {each.name}"), in_force(chosen):
+            members = list(each.passes())
+        left = {name: value for name, value in offered.items() if name not in own}
+        steps = [step for member in members for step in steps_of(member, chosen, left)]
+        return steps[:-1] + [last._replace(names=(*last.names, each.name)) for last in steps[-1:]]
+
+    passes: list[ModulePass] = []
+    for each in [pipeline] if isinstance(pipeline, str | ModulePass) else pipeline:
+        passes += parse(each, extensions) if isinstance(each, str) else [each]
+    given = options.for_passes()
+    steps = [step for each in passes for step in steps_of(each, options, given)]
+    for flag in (name.replace("_", "-") for name in given if name not in taken):
+        warn(Diagnostic(f"--{flag} has no effect on this pipeline", code="option"))
+    return steps
 
 
 def run(
     module: ModuleOp,
-    passes: Sequence[ModulePass],
+    steps: Sequence[Step],
     extensions: Extensions,
     after_pass: AfterPass | None = None,
 ) -> None:
     """The program is verified after each pass of a plugin's, and at the end."""
     ctx = registry.make_context(extensions)
-
-    def apply(each: ModulePass) -> None:
-        if isinstance(each, Pipeline):
-            with blaming_plugins(extensions, f"running the pipeline {each.name}"):
-                steps = each.passes()
-            for step in steps:
-                apply(step)
-            return
-        with blaming_plugins(extensions, f"running the pass {each.name}"):
-            each.apply(ctx, module)
-        if not type(each).__module__.startswith("pycomp."):
-            verify_after(each.name, module)
-        if after_pass:
-            after_pass(each.name, module)
-
-    with overriding(extensions.rules):
-        for each in passes:
-            apply(each)
-    if passes:
-        verify_after(passes[-1].name, module)
+    strict = any(step.options.strict for step in steps)
+    with overriding(extensions.rules), _refusing_narrowing(strict):
+        for each, options, _ in steps:
+            with blaming_plugins(extensions, f"running the pass {each.name}"), in_force(options):
+                each.apply(ctx, module)
+            if not type(each).__module__.startswith("pycomp."):
+                verify_after(each.name, module)
+            if after_pass:
+                after_pass(each.name, module)
+        if steps:
+            verify_after(steps[-1].names[-1], module)
 
 
 def verify_after(name: str, module: ModuleOp) -> None:
@@ -82,3 +103,14 @@ def verify_after(name: str, module: ModuleOp) -> None:
     except CompileError as error:
         blame = Diagnostic(f"the pass {name} left IR that does not verify", code="invalid-ir")
         raise CompileError(blame, *error.diagnostics) from None
+
+
+@contextmanager
+def _refusing_narrowing(strict: bool) -> Iterator[None]:
+    with collect_warnings() as warnings:
+        yield
+    if strict and (narrowings := [each for each in warnings if each.code == "narrowing"]):
+        hint = "Without --strict this is a warning."
+        raise CompileError(*(replace(each, hint=hint) for each in narrowings))
+    for warning in warnings:
+        warn(warning)

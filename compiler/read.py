@@ -1,4 +1,4 @@
-"""A program from whatever the user gives: a model, textual IR or a webnn-graph file."""
+"""A program from whatever the user gives: an ONNX model, or IR in one of the formats."""
 
 import os
 from dataclasses import replace
@@ -10,14 +10,17 @@ from xdsl.dialects.builtin import ModuleOp
 from pycomp.compiler.formats.onnx import graphs, reader
 from pycomp.compiler.formats.onnx.load import ImportOptions, import_model
 from pycomp.compiler.formats.onnx.validate import TOLERATED, structural_faults
-from pycomp.compiler.plugins import Extensions, add_installed_plugins, blaming_plugins, registry
+from pycomp.compiler.formats.table import format_of
+from pycomp.compiler.plugins.blame import blaming_plugins
+from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.plugins.loading import add_installed_plugins
+from pycomp.compiler.sizes import rebind
 from pycomp.dialects.core import CompileError, Diagnostic, warn
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | ModelProto"
-WEBNN_GRAPH_SUFFIXES = (".webnn", ".json")
 _BUILT_IN_DOMAINS = {"", "ai.onnx.ml", "com.microsoft"}
 
 
@@ -26,7 +29,7 @@ def path_of(source: object) -> Path | None:
 
 
 def is_onnx_file(path: Path) -> bool:
-    return path.suffix.lower() not in (".mlir", *WEBNN_GRAPH_SUFFIXES)
+    return format_of(path) is None
 
 
 def read_model(source: ModelSource) -> reader.Model:
@@ -42,15 +45,10 @@ def read_model(source: ModelSource) -> reader.Model:
 
 def load(source: ModelSource, options: ImportOptions, extensions: Extensions) -> ModuleOp:
     path = path_of(source)
-    if path is None or is_onnx_file(path):
+    if path is None or (form := format_of(path)) is None:
         return _import(read_model(source), options, extensions)
     try:
-        if path.suffix.lower() == ".mlir":
-            text = path.read_text(encoding="utf-8")
-            return parse(text, str(path), path.parent, options, extensions)
-        from pycomp.compiler.formats import webnn_graph
-
-        return _rebound(webnn_graph.read(path), options)
+        return _rebound(form.read(path, extensions), options)
     except OSError as error:
         raise _unreadable(path, error) from None
     except UnicodeDecodeError:
@@ -60,12 +58,10 @@ def load(source: ModelSource, options: ImportOptions, extensions: Extensions) ->
 def parse(
     source: str, filename: str, folder: Path | None, options: ImportOptions, extensions: Extensions
 ) -> ModuleOp:
-    from pycomp.compiler.formats import mlir as text
+    """Textual IR that is in no file."""
+    from pycomp.compiler.formats import mlir
 
-    add_installed_plugins(extensions)
-    with blaming_plugins(extensions, f"reading {filename}"):
-        ctx = registry.make_context(extensions)
-        return _rebound(text.parse(source, ctx=ctx, filename=filename, folder=folder), options)
+    return _rebound(mlir.parse_with_plugins(source, filename, folder, extensions), options)
 
 
 def with_plugins_ops(
@@ -94,8 +90,6 @@ def _rebound(module: ModuleOp, options: ImportOptions) -> ModuleOp:
     if options.start_at or options.stop_at:
         raise CompileError("only an .onnx file can be cut: IR does not keep the names of values")
     if options.binding:
-        from pycomp.compiler.sizes import rebind
-
         rebind(module, options.binding)
     return module
 

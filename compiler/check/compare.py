@@ -1,6 +1,6 @@
 """Whether two arrays agree, and by how much they differ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,8 +84,10 @@ class Tolerance:
         return next(filter(None, faults), "")
 
 
-def tolerance_for(module: ModuleOp, half_weights: bool, share: float | None = None) -> Tolerance:
-    """What rounding can add up to in this program, unless the user gives a `share`."""
+def tolerance_for(
+    module: ModuleOp, losses: Mapping[str, float], share: float | None = None
+) -> Tolerance:
+    """What rounding can add up to in this program, or its passes' `losses`, or a given `share`."""
     ops = list(program.operations(program.body(module)))
     # A value near a step of the quantiser rounds the other way after the least change before it.
     steps = any(isinstance(op, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear) for op in ops)
@@ -94,9 +96,8 @@ def tolerance_for(module: ModuleOp, half_weights: bool, share: float | None = No
     if share is not None:
         return Tolerance(share, "as given", steps)
     if steps or bits < 16:
-        return Tolerance(0.15, "for quantised activations", steps)
-    if half_weights:
-        return Tolerance(0.05, "for float16 weights")
-    if bits == 16:
-        return Tolerance(0.02, "for 16-bit floats")
-    return Tolerance(1e-3, "for float32")
+        own = 0.15, "quantised activations"
+    else:
+        own = (0.02, "16-bit floats") if bits == 16 else (1e-3, "float32")
+    share, cause = max([own, *((lost, cause) for cause, lost in losses.items())])
+    return Tolerance(share, f"for {cause}", steps)

@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from pycomp.compiler.check.compare import Tolerance
-from pycomp.compiler.check.reference import interpreted, values_of
+from pycomp.compiler.check.reference import values_of
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.reader import Model
-from pycomp.compiler.run.execution import Build, is_onnx
+from pycomp.compiler.run.execution import Build, interpreted, is_onnx
 from pycomp.compiler.run.runtimes import RuntimeFailure
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
@@ -79,7 +79,7 @@ class Search:
         wrong: list[str] = []
 
         def look(name: str, module: ModuleOp) -> None:
-            if not wrong and is_onnx(module):
+            if not wrong and is_onnx(module, self.build.extensions):
                 try:
                     if self.tolerance.fault(interpreted(module, self.inputs), expected):
                         wrong.append(name)

@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.reader import Model, pb
 from pycomp.compiler.run import runtimes
+from pycomp.compiler.run.execution import interpreted
 from pycomp.dialects.core import Array, dtypes, program
-from pycomp.dialects.onnx.interpreter import interpret
 
 INTERPRETER = "the interpreter"
 
@@ -24,19 +24,15 @@ class Expected:
 def expected(model: Model | None, module: ModuleOp, inputs: Mapping[str, Array]) -> Expected:
     """The outputs of `module`, which is `model` as imported, or came from text."""
     remark = ""
-    if model and runtimes.is_installed("onnx"):
+    if model:
         try:
             names = [port.name for port in program.outputs(module)]
             return Expected(values_of(model, inputs, names), "onnxruntime")
         except runtimes.RuntimeFailure as failure:
             remark = str(failure)
-    elif model:
-        remark = "onnxruntime would be an independent reference: pip install onnxruntime"
+        except runtimes.MissingRuntime:
+            remark = "onnxruntime would be an independent reference: pip install onnxruntime"
     return Expected(interpreted(module, inputs), INTERPRETER, remark)
-
-
-def interpreted(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
-    return interpret(module, [inputs[port.name] for port in program.inputs(module)])
 
 
 def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -> list[Array]:

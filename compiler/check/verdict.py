@@ -10,11 +10,12 @@ from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.compare import Difference, Tolerance, tolerance_for
 from pycomp.compiler.check.inputs import candidates
 from pycomp.compiler.check.locate import Search
-from pycomp.compiler.check.reference import INTERPRETER, Expected, expected, interpreted
+from pycomp.compiler.check.reference import INTERPRETER, Expected, expected
 from pycomp.compiler.formats.onnx.reader import Model
-from pycomp.compiler.run.execution import Build, is_onnx
+from pycomp.compiler.run.execution import Build, interpreted, is_onnx
 from pycomp.compiler.run.runtimes import RuntimeFailure
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
+from pycomp.passes.loss import losses
 
 Inputs = Mapping[str, Array]
 
@@ -35,6 +36,7 @@ class Verdict:
 def check(
     module: ModuleOp,
     model: Model | None,
+    compiled: ModuleOp,
     build: Build,
     run: Callable[[Inputs], Ran],
     *,
@@ -42,8 +44,11 @@ def check(
     seed: int = 0,
     tolerance: float | None = None,
 ) -> Verdict:
-    """`run` runs what `build` made of `module`, which is `model` as imported, or came from text."""
-    if not is_onnx(module):
+    """`module` is `model` as imported, or came from text.
+
+    `compiled` is what `build` made of it, and `run` runs that.
+    """
+    if not is_onnx(module, build.extensions):
         message = "the program is lowered already, so there is nothing to compare it with"
         hint = "Check the ONNX model that it came from, or get its results with `pycomp run`."
         raise CompileError(Diagnostic(message, hint=hint))
@@ -51,7 +56,8 @@ def check(
         inputs, reference = _drawn(module, model, seed)
     else:
         reference = expected(model, module, inputs)
-    allowed = tolerance_for(module, build.weights is not None, tolerance)
+    lost = dict(losses(compiled).items() - losses(module).items())
+    allowed = tolerance_for(module, lost, tolerance)
     verdict, ports = Verdict(inputs, reference, allowed), program.outputs(module)
     try:
         ran = run(inputs)

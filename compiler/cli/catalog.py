@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from xdsl.ir import Dialect, Operation
 from xdsl.passes import ModulePass
 
-from pycomp.compiler.plugins import Extensions, registry
+from pycomp.compiler.backend import Backend
+from pycomp.compiler.plugins import registry
+from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.dialects.core import CompileError, Op
 from pycomp.dialects.core.fields import REQUIRED, Field
 from pycomp.dialects.core.suggestions import unknown_name
@@ -19,6 +21,10 @@ _NAME_WIDTH = 26
 
 def overview(extensions: Extensions) -> Iterator[str]:
     passes = {kind.name: kind for kind in registry.own_passes()} | extensions.passes
+    yield "Targets:"
+    for target in registry.targets(extensions):
+        yield _wrapped(_about_target(target), f"  {target.name} ".ljust(_NAME_WIDTH), _NAME_WIDTH)
+    yield ""
     for title, pipelines in ("Pipelines", True), ("Passes", False):
         yield f"{title}:"
         for name, kind in sorted(passes.items()):
@@ -41,6 +47,16 @@ def ops(name: str, extensions: Extensions) -> Iterator[str]:
 
 def _dialects(extensions: Extensions) -> list[Dialect]:
     return [load() for load in registry.DIALECTS.values()] + extensions.dialects
+
+
+def _about_target(target: Backend) -> str:
+    profiles = ", ".join(profile.name for profile in target.load_profiles())
+    facts = [
+        f"pipeline {target.load_pipeline().name}",
+        f"runs on {target.runner.title}" if target.runner else "",
+        profiles and f"profiles: {profiles}",
+    ]
+    return "; ".join(filter(None, facts))
 
 
 def _about(kind: type[ModulePass]) -> str:

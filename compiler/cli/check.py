@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
     from pycomp.compiler.check.verdict import Verdict
-    from pycomp.compiler.write import Compiled
+    from pycomp.compiler.write.files import Compiled
 
 _TIMED_RUNS = 3
 
@@ -61,31 +63,34 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
     return feeding.shapes_for(args.model, arrays) | cut
 
 
-def run(args: argparse.Namespace, compiled: "Compiled") -> int:
-    from pycomp.compiler import read as loading
+def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> int:
+    from pycomp.compiler import read
     from pycomp.compiler.check.verdict import check, with_blame
     from pycomp.compiler.cli import program
     from pycomp.compiler.run import feeding, runtimes
     from pycomp.compiler.run.execution import Build
     from pycomp.dialects.core.errors import CompileError, collect_warnings
 
-    target, source = compiled.target, Path(args.model)
-    runtimes.require_runtime(target)
+    target, source, plugins = written.target, Path(args.model), program.extensions(args)
+    runner = runtimes.require_runtime(target, plugins)
     with collect_warnings():  # compiling has shown them
         module = program.load(args, shapes(args))
-    model = loading.read_model(source) if loading.is_onnx_file(source) else None
-    build = Build(args.pipeline, program.extensions(args), args.weights, args.int8, writes=True)
+    model = read.read_model(source) if read.is_onnx_file(source) else None
+    build = Build(args.pipeline, plugins, program.options(args), writes=True)
     verdict = check(
         module,
         model,
+        compiled,
         build,
-        lambda inputs: runtimes.run_files(target, args.output, source.stem, inputs, _TIMED_RUNS),
+        lambda inputs: runtimes.run_files(
+            target, args.output, source.stem, inputs, _TIMED_RUNS, plugins
+        ),
         inputs=args.inputs and feeding.by_port(module, feeding.read_arrays(args.inputs)),
         seed=args.seed,
         tolerance=args.tolerance,
     )
     origin = f"from {args.inputs}" if args.inputs else f"drawn with seed {args.seed}"
-    print(*_report(verdict, runtimes.RUNTIMES[target].title, origin), sep="\n", file=sys.stderr)
+    print(*_report(verdict, runner.title, origin), sep="\n", file=sys.stderr)
     if verdict.faults:
         print("check  failed; looking for the first node that diverges", file=sys.stderr)
         raise CompileError(*with_blame(verdict, module, model, build))

@@ -15,18 +15,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pycomp.compiler.cli import check, options
+from pycomp.compiler.formats.table import FORMATS, format_of
 
 if TYPE_CHECKING:
-    from pycomp.compiler.write import Compiled
-
-_PIPELINES = "--pipeline onnx-to-webnn (or -ngraph, -ncnn)"
+    from pycomp.compiler.write.files import Compiled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder for the files")
     parser.add_argument(
         "--emit",
-        choices=["mlir", "webnn", "webnn-json"],
+        choices=FORMATS,
         help="write textual IR with its weights, or webnn-graph's formats, instead",
     )
     options.add_program(parser)
@@ -35,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pycomp.compiler import api
-    from pycomp.compiler import read as loading
     from pycomp.compiler.cli import program
     from pycomp.compiler.cli.progress import progress
     from pycomp.dialects.core.program import weight_files
@@ -47,13 +45,13 @@ def run(args: argparse.Namespace) -> int:
     source = Path("model" if args.model == "-" else args.model)
     module = program.load(args, check.shapes(args))
     inputs = [source, *weight_files(module)]
-    if source.suffix.lower() in loading.WEBNN_GRAPH_SUFFIXES and args.output and not args.emit:
-        args.pipeline = ",".join(filter(None, [args.pipeline, "adapt-to-browser"]))
+    if (form := format_of(source)) and args.output and not args.emit:
+        args.pipeline = ",".join(filter(None, [args.pipeline, form.adaptation]))
     program.transform(args, module)
     args.flush_warnings()
     if args.output is None:
         print(api.to_text(module), end="", flush=True)
-        wanted = "-o DIR" if args.pipeline else f"{_PIPELINES} -o DIR"
+        wanted = "-o DIR" if args.pipeline else f"{_pipeline_flag()} -o DIR"
         print(f"pycomp: this is the IR; add {wanted} to get files", file=sys.stderr)
         return 0
     plugins = program.extensions(args)
@@ -64,8 +62,15 @@ def run(args: argparse.Namespace) -> int:
     args.flush_warnings()
     print(_summary(compiled), file=sys.stderr)
     if not args.pipeline and compiled.files[0].suffix == ".onnx":
-        print(f"note: this is ONNX again; add {_PIPELINES} for a runtime", file=sys.stderr)
-    return check.run(args, compiled) if args.check else 0
+        print(f"note: this is ONNX again; add {_pipeline_flag()} for a runtime", file=sys.stderr)
+    return check.run(args, module, compiled) if args.check else 0
+
+
+def _pipeline_flag() -> str:
+    from pycomp.compiler.plugins.built_in import TARGETS
+
+    first, *others = (target.name for target in TARGETS)
+    return f"--pipeline onnx-to-{first} (or {', '.join(f'-{name}' for name in others)})"
 
 
 def _summary(compiled: "Compiled") -> str:

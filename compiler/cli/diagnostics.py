@@ -59,13 +59,13 @@ def size_flags(diagnostics: Iterable[Diagnostic], inputs: Mapping[str, Attribute
 
 def cut_flags(diagnostics: Iterable[Diagnostic], model: str) -> str:
     """The options that end the model just before the nodes of these diagnostics."""
-    from pycomp.compiler import read as loading
+    from pycomp.compiler import read
     from pycomp.compiler.formats.onnx.cuts import values_before
 
-    if model == "-" or not loading.is_onnx_file(Path(model)):
+    if model == "-" or not read.is_onnx_file(Path(model)):
         return ""
     try:
-        graph = loading.read_model(model).proto.graph
+        graph = read.read_model(model).proto.graph
     except CompileError:
         return ""
     refused = {each.node for each in diagnostics if each.node}

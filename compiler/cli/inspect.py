@@ -11,8 +11,7 @@ from pycomp.compiler.cli import options
 from pycomp.compiler.cli.validate import as_json
 
 if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
-
+    from pycomp.compiler.cli.inspection import Prospect
     from pycomp.dialects.core.program import Port
 
 Facts = dict[str, Any]
@@ -32,19 +31,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _facts(args: argparse.Namespace) -> Facts:
-    from pycomp.compiler import read as loading
+    from pycomp.compiler import read
     from pycomp.compiler.cli import inspection, program
     from pycomp.dialects.core.program import inputs, outputs
 
     module = program.load(args)
     program.transform(args, module)
-    is_model = args.model != "-" and loading.is_onnx_file(Path(args.model))
-    proto = loading.read_model(args.model).proto if is_model else None
+    is_model = args.model != "-" and read.is_onnx_file(Path(args.model))
+    proto = read.read_model(args.model).proto if is_model else None
     if proto and not (args.pipeline or args.start_at or args.stop_at):
         ops = inspection.count_nodes(proto.graph)
     else:
         ops = inspection.count_ops(module)
     weights, work = inspection.weights(module), inspection.multiply_adds(module)
+    prospects = inspection.prospects(module, program.extensions(args), program.options(args))
     return {
         "producer": f"{proto.producer_name} {proto.producer_version}".strip() if proto else "",
         "opsets": {o.domain or "ai.onnx": o.version for o in proto.opset_import} if proto else {},
@@ -55,7 +55,7 @@ def _facts(args: argparse.Namespace) -> Facts:
         "parameters": sum(data.size for data in weights),
         "weight_bytes": sum(data.nbytes for data in weights),
         "multiply_adds": work if work is None or isinstance(work, int) else str(work),
-        "targets": {name: _target(args, module, name) for name in inspection.targets_of(module)},
+        "targets": {name: _target(args, prospect) for name, prospect in prospects.items()},
     }
 
 
@@ -70,10 +70,9 @@ def _port(port: "Port") -> Facts:
     return facts
 
 
-def _target(args: argparse.Namespace, module: "ModuleOp", name: str) -> Facts:
-    from pycomp.compiler.cli import diagnostics, inspection, program
+def _target(args: argparse.Namespace, found: "Prospect") -> Facts:
+    from pycomp.compiler.cli import diagnostics
 
-    found = inspection.prospect(module, name, program.extensions(args), args.strict)
     declared = args.inputs_declared
     others = [
         d for d in found.refusals if not (d.open_sizes and diagnostics.size_flags([d], declared))

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
-from pycomp.compiler import api
-from pycomp.compiler import write as writing
+from pycomp.compiler import pass_manager
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.reader import pb
-from pycomp.compiler.plugins import Extensions, registry
+from pycomp.compiler.pass_manager import Passes
+from pycomp.compiler.plugins import registry
+from pycomp.compiler.plugins.blame import blaming_plugins
+from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.write.files import target_of
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
@@ -28,6 +31,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.types import is_ranked
+from pycomp.passes.options import Options
 
 
 @dataclass(frozen=True)
@@ -38,19 +42,27 @@ class Prospect:
     warnings: Sequence[Diagnostic]
 
 
-def targets_of(module: ModuleOp) -> Sequence[str]:
-    """Those that the program can still be compiled for."""
-    target = module.attributes.get(program.TARGET)
-    return [target.data] if isinstance(target, StringAttr) else registry.BACKENDS
+def prospects(module: ModuleOp, plugins: Extensions, options: Options) -> dict[str, Prospect]:
+    """For each target that the program can still be compiled for."""
+    if isinstance(target := module.attributes.get(program.TARGET), StringAttr):
+        return {target.data: _prospect(module, (), plugins, options)}
+    return {
+        target.name: _prospect(module, target.load_pipeline().name, plugins, options)
+        for target in registry.targets(plugins)
+    }
 
 
-def prospect(module: ModuleOp, target: str, plugins: Extensions, strict: bool = False) -> Prospect:
+def _prospect(
+    module: ModuleOp, pipeline: Passes, plugins: Extensions, options: Options
+) -> Prospect:
     copy = module.clone()
     with collect_warnings() as warnings:
         try:
-            if program.TARGET not in copy.attributes:
-                api.run_passes(copy, f"onnx-to-{target}", plugins=plugins, strict=strict)
-            writing.target_of(copy, plugins)[1].verify(copy)
+            with collect_warnings():  # that one target has no use for an option is no news
+                steps = pass_manager.schedule(pipeline, plugins, options)
+            pass_manager.run(copy, steps, plugins)
+            with blaming_plugins(plugins, "verifying"):
+                target_of(copy, plugins)[1].verify(copy)
         except CompileError as refusal:
             return Prospect(refusal.diagnostics, ())
     return Prospect((), warnings)

@@ -1,4 +1,4 @@
-"""List the pipelines, the passes and each dialect's ops, or one dialect's ops with their fields."""
+"""List the targets, the passes and each dialect's ops, or one dialect's ops with their fields."""
 
 import argparse
 
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pycomp.compiler.cli import catalog
-    from pycomp.compiler.plugins import add_installed_plugins, load_plugins
+    from pycomp.compiler.plugins.loading import add_installed_plugins, load_plugins
 
     add_installed_plugins(extensions := load_plugins(args.plugin))
     lines = catalog.ops(args.dialect, extensions) if args.dialect else catalog.overview(extensions)

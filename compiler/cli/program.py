@@ -5,21 +5,21 @@ import json
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from pycomp.compiler import api, pass_manager
-from pycomp.compiler import read as loading
+from pycomp.compiler import api, pass_manager, read
 from pycomp.compiler.cli.progress import progress
 from pycomp.compiler.formats.onnx.load import ImportOptions
-from pycomp.compiler.plugins import Extensions
+from pycomp.compiler.pass_manager import Step
+from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
 from pycomp.dialects.core.suggestions import unknown_name
-from pycomp.passes.rewrite import Pipeline
+from pycomp.passes.options import Options
 
 T = TypeVar("T")
 
@@ -29,6 +29,13 @@ def extensions(args: argparse.Namespace) -> Extensions:
     if "extensions" not in args:
         args.extensions = api.load_plugins(args.plugin)
     return args.extensions
+
+
+def options(args: argparse.Namespace) -> Options:
+    """Each of its fields is filled by the flag of the same name."""
+    flags = {each.name: getattr(args, each.name, None) for each in fields(Options)}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    return Options(**given)
 
 
 def import_options(
@@ -52,29 +59,27 @@ def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None =
             text = sys.stdin.read()
         except UnicodeDecodeError:
             raise CompileError("standard input must be textual IR; name a model's file") from None
-        module = loading.parse(text, "<stdin>", None, options, extensions(args))
+        module = read.parse(text, "<stdin>", None, options, extensions(args))
     else:
-        module = loading.load(args.model, options, extensions(args))
+        module = read.load(args.model, options, extensions(args))
     args.inputs_declared = {port.name: port.onnx_type for port in program.inputs(module)}
     return module
 
 
-def transform(args: argparse.Namespace, module: ModuleOp) -> None:
-    """Run the pipeline, with the debugging that the options ask for."""
-    passes = pass_manager.parse(args.pipeline, extensions(args))
-    ends = {each.name: _steps(each) for each in passes}
-    names = [*ends, *(name for steps in ends.values() for name in steps)]
-    if missing := [name for name in args.print_after if name not in names]:
-        raise CompileError(*(unknown_name("pass in the pipeline named", n, names) for n in missing))
-    shown = {ends[name][-1] if name in ends else name for name in args.print_after}
+def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = None) -> None:
+    """Run the pipeline, or `until` the last run of a pass, with the debugging asked for."""
+    steps = pass_manager.schedule(args.pipeline, extensions(args), options(args))
+    if until:
+        steps = steps[: _runs_of(until, steps)[-1] + 1]
+    shown = {index for name in args.print_after for index in _runs_of(name, steps)}
     times: list[tuple[str, float]] = []
-    with progress("compiling", sum(map(len, ends.values()))) as advance:
+    with progress("compiling", len(steps)) as advance:
         started = time.perf_counter()
 
         def after_pass(name: str, module: ModuleOp) -> None:
             nonlocal started
             times.append((name, time.perf_counter() - started))
-            if args.print_after_all or name in shown:
+            if args.print_after_all or len(times) - 1 in shown:
                 print(f"// -----// IR Dump After {name} //----- //", file=sys.stderr)
                 print(api.to_text(module), file=sys.stderr)
             if args.verify_each:
@@ -82,23 +87,19 @@ def transform(args: argparse.Namespace, module: ModuleOp) -> None:
             advance()
             started = time.perf_counter()
 
-        api.run_passes(
-            module,
-            passes,
-            plugins=extensions(args),
-            weights=args.weights,
-            int8=args.int8,
-            strict=args.strict,
-            after_pass=after_pass,
-        )
+        pass_manager.run(module, steps, extensions(args), after_pass)
     if args.time_passes:
         total = sum(seconds for _, seconds in times)
         for name, seconds in [*times, ("total", total)]:
             print(f"{seconds:8.3f} s {seconds / (total or 1):6.1%}  {name}", file=sys.stderr)
 
 
-def _steps(each: ModulePass) -> list[str]:
-    return [step.name for step in (each.steps() if isinstance(each, Pipeline) else [each])]
+def _runs_of(name: str, steps: Sequence[Step]) -> list[int]:
+    """The steps with which a pass or a pipeline ends."""
+    if found := [index for index, step in enumerate(steps) if name in step.names]:
+        return found
+    names = (each for step in steps for each in step.names)
+    raise CompileError(unknown_name("pass in the pipeline named", name, names))
 
 
 def _once(flag: str, pairs: Sequence[tuple[str, T]]) -> dict[str, T]:

@@ -37,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
     module = program.load(args, {**shapes, **cut})
     fed, protected = feeding.by_port(module, arrays), [Path(args.model), *weight_files(module)]
     program.transform(args, module)
-    results = list(zip((port.name for port in outputs(module)), execute(module, fed), strict=True))
+    computed = execute(module, fed, program.extensions(args))
+    results = list(zip((port.name for port in outputs(module)), computed, strict=True))
     if args.output is None:
         for name, array in results:
             print(f"{name}: {array.dtype}{list(array.shape)}\n{array}")

@@ -44,20 +44,20 @@ def as_json(diagnostic: "Diagnostic") -> dict[str, Any]:
 
 def _faults(args: argparse.Namespace) -> list["Diagnostic"]:
     """Reading textual IR verifies it, and so does running a pipeline."""
-    from pycomp.compiler import read as loading
+    from pycomp.compiler import read
     from pycomp.compiler.cli import program
     from pycomp.compiler.formats.onnx.validate import validate
-    from pycomp.compiler.plugins import blaming_plugins
+    from pycomp.compiler.plugins.blame import blaming_plugins
     from pycomp.dialects.core import CompileError
 
     plugins, chosen = program.extensions(args), program.import_options(args)
-    is_model = args.model != "-" and loading.is_onnx_file(Path(args.model))
+    is_model = args.model != "-" and read.is_onnx_file(Path(args.model))
     faults = []
     try:
         if is_model:
-            model = loading.read_model(args.model)
+            model = read.read_model(args.model)
             with blaming_plugins(plugins, f"importing {model.name}"):
-                faults = validate(model, loading.with_plugins_ops(model, chosen, plugins))
+                faults = validate(model, read.with_plugins_ops(model, chosen, plugins))
         if not is_model or (args.pipeline and not faults):
             program.transform(args, program.load(args))
     except CompileError as error:

@@ -7,12 +7,8 @@ pycomp view model.onnx --pipeline onnx-to-ncnn -o graph.html     before and afte
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pycomp.compiler.cli import options
-
-if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,32 +30,10 @@ def run(args: argparse.Namespace) -> int:
     source, module = Path(args.model), program.load(args)
     protected = [source, *weight_files(module)]
     pictures = [view.picture(module, "As imported")]
-    if args.after:
-        _run_until(args, module)
-    else:
-        program.transform(args, module)
+    program.transform(args, module, until=args.after)
     if args.pipeline:
         pictures.append(view.picture(module, f"After {args.after or args.pipeline}"))
     with staged(args.output.parent, args.output.name, protected) as output:
         output.open("").write(view.page(source.name, pictures).encode(errors="replace"))
     print(f"wrote  {args.output}", file=sys.stderr)
     return 0
-
-
-def _run_until(args: argparse.Namespace, module: "ModuleOp") -> None:
-    from pycomp.compiler import api, pass_manager
-    from pycomp.compiler.cli import program
-    from pycomp.dialects.core import CompileError
-    from pycomp.dialects.core.suggestions import unknown_name
-    from pycomp.passes.rewrite import Pipeline
-
-    plugins = program.extensions(args)
-    passes = pass_manager.parse(args.pipeline, plugins)
-    waiting = pass_manager.with_options(passes, weights=args.weights, int8=args.int8)
-    names = []
-    while waiting and waiting[-1].name != args.after:
-        names.append((last := waiting.pop()).name)
-        waiting += last.passes() if isinstance(last, Pipeline) else ()
-    if not waiting:
-        raise CompileError(unknown_name("pass in the pipeline named", args.after, names[::-1]))
-    api.run_passes(module, waiting, plugins=plugins, strict=args.strict)

@@ -1,20 +1,21 @@
-"""pycomp's dialects and passes by name. Each is imported when it is first asked for."""
+"""Targets, dialects and passes by name. Each is imported when it is first asked for."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 
 from xdsl.context import Context
 from xdsl.ir import Dialect
 from xdsl.passes import ModulePass
 
-from pycomp.compiler.plugins import Extensions, add_installed_plugins
+from pycomp.compiler.backend import Backend
+from pycomp.compiler.plugins.built_in import BACKENDS, TARGETS
+from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.plugins.loading import add_installed_plugins
 from pycomp.dialects.core import CompileError
 from pycomp.dialects.core.dialect import CORE
 from pycomp.dialects.core.suggestions import unknown_name
 
-BACKENDS = ("webnn", "ngraph", "ncnn")
 _SHARED_PASSES = (
     "optimize",
     "optimize.fold_constants",
@@ -24,16 +25,22 @@ _SHARED_PASSES = (
     "materialize_constants",
     "to_onnx",
 )
-
-
-def _dialect(name: str) -> Dialect:
-    return import_module(f"pycomp.dialects.{name}").DIALECT
-
-
 DIALECTS: dict[str, Callable[[], Dialect]] = {
     "pycomp": lambda: CORE,
-    **{name: partial(_dialect, name) for name in ("onnx", *BACKENDS)},
+    **{name: backend.load_dialect for name, backend in BACKENDS.items()},
 }
+
+
+def targets(extensions: Extensions) -> list[Backend]:
+    """Every backend that a program can be lowered to."""
+    add_installed_plugins(extensions)
+    return [*TARGETS, *extensions.backends.values()]
+
+
+def find_backend(name: str, extensions: Extensions) -> Backend | None:
+    if name not in BACKENDS and name not in extensions.backends:
+        add_installed_plugins(extensions)
+    return BACKENDS.get(name) or extensions.backends.get(name)
 
 
 def make_context(extensions: Extensions | None = None) -> Context:
@@ -61,17 +68,17 @@ def find_dialect(name: str, extensions: Extensions) -> Dialect | None:
 
 def own_passes(likely: str = "") -> Iterator[type[ModulePass]]:
     """Every pass of ours. Those of a target that is named in `likely` come first."""
-    named = [target for target in BACKENDS if target in likely]
+    named = [target for target in TARGETS if target.name in likely]
     for target in named:
-        yield from import_module(f"pycomp.passes.to_{target}").PASSES
+        yield from target.load_passes()
     for name in _SHARED_PASSES:
         module = import_module(f"pycomp.passes.{name}")
         for member in vars(module).values():
             is_pass = isinstance(member, type) and issubclass(member, ModulePass)
             if is_pass and member.__module__ == module.__name__:
                 yield member
-    for target in (target for target in BACKENDS if target not in named):
-        yield from import_module(f"pycomp.passes.to_{target}").PASSES
+    for target in (target for target in TARGETS if target not in named):
+        yield from target.load_passes()
 
 
 def find_pass(name: str, extensions: Extensions) -> type[ModulePass]:
@@ -89,6 +96,6 @@ def find_pass(name: str, extensions: Extensions) -> type[ModulePass]:
         return load()
     names = [*extensions.passes, *(each.name for each in own_passes())]
     unknown = unknown_name("pass or pipeline", name, names)
-    targets = ", ".join(f"onnx-to-{target}" for target in BACKENDS)
-    hint = f"{unknown.hint} The targets are {targets}; `pycomp list` shows the rest."
+    pipelines = ", ".join(target.load_pipeline().name for target in targets(extensions))
+    hint = f"{unknown.hint} The targets are {pipelines}; `pycomp list` shows the rest."
     raise CompileError(replace(unknown, hint=hint.strip()))

@@ -2,61 +2,67 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from pycomp.compiler import api
-from pycomp.compiler.check.reference import interpreted
-from pycomp.compiler.pass_manager import AfterPass
-from pycomp.compiler.plugins.registry import BACKENDS
+from pycomp.compiler import pass_manager
+from pycomp.compiler.pass_manager import AfterPass, Passes
+from pycomp.compiler.plugins.built_in import TARGETS
+from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run import runtimes
+from pycomp.compiler.write.files import write
 from pycomp.dialects.core import Array, program
 from pycomp.dialects.core.errors import collect_warnings
+from pycomp.dialects.onnx.interpreter import interpret
+from pycomp.passes.options import Options
 
 
-def is_onnx(module: ModuleOp) -> bool:
+def is_onnx(module: ModuleOp, extensions: Extensions) -> bool:
     """Whether the program has not been lowered."""
     dialects = {op.dialect_name() for op in program.operations(program.body(module))}
-    return program.TARGET not in module.attributes and not dialects & set(BACKENDS)
+    targets = {*(target.name for target in TARGETS), *extensions.backends}
+    return program.TARGET not in module.attributes and not dialects & targets
 
 
-def execute(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
+def execute(module: ModuleOp, inputs: Mapping[str, Array], extensions: Extensions) -> list[Array]:
     """The outputs in the graph's order, with the shapes and types of the ONNX model."""
-    return interpreted(module, inputs) if is_onnx(module) else run_written(module, inputs)
+    if is_onnx(module, extensions):
+        return interpreted(module, inputs)
+    return _run_written(module, inputs, extensions)
 
 
-def run_written(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
+def interpreted(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
+    return interpret(module, [inputs[port.name] for port in program.inputs(module)])
+
+
+def _run_written(
+    module: ModuleOp, inputs: Mapping[str, Array], extensions: Extensions
+) -> list[Array]:
     if isinstance(target := module.attributes.get(program.TARGET), StringAttr):
-        runtimes.require_runtime(target.data)
+        runtimes.require_runtime(target.data, extensions)
     with tempfile.TemporaryDirectory() as name:
-        compiled = api.write(module, folder := Path(name), stem="model")
-        return runtimes.run_files(compiled.target, folder, "model", inputs).outputs
+        written = write(module, folder := Path(name), "model", None, extensions, ())
+        return runtimes.run_files(written.target, folder, "model", inputs, 1, extensions).outputs
 
 
 @dataclass(frozen=True)
 class Build:
     """A pipeline with its options, to be run again on parts of a model."""
 
-    pipeline: api.Passes
-    plugins: api.Plugins = ()
-    weights: str | None = None
-    int8: bool = False
+    pipeline: Passes
+    extensions: Extensions = field(default_factory=Extensions)
+    options: Options = field(default_factory=Options)
     writes: bool = False
     """Whether even the `onnx` dialect runs as a file, and not in the interpreter."""
 
     def apply(self, module: ModuleOp, after_pass: AfterPass | None = None) -> None:
+        lenient = replace(self.options, strict=False)  # a part may narrow what the whole does not
         with collect_warnings():  # the user has seen those of the whole model
-            api.run_passes(
-                module,
-                self.pipeline,
-                plugins=self.plugins,
-                weights=self.weights,
-                int8=self.int8,
-                after_pass=after_pass,
-            )
+            steps = pass_manager.schedule(self.pipeline, self.extensions, lenient)
+            pass_manager.run(module, steps, self.extensions, after_pass)
 
     def run(self, module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
         self.apply(module)
-        return (run_written if self.writes else execute)(module, inputs)
+        return (_run_written if self.writes else execute)(module, inputs, self.extensions)

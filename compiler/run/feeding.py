@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.compiler import read as loading
+from pycomp.compiler import read
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtype, program
 from pycomp.dialects.core.dtypes import convert
@@ -37,14 +37,12 @@ def by_name(names: Sequence[str], arrays: Mapping[str, Array]) -> dict[str, Arra
     return {key if key in names else numbered.get(key, key): a for key, a in arrays.items()}
 
 
-def shapes_for(
-    source: loading.ModelSource, arrays: Mapping[str, Array]
-) -> dict[str, tuple[int, ...]]:
+def shapes_for(source: read.ModelSource, arrays: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
     """The input shapes that these arrays bind. IR needs none: it runs at any size it allows."""
-    path = loading.path_of(source)
-    if path is not None and not loading.is_onnx_file(path):
+    path = read.path_of(source)
+    if path is not None and not read.is_onnx_file(path):
         return {}
-    names = [info.name for info in graphs.real_inputs(loading.read_model(source).proto.graph)]
+    names = [info.name for info in graphs.real_inputs(read.read_model(source).proto.graph)]
     return {name: a.shape for name, a in by_name(names, arrays).items() if name in names}
 
 

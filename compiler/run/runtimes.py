@@ -1,67 +1,39 @@
 """Running written files on their runtime, with arrays as the ONNX model takes and gives them."""
 
-import atexit
-import json
 import math
-import pickle
-import subprocess
-import sys
-import tempfile
-import threading
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from pycomp.compiler.backend import Job, Port, Ran, Unavailable
-from pycomp.compiler.write import INTERFACE_VERSION
+from pycomp.compiler.backend import Job, Port, Ran, Runner
+from pycomp.compiler.plugins import registry
+from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.run.child import MissingRuntime, RuntimeFailure, stop_runtimes, submit
+from pycomp.compiler.write.interface import read_interface
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtypes
 
-TIMEOUT_SECONDS = 900
-_LOG_LINES = 6
+__all__ = [
+    "MissingRuntime",
+    "RuntimeFailure",
+    "require_runtime",
+    "run_files",
+    "run_onnx",
+    "stop_runtimes",
+]
 
 
-class Runtime(NamedTuple):
-    title: str
-    package: str
-    run: str
-
-
-RUNTIMES = {
-    "onnx": Runtime("onnxruntime", "onnxruntime", "pycomp.compiler.run.onnxruntime:run"),
-    "webnn": Runtime("the browser", "playwright", "pycomp.compiler.run.browser:run"),
-    "ngraph": Runtime("OpenVINO", "openvino", "pycomp.compiler.run.openvino:run"),
-    "ncnn": Runtime("ncnn", "ncnn", "pycomp.compiler.run.ncnn:run"),
-}
-
-
-class MissingRuntime(CompileError):
-    def __init__(self, message: str, hint: str) -> None:
-        super().__init__(Diagnostic(message, hint=hint, code="missing-runtime"))
-
-
-class RuntimeFailure(CompileError):
-    """The runtime rejected the files, died, or gave arrays that do not fit the interface file."""
-
-    def __init__(self, target: str, why: str) -> None:
-        super().__init__(Diagnostic(f"{RUNTIMES[target].title} failed: {why}", code="runtime"))
-
-
-def is_installed(target: str) -> bool:
-    return find_spec(RUNTIMES[target].package) is not None
-
-
-def require_runtime(target: str) -> None:
-    if target not in RUNTIMES:
-        hint = f"It can run these targets: {', '.join(RUNTIMES)}."
+def require_runtime(target: str, extensions: Extensions | None = None) -> Runner:
+    """The target's runner, if it has one and that is installed."""
+    backend = registry.find_backend(target, extensions or Extensions())
+    if backend is None or backend.runner is None:
+        hint = "A plugin gives its target one with Backend(..., runner=Runner(...))."
         raise MissingRuntime(f"pycomp knows no runtime for the target {target!r}", hint)
-    if not is_installed(target):
-        package = RUNTIMES[target].package
+    if (package := backend.runner.package) and find_spec(package) is None:
         message = f"running {target} files needs the package {package}"
         raise MissingRuntime(message, f"Install it with: pip install {package}")
+    return backend.runner
 
 
 def run_onnx(
@@ -76,33 +48,27 @@ def run_onnx(
 
     For a model given as bytes, `folder` is where its external data lies.
     """
+    runner = require_runtime("onnx")
     feeds = [({"port": name}, np.asarray(array, order="C")) for name, array in inputs.items()]
     wanted = [{"port": name} for name in outputs]
     if isinstance(model, Path):
-        return _submit("onnx", Job(model.absolute().parent, model.name, feeds, wanted, runs))
-    return _submit("onnx", Job((folder or Path()).absolute(), "", feeds, wanted, runs, model))
-
-
-def _read_interface(path: Path) -> Any:
-    try:
-        interface = json.loads(path.read_bytes())
-    except OSError as error:
-        message = f"cannot read {path}: {error.strerror}"
-        raise CompileError(Diagnostic(message, code="unreadable")) from None
-    if (version := interface.get("version")) != INTERFACE_VERSION:
-        message = f"{path} has format {version}, and this pycomp reads {INTERFACE_VERSION}"
-        raise CompileError(Diagnostic(message, hint="Upgrade pycomp.", code="unreadable"))
-    return interface
+        return submit(runner, Job(model.absolute().parent, model.name, feeds, wanted, runs))
+    return submit(runner, Job((folder or Path()).absolute(), "", feeds, wanted, runs, model))
 
 
 def run_files(
-    target: str, folder: Path, stem: str, inputs: Mapping[str, Array], runs: int = 1
+    target: str,
+    folder: Path,
+    stem: str,
+    inputs: Mapping[str, Array],
+    runs: int = 1,
+    extensions: Extensions | None = None,
 ) -> Ran:
     """Run what was compiled into `folder`. The outputs come in the graph's order."""
-    require_runtime(target)
+    runner = require_runtime(target, extensions)
     if target == "onnx":
         return run_onnx(folder / f"{stem}.onnx", inputs, runs=runs)
-    interface = _read_interface(folder / f"{stem}.{target}.io.json")
+    interface = read_interface(folder, stem, target)
     sizes: dict[str, int] = {}
     for port in interface["inputs"]:
         _bind(port, inputs[port["name"]], sizes)
@@ -111,9 +77,11 @@ def run_files(
         for port in interface["inputs"]
         if port["port"] is not None
     ]
-    ran = _submit(target, Job(folder.absolute(), stem, feeds, interface["outputs"], runs))
+    ran = submit(runner, Job(folder.absolute(), stem, feeds, interface["outputs"], runs))
+    if (given := len(ran.outputs)) != (wanted := len(interface["outputs"])):
+        raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")
     pairs = zip(interface["outputs"], ran.outputs, strict=True)
-    return ran._replace(outputs=[_as_onnx(target, port, array, sizes) for port, array in pairs])
+    return ran._replace(outputs=[_as_onnx(runner, port, array, sizes) for port, array in pairs])
 
 
 def _bind(port: Port, array: Array, sizes: dict[str, int]) -> None:
@@ -134,7 +102,7 @@ def _as_type(array: Array, name: str) -> Array:
     return np.array(dtypes.convert(np.asarray(array), dtypes.BY_NAME[name]), order="C")
 
 
-def _as_onnx(target: str, port: Port, array: Array, sizes: Mapping[str, int]) -> Array:
+def _as_onnx(runner: Runner, port: Port, array: Array, sizes: Mapping[str, int]) -> Array:
     found = zip(reversed(port["shape"]), reversed(array.shape), strict=False)
     sizes = {dim: size for dim, size in found if isinstance(dim, str)} | dict(sizes)
     promised, dims = _sized(port["shape"], sizes), _sized(port["onnx_shape"], sizes)
@@ -143,74 +111,5 @@ def _as_onnx(target: str, port: Port, array: Array, sizes: Mapping[str, int]) ->
     fits = dims.count(-1) == 1 or (-1 not in dims and math.prod(dims) == array.size)
     if not fits or [n for n in promised if abs(n) != 1] != [n for n in array.shape if n != 1]:
         why = f"the output {port['name']!r} has the shape {list(array.shape)}, not {port['shape']}"
-        raise RuntimeFailure(target, why)
+        raise RuntimeFailure(runner, why)
     return _as_type(array, port["onnx_dtype"]).reshape(dims)
-
-
-class _Child:
-    """A process that serves one runtime until this one ends."""
-
-    def __init__(self) -> None:
-        self.log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed with the process)
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", "from pycomp.compiler.run.worker import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-        )
-
-    def ask(self, function: str, job: Job) -> Ran | Exception:
-        assert self.process.stdin and self.process.stdout
-        self.log.truncate(0)
-        watchdog = threading.Timer(TIMEOUT_SECONDS, self.process.kill)
-        watchdog.start()
-        try:
-            pickle.dump((function, job), self.process.stdin)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            status = self.process.wait()
-            late = watchdog.finished.wait(0.1)
-            return RuntimeError(
-                f"it took over {TIMEOUT_SECONDS} seconds" if late else f"it died (status {status})"
-            )
-        except BaseException:  # Ctrl-C: the answer would be taken for that of the next job
-            self.close()
-            raise
-        finally:
-            watchdog.cancel()
-
-    def last_words(self) -> list[str]:
-        self.log.seek(0)
-        return self.log.read().decode(errors="replace").splitlines()[-_LOG_LINES:]
-
-    def close(self) -> None:
-        self.process.kill()
-        with suppress(OSError), self.log, self.process:
-            pass
-
-
-_children: dict[str, _Child] = {}
-_one_at_a_time = threading.Lock()
-
-
-def _submit(target: str, job: Job) -> Ran:
-    require_runtime(target)
-    with _one_at_a_time:
-        if (child := _children.get(target)) is None or child.process.poll() is not None:
-            if child:
-                child.close()
-            child = _children[target] = _Child()
-        reply = child.ask(RUNTIMES[target].run, job)
-        if isinstance(reply, Unavailable):
-            raise MissingRuntime(*reply.args)
-        if isinstance(reply, Exception):
-            raise RuntimeFailure(target, "\n  ".join([str(reply), *child.last_words()]))
-        return reply
-
-
-@atexit.register
-def stop_runtimes() -> None:
-    """End the child processes. The next run starts its own again."""
-    while _children:
-        _children.popitem()[1].close()

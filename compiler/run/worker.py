@@ -1,16 +1,34 @@
-"""The child process in which a runtime runs, since a runtime may die on a bad model.
+"""What a runtime's process does.
 
-It reads a runner's function and a `Job` from standard input, and answers with a `Ran` or an
+It reads a `Function` and a `Job` from standard input, and answers with a `Ran` or an
 exception, all pickled.
 """
 
 import os
 import pickle
-import pkgutil
 import signal
 import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
 
-from pycomp.compiler.backend import Ran, Unavailable
+from pycomp.compiler.backend import Job, Ran, Unavailable
+
+
+class Function(NamedTuple):
+    """Where a runner's function is."""
+
+    home: str | Path
+    """A module's name, or a plugin's file."""
+    name: str
+
+    def load(self) -> Callable[[Job], Ran]:
+        if isinstance(self.home, str):
+            return getattr(import_module(self.home), self.name)
+        from pycomp.compiler.plugins.loading import run_file  # pycomp's own runners need no xDSL
+
+        return getattr(run_file(self.home, self.home.read_bytes()), self.name)
 
 
 def serve() -> None:
@@ -22,7 +40,9 @@ def serve() -> None:
         function, job = pickle.load(jobs)
         reply: Ran | Exception
         try:
-            reply = pkgutil.resolve_name(function)(job)
+            reply = function.load()(job)
+            if not isinstance(reply, Ran):
+                raise TypeError(f"{function.name} must return what job.timed gives")
         except Unavailable as error:
             reply = error
         except Exception as error:  # of any class, and not all of them can be pickled

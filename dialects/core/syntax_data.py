@@ -151,7 +151,9 @@ def _from_elements(given: np.ndarray[Any, Any], like: TensorData) -> bytes:
         f"the type has {like.size} elements, in the shape {list(like.shape)},"
         f" but the list has the shape {list(given.shape)}",
     )
-    elements = np.concatenate([_element(number, element) for number in given.flat] or [[]])
+    if not given.size:
+        return b""
+    elements = np.concatenate([_element(number, element) for number in given.flat])
     if not given.shape:
         require(like.size <= MAX_SPLAT, f"one number can stand for {MAX_SPLAT} elements at most")
         elements = elements.repeat(like.size)

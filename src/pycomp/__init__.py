@@ -15,18 +15,23 @@ if TYPE_CHECKING:
         validate,
         write,
     )
-    from pycomp.compiler.plugins import Extensions
-    from pycomp.compiler.write import Compiled
+    from pycomp.compiler.backend import Backend, Job, Ran, Runner
+    from pycomp.compiler.plugins.extensions import Extensions
+    from pycomp.compiler.write.files import Compiled
     from pycomp.dialects.core.errors import CompileError, CompileWarning, Diagnostic, Node
 
 __version__ = "0.1.0"
 __all__ = [
+    "Backend",
     "CompileError",
     "CompileWarning",
     "Compiled",
     "Diagnostic",
     "Extensions",
+    "Job",
     "Node",
+    "Ran",
+    "Runner",
     "compile",
     "load",
     "load_plugins",
@@ -37,6 +42,7 @@ __all__ = [
     "validate",
     "write",
 ]
+_HOMES = ("pycomp.compiler.backend", "pycomp.dialects.core.errors", "pycomp.compiler.api")
 
 
 def __getattr__(name: str) -> object:
@@ -45,8 +51,8 @@ def __getattr__(name: str) -> object:
         return import_module("pycomp.testing")
     if name not in __all__:
         raise AttributeError(f"module 'pycomp' has no attribute {name!r}")
-    errors = import_module("pycomp.dialects.core.errors")
-    return getattr(errors if hasattr(errors, name) else import_module("pycomp.compiler.api"), name)
+    modules = map(import_module, _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

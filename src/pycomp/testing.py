@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pycomp.compiler import api
 from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.verdict import check, with_blame
+from pycomp.compiler.pass_manager import Passes
 from pycomp.compiler.read import ModelSource
 from pycomp.compiler.run import feeding, runtimes
 from pycomp.compiler.run.execution import Build, execute
@@ -18,7 +19,7 @@ __all__ = ["assert_same_results", "run_files"]
 
 def assert_same_results(
     source: "ModelSource | ModuleOp",
-    pipeline: api.Passes,
+    pipeline: Passes,
     inputs: Mapping[str, Array] | None = None,
     *,
     plugins: api.Plugins = (),
@@ -37,13 +38,14 @@ def assert_same_results(
     if isinstance(source, ModuleOp):
         before = source
     else:
-        before = api.load(source, input_shapes=input_shapes, dims=dims, plugins=build.plugins)
+        before = api.load(source, input_shapes=input_shapes, dims=dims, plugins=build.extensions)
     build.apply(after := before.clone())
     verdict = check(
         before,
         None,
+        after,
         build,
-        lambda arrays: Ran(execute(after, arrays), 0),
+        lambda arrays: Ran(execute(after, arrays, build.extensions), 0),
         inputs=None if inputs is None else feeding.by_port(before, inputs),
         seed=seed,
         tolerance=tolerance,
@@ -54,7 +56,13 @@ def assert_same_results(
 
 
 def run_files(
-    target: str, folder: api.StrPath, stem: str, inputs: Mapping[str, Array]
+    target: str,
+    folder: api.StrPath,
+    stem: str,
+    inputs: Mapping[str, Array],
+    *,
+    plugins: api.Plugins = (),
 ) -> list[Array]:
     """Run compiled files once on their real runtime. The outputs come in the model's order."""
-    return runtimes.run_files(target, Path(folder), stem, inputs).outputs
+    extensions = api.load_plugins(plugins)
+    return runtimes.run_files(target, Path(folder), stem, inputs, 1, extensions).outputs

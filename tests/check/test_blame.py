@@ -6,7 +6,7 @@ import pytest
 from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.formats.onnx.reader import Model
-from pycomp.compiler.run.execution import Build, execute
+from pycomp.compiler.run.execution import Build, interpreted
 from pycomp.dialects import onnx
 from pycomp.dialects.core import CompileError
 from pycomp.testing import assert_same_results
@@ -45,7 +45,7 @@ def verdict_on(proto):
     module = compiled(proto)
     with needs("onnx"):
         return check(
-            module, Model(proto), Build(""), lambda arrays: Ran(execute(module, arrays), 0)
+            module, Model(proto), module, Build(""), lambda fed: Ran(interpreted(module, fed), 0)
         )
 
 

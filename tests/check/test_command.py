@@ -1,9 +1,9 @@
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pycomp.compiler.run import runtimes
 from tests.check.test_blame import LAYERS, PLUGIN
 from tests.support import BACKENDS, assert_close, feeds, model, needs, random, reference
 
@@ -57,15 +57,23 @@ def test_a_cut_model_is_compared_with_the_same_part(check):
     assert "'a' [2, 6]" in said
 
 
-def test_half_weights_get_their_tolerance(check):
+@pytest.mark.parametrize(
+    ("pipeline", "flags"),
+    [("{}", ["--weights=fp16"]), ("{}{{weights=fp16}}", []), ("half-weights,{}", [])],
+)
+def test_half_weights_get_their_tolerance(check, pipeline, flags):
     proto = model("y = MatMul(x, w)", x="float[2,64]", w=random(64, 64))
-    status, said = check(proto, "ngraph", "--weights", "fp16")
+    status, said = check(proto, "ngraph", *flags, pipeline=pipeline)
     assert status == 0
     assert "for float16 weights" in said
 
 
+def test_an_option_that_loses_nothing_leaves_the_tolerance(check):
+    assert "for float32" in check(LAYERS, "ngraph", "--weights=fp16")[1]
+
+
 def test_without_onnxruntime_the_interpreter_is_the_reference(pycomp_command, monkeypatch):
-    monkeypatch.setitem(runtimes.RUNTIMES, "onnx", runtimes.Runtime("onnxruntime", "absent", ""))
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with needs("ncnn"):
         status, _, said = pycomp_command(LAYERS, "-p", "onnx-to-ncnn", "-o", "out", "--check")
     assert status == 0

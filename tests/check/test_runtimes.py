@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -46,8 +47,8 @@ def test_a_runtime_that_dies_is_reported_and_started_again(tmp_path):
 
 
 def test_a_missing_runtime_is_named_with_its_install_command(monkeypatch):
-    monkeypatch.setitem(runtimes.RUNTIMES, "ncnn", runtimes.Runtime("ncnn", "absent_package", ""))
-    with pytest.raises(runtimes.MissingRuntime, match="pip install absent_package"):
+    monkeypatch.setitem(sys.modules, "ncnn", None)
+    with pytest.raises(runtimes.MissingRuntime, match="pip install ncnn"):
         runtimes.require_runtime("ncnn")
 
 

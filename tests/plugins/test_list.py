@@ -6,7 +6,8 @@ from tests.text.command import pycomp
 
 def test_it_shows_pipelines_passes_and_ops_with_a_plugins(capsys):
     assert pycomp("list", "--plugin", EXAMPLES / "numpy_target.py") == 0
-    pipelines, passes, *ops = capsys.readouterr().out.split("\n\n")
+    targets, pipelines, passes, *ops = capsys.readouterr().out.split("\n\n")
+    assert {"ngraph", "OpenVINO;", "profiles:", "script"} <= set(targets.split())
     assert {"onnx-to-ncnn", "onnx-to-script"} <= set(pipelines.split())
     assert {"fold-casts", "lower-to-script"} <= set(passes.split())
     words = {each.split()[2]: each.split() for each in ops}
