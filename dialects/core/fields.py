@@ -15,6 +15,7 @@ from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dims import Dim, Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.types import dtype_of_element, element_type
+from pycomp.dialects.core.xdsl_internals import notes_on
 
 FROM_END = "counts from the end of the first operand when negative"
 Axis: TypeAlias = Annotated[int, FROM_END]
@@ -76,7 +77,7 @@ def _list_of(item: Codec) -> Codec:
     key = f"pycomp_list_of {item.description}"  # rules read lists far too often to decode each time
 
     def decode(attribute: Any) -> tuple[Any, ...]:
-        if key not in (kept := vars(attribute)):
+        if key not in (kept := notes_on(attribute)):
             kept[key] = tuple(map(item.decode, attribute.data))
         return kept[key]
 

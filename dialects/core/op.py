@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from abc import ABCMeta
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_origin
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
@@ -17,6 +16,7 @@ from pycomp.dialects.core.errors import require
 from pycomp.dialects.core.fields import FROM_END, REQUIRED, Field, declare
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.core.types import Value, compatible, describe, rank
+from pycomp.dialects.core.xdsl_internals import DeclaredOperation, operand_list, operand_reader
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
@@ -26,23 +26,10 @@ ABSENT = declare("absent", tuple[int, ...], ())
 """The property that lists the positions of operands left out before a given one."""
 _NOWHERE = UnknownLoc()
 _NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
-_item = tuple.__getitem__  # xDSL's own views of operands and results cost three calls for each read
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
 
 
-class _QuickToTest(ABCMeta):
-    """Rules call `isinstance` on ops all the time, and no op is a virtual subclass."""
-
-    __instancecheck__ = type.__instancecheck__
-    __subclasscheck__ = type.__subclasscheck__
-
-
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
-class _Declared(Operation, metaclass=_QuickToTest):
-    """Makes type checkers read subclasses as they read dataclasses."""
-
-
-class Op(_Declared):
+class Op(DeclaredOperation):
     """An operation on tensors, without side effects.
 
     Annotate operands as `Value`, `Value | None` or `Sequence[Value]` (last), regions as `Region`
@@ -56,20 +43,6 @@ class Op(_Declared):
     region_fields: ClassVar[tuple[Field, ...]] = ()
     repeatable: ClassVar[bool] = True
     """Whether equal operands and attributes always give equal results."""
-
-    if TYPE_CHECKING:  # Operation is a dataclass: keep its fields out of our constructors
-        _operands: Any = field(init=False)
-        _operand_uses: Any = field(init=False)
-        _successors: Any = field(init=False)
-        _successor_uses: Any = field(init=False)
-        _next_op: Any = field(init=False)
-        _prev_op: Any = field(init=False)
-        results: SSAValues[OpResult] = field(init=False)
-        properties: dict[str, Attribute] = field(init=False)
-        attributes: dict[str, Attribute] = field(init=False)
-        location: Any = field(init=False)
-        regions: tuple[Any, ...] = field(init=False)
-        parent: Any = field(init=False)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -131,14 +104,9 @@ class Op(_Declared):
         raise NotImplementedError(f"{self.name} has no type rule")
 
     @property
-    def result(self) -> Value:
-        """The first result."""
-        return _item(self.results, 0)
-
-    @property
     def slots(self) -> list[Value | None]:
         """The operands by position, with None for one left out before a given one."""
-        slots: list[Value | None] = list(self._operands)
+        slots: list[Value | None] = operand_list(self)
         if "absent" in self.properties:
             for position in _decoder(ABSENT)(self):
                 slots.insert(position, None)
@@ -242,13 +210,14 @@ def _reader(cls: type[Op], each: Field) -> property:
     if each.role == "attribute":
         stored = _decoder(each)
         if FROM_END in each.metadata:
-            return property(lambda op: _from_start(stored(op), rank(_item(op._operands, 0))))
+            first = operand_reader(0)
+            return property(lambda op: _from_start(stored(op), rank(first(op))))
         return property(stored)
     index = cls.operand_fields.index(each)
     if each.role == "variadic":
         return property(lambda op: tuple(op.slots[index:]))
     if all(before.default is REQUIRED for before in cls.operand_fields[: index + 1]):
-        return property(lambda op: _item(op._operands, index))
+        return property(operand_reader(index))
     return property(lambda op: next(iter(op.slots[index:]), None))
 
 

@@ -13,6 +13,7 @@ from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
 from pycomp.dialects.core.errors import CompileError, Node
 from pycomp.dialects.core.types import Value, dtype, shape
+from pycomp.dialects.core.xdsl_internals import name_location
 
 __all__ = [
     "Port",
@@ -143,11 +144,7 @@ def describe_ports(
 
 def location_of(node: Node) -> builtin.NameLoc:
     """`loc("name"("OpType"))`"""
-    location = object.__new__(builtin.NameLoc)  # its constructor's checks cost a tenth of an import
-    vars(location).update(
-        desc=builtin.StringAttr(node.name), location=_op_type_location(node.op_type)
-    )
-    return location
+    return name_location(node.name, _op_type_location(node.op_type))
 
 
 @cache

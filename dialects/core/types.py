@@ -12,6 +12,7 @@ from pycomp.dialects.core.attributes import DimsAttr, OpaqueType, StringType
 from pycomp.dialects.core.dims import Dim, Shape, Sym, may_equal, product, symbols, unknown
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.errors import Unsupported, require
+from pycomp.dialects.core.xdsl_internals import notes_on
 
 Value: TypeAlias = SSAValue
 Typed: TypeAlias = SSAValue | Attribute
@@ -83,16 +84,16 @@ def _tensor(dtype: DType, shape: Shape | None) -> Attribute:
         sizes = [builtin.DYNAMIC_INDEX if isinstance(dim, Sym) else dim for dim in shape]
         encoding = DimsAttr(open_sizes) if open_sizes else builtin.NoneAttr()
         made = builtin.TensorType(element_type(dtype), sizes, encoding)
-    vars(made)[_LAYOUT] = _Layout(dtype, shape)
+    notes_on(made)[_LAYOUT] = _Layout(dtype, shape)
     return made
 
 
 def _layout(typed: Typed) -> _Layout:
     type = getattr(typed, "type", typed)
     try:
-        return type.__dict__[_LAYOUT]
+        return notes_on(type)[_LAYOUT]
     except KeyError:
-        return vars(type).setdefault(_LAYOUT, _decode(type_of(typed)))
+        return notes_on(type).setdefault(_LAYOUT, _decode(type_of(typed)))
 
 
 def _decode(type: Attribute) -> _Layout:
