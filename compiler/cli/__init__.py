@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pycomp
+from pycomp.compiler.termination import unwinding_on_termination
 
 _COMMANDS = {
     "validate": "report every fault of a model",
@@ -39,6 +40,7 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+@unwinding_on_termination()
 @_without_garbage_collection()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status. It can be called many times in one process."""

@@ -1,13 +1,13 @@
 """Writing files so that they appear together and whole, or not at all."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from pycomp.compiler.write.staging import staging_folder
 from pycomp.dialects.core import CompileError, Diagnostic
 
 
@@ -37,15 +37,17 @@ class StagedFiles:
         self.notes.append(text)
 
     def publish(self) -> None:
-        """Move the files into place. If that fails midway, what they replaced is put back."""
+        """Move the files into place. If that fails midway, what they replaced is put back.
+
+        All old ones go first, so that even a killed process leaves no mix of two models.
+        """
         replaced = Path(tempfile.mkdtemp(dir=self._staging))
         with ExitStack() as undo:
+            for path in filter(os.path.lexists, self.files):
+                undo.callback(_restore, replaced / path.name, path)
+                path.replace(replaced / path.name)
             for path in self.files:
-                if os.path.lexists(path):
-                    undo.callback(_restore, replaced / path.name, path)
-                    path.replace(replaced / path.name)
-                else:
-                    undo.callback(path.unlink, missing_ok=True)
+                undo.callback(path.unlink, missing_ok=True)
                 (self._staging / path.name).replace(path)
             undo.pop_all()
 
@@ -62,25 +64,20 @@ def staged(folder: Path, stem: str, protected: Collection[Path] = ()) -> Iterato
         message = f"{folder} is a file, but the output goes into a folder"
         raise CompileError(Diagnostic(message, hint="Name a folder with -o.", code="output"))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    staging = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=".pycomp-", dir=folder))
-        output = StagedFiles(folder, stem, staging, protected)
-        with output.open_files:
-            yield output
-        output.publish()
+        with staging_folder(folder) as staging:
+            output = StagedFiles(folder, stem, staging, protected)
+            with output.open_files:
+                yield output
+            output.publish()
         made.clear()
     except OSError as error:
-        about = error.filename if error.filename in map(str, protected) else None
-        doing = f"read {about}" if about else f"write to {folder}"
-        message = f"cannot {doing}: {error.strerror}"
+        message = f"cannot write to {folder}: {error.strerror}"
         raise CompileError(
             Diagnostic(message, hint="Nothing was changed.", code="output")
         ) from None
     finally:
-        if staging:
-            shutil.rmtree(staging, ignore_errors=True)
         for path in made:
             with suppress(OSError):
                 path.rmdir()

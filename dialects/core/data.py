@@ -15,6 +15,7 @@ from pycomp.dialects.core.dims import Dim
 from pycomp.dialects.core.dtypes import BY_NAME, INT64, Array, DType, convert
 from pycomp.dialects.core.errors import CompileError, require
 from pycomp.dialects.core.packing import elements_per_group, pack, unpack
+from pycomp.dialects.core.stamps import Stamp, unchanged
 from pycomp.dialects.core.steps import STEPS
 
 SMALL = 4096
@@ -29,9 +30,11 @@ BAND = 1 << 22
 class Span(NamedTuple):
     path: Path
     offset: int
+    stamp: Stamp | None = None
+    """The file's, from when the offset was learnt."""
 
     def read(self, start: int, length: int) -> bytes:
-        with self.path.open("rb") as file:
+        with unchanged(self.path, self.stamp) as file:
             file.seek(self.offset + start)
             raw = file.read(length)
         if len(raw) != length:
@@ -155,7 +158,7 @@ class TensorData:
         row_bits = math.prod(shape[axis + 1 :]) * self.dtype.bits
         if isinstance(self.source, Span) and math.prod(shape[:axis]) == 1 and row_bits % 8 == 0:
             offset = self.source.offset + start * row_bits // 8
-            return TensorData(self.dtype, shape, Span(self.source.path, offset))
+            return TensorData(self.dtype, shape, self.source._replace(offset=offset))
         return _defer("slice", [self], (axis, start, stop), shape)
 
     def take(self, indices: Sequence[int] | Array, axis: int) -> TensorData:

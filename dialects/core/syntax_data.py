@@ -40,8 +40,8 @@ MAX_SPLAT = 1 << 24
 class Locator(Protocol):
     """A parser that knows where a text's files are. Others look in the current folder."""
 
-    def locate(self, name: Path, length: int) -> Path:
-        """The file of that name, which must have at least `length` bytes."""
+    def locate(self, name: Path, offset: int, length: int) -> Span:
+        """So many bytes in the file of that name, which must have them."""
 
 
 def print_data(data: TensorData, printer: Printer) -> None:
@@ -118,7 +118,7 @@ def _parse_span(parser: AttrParser, length: int) -> Span:
         f"{name!r} is not a file inside the folder of this text",
     )
     if isinstance(parser, Locator):
-        return Span(parser.locate(Path(name), offset + length), offset)
+        return parser.locate(Path(name), offset, length)
     return Span(Path(name), offset)
 
 

@@ -7,6 +7,9 @@ from typing import BinaryIO
 
 from xdsl.utils.exceptions import VerifyException
 
+from pycomp.dialects.core.data import Span
+from pycomp.dialects.core.stamps import Stamp, stamp_of
+
 FORMAT = 1
 VERSION = "pycomp.version"
 """On the module of a text, its format."""
@@ -30,20 +33,20 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.fingerprints: Mapping[str, str] = {}
-        self._found: dict[Path, tuple[Path, int]] = {}
+        self._found: dict[Path, tuple[Path, Stamp]] = {}
 
-    def locate(self, name: Path, length: int) -> Path:
+    def locate(self, name: Path, offset: int, length: int) -> Span:
         if name not in self._found:
             try:
                 self._found[name] = self._find(name)
             except OSError as error:
                 raise StaleFile(f"cannot read the weights in {name}: {error.strerror}") from None
-        path, size = self._found[name]
-        if size < length:
+        path, stamp = self._found[name]
+        if stamp.size < offset + length:
             raise StaleFile(f"{path} ends before these weights do")
-        return path
+        return Span(path, offset, stamp)
 
-    def _find(self, name: Path) -> tuple[Path, int]:
+    def _find(self, name: Path) -> tuple[Path, Stamp]:
         expected = self.fingerprints.get(name.as_posix())
         # `pycomp models/m.onnx > models/m.mlir` names `models/m.onnx`, which is beside the text.
         skips = range(len(name.parts) if expected else 1)
@@ -52,6 +55,7 @@ class Folder:
         if path is None:
             raise StaleFile(f"the weights are in {name}, which is not in {self.path}")
         with path.open("rb") as file:
+            stamp = stamp_of(file)
             if expected and fingerprint(file) != expected:
                 raise StaleFile(f"{path} has changed since this text was printed")
-        return path, path.stat().st_size
+        return path, stamp

@@ -16,6 +16,7 @@ from pycomp.dialects.core import Dim, Op, Output, TensorData, program, symbol
 from pycomp.dialects.core.attributes import DataAttr, DimsAttr
 from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.dims import is_unknown, substitute, symbols
+from pycomp.dialects.core.stamps import Stamp, unchanged
 from pycomp.dialects.core.syntax_data import MAX_LISTED
 from pycomp.dialects.core.syntax_literals import spell_string
 
@@ -31,22 +32,23 @@ def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
     That is the current folder by default, and the weights' own if they do not lie below it.
     """
     root = _root(program.weight_files(module), base or Path.cwd())
-    names: dict[Path, Path] = {}
+    names: dict[tuple[Path, Stamp | None], Path] = {}
 
     def place(data: TensorData) -> TensorData:
         source = data.source
         if data.size <= MAX_LISTED:
             source = data.tobytes()
         elif isinstance(source, Span):
-            name = names.setdefault(source.path, Path(os.path.relpath(source.path, root)))
+            name = Path(os.path.relpath(source.path, root))
+            names[source.path, source.stamp] = name
             source = Span(name, source.offset)
         elif isinstance(source, Recipe):
             source = source._replace(operands=tuple(map(place, source.operands)))
         return TensorData(data.dtype, data.shape, source)
 
     body, fingerprints = _body(module, place), {}
-    for path, name in sorted(names.items()):
-        with path.open("rb") as file:
+    for (path, stamp), name in sorted(names.items(), key=lambda entry: entry[0][0]):
+        with unchanged(path, stamp) as file:
             fingerprints[name.as_posix()] = fingerprint(file)
     return _header(module, fingerprints) + body
 

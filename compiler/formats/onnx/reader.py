@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from google.protobuf.message import DecodeError
 
 from pycomp.dialects.core import CompileError, Diagnostic
+from pycomp.dialects.core.stamps import Stamp, stamp_of
 
 __all__ = ["Model", "from_bytes", "pb", "read"]
 
@@ -46,8 +47,10 @@ class Model:
     proto: pb.ModelProto
     path: Path | None = None
     """Its file, if it has one. External data lies beside it."""
-    data_files: dict[str, tuple[Path, int]] = dataclasses.field(default_factory=dict)
-    """The path and the size of each `location` of weights that has been looked up."""
+    stamp: Stamp | None = None
+    """That file's, when it was read."""
+    data_files: dict[str, tuple[Path, Stamp]] = dataclasses.field(default_factory=dict)
+    """The path and the stamp of each `location` of weights that has been looked up."""
 
     @property
     def name(self) -> str:
@@ -56,6 +59,7 @@ class Model:
 
 def read(path: Path) -> Model:
     with path.open("rb") as file:
+        stamp = stamp_of(file)
         if not (head := file.read(64)):
             raise _unreadable(path, "is empty", "Export or download the model again.")
         if head.startswith(b"version https://git-lfs"):
@@ -65,7 +69,7 @@ def read(path: Path) -> Model:
                 data = _skeleton(view, 0, len(view), pb.ModelProto.DESCRIPTOR, 0)
             except DecodeError as error:
                 raise _damaged(path, head, error) from None
-    return Model(_parse(bytes(data), path), path)
+    return Model(_parse(bytes(data), path), path, stamp)
 
 
 def from_bytes(data: bytes) -> Model:

@@ -13,6 +13,7 @@ from pycomp.compiler.formats.onnx.reader import IN_THIS_FILE, Model, pb
 from pycomp.dialects.core import Dim, DType, TensorData, dtypes, require, supported, tensor
 from pycomp.dialects.core.attributes import OpaqueType
 from pycomp.dialects.core.data import Span
+from pycomp.dialects.core.stamps import Stamp, stamp_now, unchanged
 
 MAX_SPARSE_BYTES = 1 << 30
 """The most that a sparse tensor may take once it is dense."""
@@ -49,20 +50,21 @@ def _span(proto: pb.TensorProto, model: Model, needed: int) -> tuple[Span, int]:
         raise VerifyException("is external data, but has no location")
     if location not in model.data_files:
         model.data_files[location] = _data_file(model, location)
-    path, size = model.data_files[location]
+    path, stamp = model.data_files[location]
     numbers = entries.get("offset", "0"), entries.get("length", str(needed))
     require(all(n.isdecimal() for n in numbers), "has an offset or a length that is no number")
     offset, length = map(int, numbers)
-    require(offset + length <= size, f"lies past the end of the file {path.name!r}")
-    return Span(path, offset), length
+    require(offset + length <= stamp.size, f"lies past the end of the file {path.name!r}")
+    return Span(path, offset, stamp), length
 
 
-def _data_file(model: Model, location: str) -> tuple[Path, int]:
+def _data_file(model: Model, location: str) -> tuple[Path, Stamp]:
     if model.path is None:
         raise VerifyException(f"lies in the file {location!r}; load the model by its path")
     path = model.path if location == IN_THIS_FILE else beside(model.path, location)
     require(path.is_file(), f"lies in the file {location!r}, which is missing from {path.parent}")
-    return path.absolute(), path.stat().st_size
+    with unchanged(model.path, model.stamp):  # or the weights are those of a newer graph
+        return path.absolute(), stamp_now(path)
 
 
 def beside(file: Path, location: str) -> Path:

@@ -14,6 +14,7 @@ from pycomp.compiler.formats.webnn_graph.json_format import (
 )
 from pycomp.dialects.core import CompileError, Output, TensorData, require
 from pycomp.dialects.core.data import Span
+from pycomp.dialects.core.stamps import Stamp, stamp_now
 
 HEADER = b"WGWT" + (1).to_bytes(4, "little")
 FORMAT = "wg-weights-manifest"
@@ -37,18 +38,20 @@ class WeightsReader:
             stored = descriptor(ref, entry)
         except Malformed as error:
             raise CompileError(f"{manifest}: {error}") from None
-        data = TensorData(*type, Span(self._file, offset))
+        path, stamp = self._file
+        data = TensorData(*type, Span(path, offset, stamp))
         require(stored == type, f"{manifest} has {ref!r} as {stored.dtype}{list(stored.shape)}")
         require(entry.get("layout") in (None, "row-major"), f"{ref!r} must be row-major")
         require(
             length == data.nbytes, f"{manifest} gives {ref!r} {length} bytes, not {data.nbytes}"
         )
-        require(offset + length <= self._file.stat().st_size, f"{self._file} ends before {ref!r}")
+        require(offset + length <= stamp.size, f"{path} ends before {ref!r}")
         return data
 
     @cached_property
-    def _file(self) -> Path:
-        return self._find(f"{self._graph.stem}.weights", "model.weights").absolute()
+    def _file(self) -> tuple[Path, Stamp]:
+        path = self._find(f"{self._graph.stem}.weights", "model.weights").absolute()
+        return path, stamp_now(path)
 
     @cached_property
     def _manifest(self) -> tuple[Path, dict[str, Any]]:
