@@ -1,4 +1,4 @@
-"""pycomp's own xDSL attributes. Their text is in `syntax`, which only printing loads."""
+"""What pycomp adds to xDSL's types. The text of sizes is in `syntax_dims`, which loads on use."""
 
 from __future__ import annotations
 
@@ -7,29 +7,11 @@ from typing import TYPE_CHECKING
 from xdsl.ir import Data, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
-from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dims import Dim
 
 if TYPE_CHECKING:
     from xdsl.parser import AttrParser
     from xdsl.printer import Printer
-
-
-class DataAttr(Data[TensorData]):
-    """The value of a constant."""
-
-    name = "pycomp.data"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> TensorData:
-        from pycomp.dialects.core import syntax
-
-        return syntax.parse_data(parser)
-
-    def print_parameter(self, printer: Printer) -> None:
-        from pycomp.dialects.core import syntax
-
-        syntax.print_data(self.data, printer)
 
 
 class DimsAttr(Data[tuple[Dim, ...]]):
@@ -39,14 +21,14 @@ class DimsAttr(Data[tuple[Dim, ...]]):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> tuple[Dim, ...]:
-        from pycomp.dialects.core import syntax
+        from pycomp.dialects.core import syntax_dims
 
-        return syntax.parse_dims(parser)
+        return syntax_dims.parse_dims(parser)
 
     def print_parameter(self, printer: Printer) -> None:
-        from pycomp.dialects.core import syntax
+        from pycomp.dialects.core import syntax_dims
 
-        syntax.print_dims(self.data, printer)
+        syntax_dims.print_dims(self.data, printer)
 
 
 @irdl_attr_definition

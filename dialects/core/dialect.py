@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from xdsl.dialect_interfaces import DialectInterface
 from xdsl.ir import Dialect, Operation
 
-from pycomp.dialects.core.attributes import DataAttr, DimsAttr, OpaqueType, StringType
+from pycomp.dialects.core.attributes import DimsAttr, OpaqueType, StringType
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.interfaces import Constant
 
 CORE = Dialect("pycomp", [Constant], [DataAttr, DimsAttr, OpaqueType, StringType])

@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_ar
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Region, SSAValue, TypeAttribute
 
-from pycomp.dialects.core.attributes import DataAttr, DimsAttr
+from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.data import TensorData
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import Dim, Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.types import dtype_of_element, element_type
@@ -175,3 +176,18 @@ def _interpret(annotation: Any) -> tuple[Any, Codec | None, tuple[Any, ...]]:
     if origin is tuple and arguments[1:] == (...,) and (item := _interpret(arguments[0])[1]):
         return "attribute", _list_of(item), ()
     raise TypeError(f"{annotation} is not a type that an op's field can have")
+
+
+ABSENT = declare("absent", tuple[int, ...], ())
+"""The property that lists the positions of operands left out before a given one."""
+
+
+def split_slots(slots: Sequence[SSAValue | None]) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """The operands that are present, and the property that records the holes between them."""
+    operands = [slot for slot in slots if slot is not None]
+    if len(operands) == len(slots):
+        return operands, {}
+    end = max((i for i, slot in enumerate(slots) if slot is not None), default=0)
+    holes = tuple(i for i in range(end) if slots[i] is None)
+    assert ABSENT.codec
+    return operands, {"absent": ABSENT.codec.encode(holes)} if holes else {}

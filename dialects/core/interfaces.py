@@ -11,8 +11,8 @@ from xdsl.interfaces import HasFolderInterface
 from xdsl.ir import Attribute, Operation, OpTraits
 from xdsl.traits import ConstantLike, IsTerminator, Pure, RecursiveMemoryEffect
 
-from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import TensorData
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value, dtype, tensor
 

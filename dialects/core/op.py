@@ -13,7 +13,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core.errors import require
-from pycomp.dialects.core.fields import FROM_END, REQUIRED, Field, declare
+from pycomp.dialects.core.fields import ABSENT, FROM_END, REQUIRED, Field, declare, split_slots
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.core.types import Value, compatible, describe, rank
 from pycomp.dialects.core.xdsl_internals import DeclaredOperation, operand_list, operand_reader
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
-ABSENT = declare("absent", tuple[int, ...], ())
-"""The property that lists the positions of operands left out before a given one."""
 _NOWHERE = UnknownLoc()
 _NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
@@ -174,17 +172,6 @@ class Op(DeclaredOperation):
         from pycomp.dialects.core import syntax
 
         return syntax.parse_op(cls, parser)
-
-
-def split_slots(slots: Sequence[Value | None]) -> tuple[list[Value], dict[str, Attribute]]:
-    """The operands that are present, and the property that records the holes between them."""
-    operands = [slot for slot in slots if slot is not None]
-    if len(operands) == len(slots):
-        return operands, {}
-    end = max((i for i, slot in enumerate(slots) if slot is not None), default=0)
-    holes = tuple(i for i in range(end) if slots[i] is None)
-    assert ABSENT.codec
-    return operands, {"absent": ABSENT.codec.encode(holes)} if holes else {}
 
 
 def _are_alike(name: str, other: str) -> bool:

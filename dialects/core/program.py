@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import Recipe, Span
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
 from pycomp.dialects.core.errors import CompileError, Node
 from pycomp.dialects.core.types import Value, dtype, shape

@@ -4,9 +4,11 @@
 %5 = onnx.If(%0) : tensor<f32> then_branch {...} else_branch {...}
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Region
@@ -15,9 +17,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core.errors import require
-from pycomp.dialects.core.op import Op, split_slots
-from pycomp.dialects.core.syntax_data import parse_data, print_data
-from pycomp.dialects.core.syntax_dims import parse_dims, print_dims
+from pycomp.dialects.core.fields import split_slots
 from pycomp.dialects.core.syntax_literals import (
     parse_optional_scalar,
     parse_optional_string,
@@ -26,20 +26,10 @@ from pycomp.dialects.core.syntax_literals import (
 )
 from pycomp.dialects.core.types import Value
 
-__all__ = [
-    "assemble",
-    "check_number",
-    "float_fields",
-    "parse_data",
-    "parse_dims",
-    "parse_op",
-    "print_data",
-    "print_dims",
-    "print_op",
-    "scalar_attribute",
-]
+if TYPE_CHECKING:
+    from pycomp.dialects.core.op import Op
 
-OpType = TypeVar("OpType", bound=Op)
+OpType = TypeVar("OpType", bound="Op")
 
 
 def print_op(op: Op, printer: Printer) -> None:

@@ -6,6 +6,7 @@ from pycomp.dialects.core import Constants, Output, Target, make_dialect
 from pycomp.dialects.onnx.activations import *
 from pycomp.dialects.onnx.attention import *
 from pycomp.dialects.onnx.base import *
+from pycomp.dialects.onnx.base import OnnxOp
 from pycomp.dialects.onnx.binary import *
 from pycomp.dialects.onnx.builder import END as END
 from pycomp.dialects.onnx.builder import Builder as Builder
@@ -15,6 +16,7 @@ from pycomp.dialects.onnx.control import *
 from pycomp.dialects.onnx.convolution import *
 from pycomp.dialects.onnx.detection import *
 from pycomp.dialects.onnx.elementwise import *
+from pycomp.dialects.onnx.folding import fold_for_xdsl
 from pycomp.dialects.onnx.folding import weights as weights
 from pycomp.dialects.onnx.indexing import *
 from pycomp.dialects.onnx.linear import *
@@ -40,4 +42,5 @@ class _OnnxFile(Target):
         write(module, output)
 
 
+OnnxOp.folder = fold_for_xdsl
 DIALECT = make_dialect("onnx", globals().values(), Constants(Constant), _OnnxFile())

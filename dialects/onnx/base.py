@@ -1,6 +1,6 @@
 """What every op of the `onnx` dialect has: a type rule and a meaning in numpy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, TypeVar
 
@@ -37,6 +37,8 @@ class OnnxOp(Op, HasFolderInterface):
     """Whether its results are elements of its operands, or indices: it does no arithmetic."""
     dequantizes: ClassVar[bool] = False
     """Whether folding it would undo quantisation."""
+    folder: ClassVar[Callable[[Any], Sequence[Value | Attribute] | None]]
+    """What xDSL's passes fold with. It needs the ops, so the dialect sets it once they exist."""
 
     def evaluate(self, *arrays: Any, **run: Any) -> Array | Sequence[Array]:
         """The op's meaning, given an array (or None) for each operand.
@@ -81,9 +83,7 @@ class OnnxOp(Op, HasFolderInterface):
         return spread + [None] * (fixed - len(spread))
 
     def fold(self) -> Sequence[Value | Attribute] | None:
-        from pycomp.dialects.onnx.folding import fold_for_xdsl
-
-        return fold_for_xdsl(self)
+        return OnnxOp.folder(self)
 
 
 class Yield(Terminator):

@@ -20,8 +20,8 @@ from pycomp.dialects.core import (
     size,
     static_shape,
 )
-from pycomp.dialects.core.attributes import DataAttr
 from pycomp.dialects.core.data import SMALL
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.effects import is_pure
 from pycomp.dialects.onnx.base import OnnxOp, listed
 from pycomp.dialects.onnx.constants import Shape, Sizes

@@ -10,7 +10,7 @@ from xdsl.irdl import IRDLOperation
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core import Op, dtype, program, require
-from pycomp.dialects.core.op import split_slots
+from pycomp.dialects.core.fields import split_slots
 from pycomp.dialects.core.types import is_tensor
 from pycomp.dialects.core.verify import faults
 

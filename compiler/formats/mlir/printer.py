@@ -13,8 +13,9 @@ from xdsl.printer import Printer
 
 from pycomp.compiler.formats.mlir.files import FILES, FORMAT, VERSION, fingerprint
 from pycomp.dialects.core import Dim, Op, Output, TensorData, program, symbol
-from pycomp.dialects.core.attributes import DataAttr, DimsAttr
+from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.data import Recipe, Span
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import is_unknown, substitute, symbols
 from pycomp.dialects.core.stamps import Stamp, unchanged
 from pycomp.dialects.core.syntax_data import MAX_LISTED

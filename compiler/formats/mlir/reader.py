@@ -16,7 +16,7 @@ from pycomp.compiler.formats.mlir.checks import ignored_attributes, program_faul
 from pycomp.compiler.formats.mlir.files import FILES, FORMAT, VERSION
 from pycomp.compiler.formats.mlir.source import Grammar, Source, Syntax
 from pycomp.dialects.core import CompileError, Op, Unsupported, Value, warn
-from pycomp.dialects.core.op import ABSENT
+from pycomp.dialects.core.fields import ABSENT
 from pycomp.dialects.core.syntax import assemble, float_fields
 from pycomp.dialects.core.types import compatible
 

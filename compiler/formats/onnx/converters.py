@@ -5,7 +5,6 @@ import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias, TypeVar
 
-from pycomp.compiler.formats.onnx import ops
 from pycomp.compiler.formats.onnx.node import Imported, OnnxNode
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, require
@@ -24,6 +23,8 @@ _COMMON_FAMILIES = (
     "resize",
     "quantization",
 )
+_FAMILIES = "pycomp.compiler.formats.onnx.ops"
+"""The package whose modules register converters here as they are imported."""
 _converters: dict[tuple[str, str], Converter] = {}
 
 
@@ -60,7 +61,7 @@ def find(domain: str, op_type: str) -> Converter | None:
     """Loads families until one has the op, so that a model pays only for those it is near."""
     if (domain, op_type) not in _converters:
         for family in _families():
-            importlib.import_module(f"{ops.__name__}.{family}")
+            importlib.import_module(f"{_FAMILIES}.{family}")
             if (domain, op_type) in _converters:
                 break
     return _converters.get((domain, op_type))
@@ -68,4 +69,5 @@ def find(domain: str, op_type: str) -> Converter | None:
 
 def _families() -> Iterator[str]:
     yield from _COMMON_FAMILIES
-    yield from (module.name for module in pkgutil.iter_modules(ops.__path__))
+    folders = importlib.import_module(_FAMILIES).__path__
+    yield from (module.name for module in pkgutil.iter_modules(folders))

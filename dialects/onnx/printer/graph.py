@@ -12,7 +12,6 @@ from onnx import GraphProto, ModelProto, defs, helper
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 
-from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     INT64,
     CompileError,
@@ -31,6 +30,8 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import at_least, symbols
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx.base import OnnxOp, Opaque
+from pycomp.dialects.onnx.constants import Sizes
 from pycomp.dialects.onnx.printer import nodes, opaque
 from pycomp.dialects.onnx.printer.types import type_proto
 
@@ -80,9 +81,9 @@ class _Shared:
     def plan(self, block: Block) -> None:
         """Find the opset first, since opaque nodes have to be brought to it."""
         for op in program.operations(block):
-            if isinstance(op, onnx.Opaque):
+            if isinstance(op, Opaque):
                 self.need(op.op_domain, op.opset)
-            elif isinstance(op, onnx.OnnxOp):
+            elif isinstance(op, OnnxOp):
                 try:
                     self.drafts[op] = draft = nodes.draft(op)
                     self.need(draft.domain, 1 if draft.domain else draft.opset)
@@ -112,11 +113,11 @@ class _Graph:
             origin = program.node_of(op)
             self.stem = origin.name if origin else op.name.partition(".")[2]
             try:
-                if isinstance(op, onnx.Opaque):
+                if isinstance(op, Opaque):
                     self._add_opaque(op)
-                elif isinstance(op, onnx.Sizes):
+                elif isinstance(op, Sizes):
                     self._add_sizes(op)
-                elif isinstance(op, onnx.OnnxOp) and op in self.shared.drafts:
+                elif isinstance(op, OnnxOp) and op in self.shared.drafts:
                     self._add_drafted(op, self.shared.drafts[op])
             except Unsupported as why:
                 self.shared.refuse(op, why)
@@ -151,7 +152,7 @@ class _Graph:
     def _fresh(self, suffix: str = "") -> str:
         return self.shared.value_names.claim(self.stem + suffix)
 
-    def _add_drafted(self, op: onnx.OnnxOp, draft: nodes.Draft) -> None:
+    def _add_drafted(self, op: OnnxOp, draft: nodes.Draft) -> None:
         inputs, outputs = (list(map(self.name_of, side)) for side in (draft.inputs, op.results))
         node = self.node(draft.op_type, inputs, outputs)
         if draft.domain:
@@ -175,7 +176,7 @@ class _Graph:
             free.discard(name)
             self.proto.output.add(name=name, type=type_proto(value.type))
 
-    def _add_opaque(self, op: onnx.Opaque) -> None:
+    def _add_opaque(self, op: Opaque) -> None:
         graph, domains = opaque.restore(op, self.shared.opsets[""])
         for domain, opset in domains.items():
             self.shared.need(domain, opset)
@@ -190,7 +191,7 @@ class _Graph:
             if op.op_domain and info.type.WhichOneof("value"):
                 self.proto.value_info.append(info)
 
-    def _add_sizes(self, op: onnx.Sizes) -> None:
+    def _add_sizes(self, op: Sizes) -> None:
         self.shared.axes.update(
             zip(op.unknowns, zip(op.witnesses, op.axes, strict=True), strict=True)
         )

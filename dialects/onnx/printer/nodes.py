@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from onnx import AttributeProto, TensorProto, defs, helper
 
-from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     INT64,
     DType,
@@ -21,7 +20,15 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
+from pycomp.dialects.onnx.attention import Attention
+from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.binary import Mod
+from pycomp.dialects.onnx.convolution import Conv, ConvTranspose
+from pycomp.dialects.onnx.normalization import LayerNormalization, RMSNormalization
+from pycomp.dialects.onnx.pooling import Pool
 from pycomp.dialects.onnx.printer.types import schema_name
+from pycomp.dialects.onnx.quantization import QuantizeLinear
+from pycomp.dialects.onnx.reduction import Reduce
 
 OLDEST_OPSET = 21
 """The first in which the ops have, with few exceptions, the meanings of their newest versions."""
@@ -49,7 +56,7 @@ class Draft:
     attributes: list[AttributeProto] = field(default_factory=list)
 
 
-def draft(op: onnx.OnnxOp) -> Draft:
+def draft(op: OnnxOp) -> Draft:
     node = Draft(op.name.partition(".")[2], op.domain, [*op.slots], op.settings())
     _adjust(op, node)
     node.settings = {name: v for name, v in node.settings.items() if v is not None and v != ()}
@@ -82,23 +89,23 @@ def opset_with(element: DType) -> int:
     return _oldest_opset("Constant", OLDEST_OPSET, (), (), (element,))
 
 
-def _adjust(op: onnx.OnnxOp, node: Draft) -> None:
+def _adjust(op: OnnxOp, node: Draft) -> None:
     match op:
-        case onnx.Reduce() if not op.axes:
+        case Reduce() if not op.axes:
             node.settings["noop_with_empty_axes"] = True
-        case onnx.Conv() | onnx.ConvTranspose() if is_static(op.weight):
+        case Conv() | ConvTranspose() if is_static(op.weight):
             node.settings["kernel_shape"] = static_shape(op.weight)[2:]
-        case onnx.Pool() if op.ceil_mode:
+        case Pool() if op.ceil_mode:
             node.opset = 22  # before it, a last window could start in the padding
-        case onnx.Mod() if dtype(op.a).is_float and not op.fmod:
+        case Mod() if dtype(op.a).is_float and not op.fmod:
             node.opset = 28
-        case onnx.QuantizeLinear():
+        case QuantizeLinear():
             to = node.settings.pop("to")
             node.settings["output_dtype"] = to if op.zero_point is None else None
-        case onnx.LayerNormalization() | onnx.RMSNormalization() if op.scale is None:
+        case LayerNormalization() | RMSNormalization() if op.scale is None:
             one = TensorData.of(1, dtype(op.input))
             node.inputs[1:2] = [Expanded(one, shape(op.input)[op.axis :])]
-        case onnx.Attention() if op.mask is not None and shape(op.mask)[2] != shape(op.q)[2]:
+        case Attention() if op.mask is not None and shape(op.mask)[2] != shape(op.q)[2]:
             node.inputs[3] = Expanded(op.mask, (shape(op.q)[2], 1))  # onnxruntime needs each row
 
 

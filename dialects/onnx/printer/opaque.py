@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from onnx import GraphProto, NodeProto, ValueInfoProto, defs, helper, version_converter
 
-from pycomp.dialects import onnx
 from pycomp.dialects.core import Unsupported, supported
+from pycomp.dialects.onnx.base import Opaque
 from pycomp.dialects.onnx.printer.types import type_proto
 
 _UNVERSIONED = "com.microsoft"
 """The domain that only ever had opset 1."""
 
 
-def restore(op: onnx.Opaque, opset: int) -> tuple[GraphProto, dict[str, int]]:
+def restore(op: Opaque, opset: int) -> tuple[GraphProto, dict[str, int]]:
     """A graph that is the node in this opset, and the other domains that it needs.
 
     The graph's inputs stand for the op's operands, and its outputs for the op's results.
