@@ -20,9 +20,12 @@ def blaming_plugins(extensions: Extensions, doing: str) -> Iterator[None]:
         raise
     except Exception as error:
         lines = lines_of(error)
-        if isinstance(error, RuleError) and isinstance(error.rule, Rule):
-            code = error.rule.function.__code__  # the rule has returned, so no frame is its own
-            lines.append((code.co_filename, code.co_firstlineno))
+        if isinstance(error, RuleError):  # the rule has returned, so no frame is its own
+            from traceback import walk_tb
+
+            *_, (frame, _) = walk_tb(error.__traceback__)
+            codes = [r.function.__code__ for r in frame.f_locals.values() if isinstance(r, Rule)]
+            lines += [(code.co_filename, code.co_firstlineno) for code in codes]
         if not (own := [line for line in lines if extensions.holds(line[0])]):
             raise
         raise CompileError(report(error, doing, own)) from error
