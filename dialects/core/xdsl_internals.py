@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 
 _item = tuple.__getitem__  # xDSL's own views of operands and results cost three calls for each read
 
-notes_on: Callable[[Attribute], dict[str, Any]] = vars
+notes_on: Callable[[Any], dict[str, Any]] = vars
 """Where to cache what was decoded from an attribute. It is frozen, but has a `__dict__`."""
 
 
