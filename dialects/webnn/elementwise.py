@@ -51,6 +51,7 @@ __all__ = [
     "LesserOrEqual",
     "Linear",
     "Log",
+    "Logical",
     "LogicalAnd",
     "LogicalNot",
     "LogicalOr",
@@ -295,19 +296,20 @@ class LesserOrEqual(Comparison):
     name = "webnn.lesserOrEqual"
 
 
-class LogicalAnd(Binary):
+class Logical(Binary):
+    data_types = (UINT8,)
+
+
+class LogicalAnd(Logical):
     name = "webnn.logicalAnd"
-    data_types = (UINT8,)
 
 
-class LogicalOr(Binary):
+class LogicalOr(Logical):
     name = "webnn.logicalOr"
-    data_types = (UINT8,)
 
 
-class LogicalXor(Binary):
+class LogicalXor(Logical):
     name = "webnn.logicalXor"
-    data_types = (UINT8,)
 
 
 class Predicate(WebNNOp):

@@ -7,9 +7,9 @@ __all__ = ["decompose"]
 decompose = Rules(
     __name__,
     [
+        "axes",  # first, so that an op with too many axes stays one op
         "activations",
         "attention",
-        "axes",
         "bits",
         "control",
         "convolution",

@@ -22,7 +22,7 @@ def elementwise(op: onnx.Elementwise, emit: onnx.Builder) -> Value | None:
     def lowered(x: Value | None) -> Value | None:
         if x is None or rank(x) == 0:
             return x
-        if is_plain and len(groups) <= LOW_RANK:
+        if is_plain and len(groups) < len(dims):
             return emit.reshape(x, merged(with_rank(shape(x), len(dims)), groups))
         return emit.reshape(emit.expand(x, dims), [product(dims)])
 
@@ -92,6 +92,35 @@ def pad_by_axis(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
             padded = emit(op.but(data=emit.around(x, axis), pads=pads))
             x = emit.reshape(padded, with_size(shape(x), axis, shape(padded)[1]))
     return x
+
+
+@decompose
+def expand_by_axis(op: onnx.Expand, emit: onnx.Builder) -> Value | None:
+    dims = shape(op.result)
+    if len(dims) <= LOW_RANK:
+        return None
+    onnx.known_sizes(op.shape, "sizes")
+    x = emit.reshape(op.input, with_rank(shape(op.input), len(dims)))
+    for axis in reversed(range(len(dims))):
+        if (own := shape(x)[axis]) != dims[axis]:
+            x = emit.repeat(x, axis, dims[axis] // int(own))
+    return x
+
+
+@decompose
+def transpose_neighbours(op: onnx.Transpose, emit: onnx.Builder) -> Value | None:
+    """Axes that stay neighbours become one. They all move by the same distance."""
+    dims = shape(op.data)
+    if len(dims) <= LOW_RANK:
+        return None
+    order = [axis for axis in op.perm if dims[axis] != 1]
+    shifts = {axis: order.index(axis) - at for at, axis in enumerate(sorted(order))}
+    groups = runs_of(dims, [shifts.get(axis) for axis in range(len(dims))])
+    if len(groups) == len(dims):
+        return None
+    perm = sorted(range(len(groups)), key=lambda index: order.index(groups[index][0]))
+    moved = emit.transpose(emit.reshape(op.data, merged(dims, groups)), perm)
+    return emit.reshape(moved, shape(op.result))
 
 
 @decompose

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import BOOL, FLOAT32, Dim, DType, Op, Value, dtype
@@ -55,7 +55,7 @@ def negated_where(emit: onnx.Builder, condition: Value, x: Value) -> Value:
 
 class _Arithmetic(Protocol):
     def add(self, a: Value, b: Value) -> Value: ...
-    def mul(self, a: Value, b: Operand) -> Value: ...
+    def mul(self, a: Value, b: Any) -> Value: ...
     def is_negative(self, x: Value) -> Value: ...
 
 

@@ -15,8 +15,9 @@ def crop_afterwards(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value | None:
     is_plain = rank(op.input) == 4 and op.group == 1 and op.dilations == (1, 1)
     if not is_plain or not any(op.pads + op.output_padding):
         return None
-    whole = emit(op.but(bias=None, pads=(0, 0, 0, 0), output_padding=(0, 0)))
-    return _finished(emit, op, whole, [0, 0])
+    grows = any(extra > crop for extra, crop in zip(op.output_padding, op.pads[2:], strict=True))
+    whole = emit(op.but(bias=None if grows else op.bias, pads=(0, 0, 0, 0), output_padding=(0, 0)))
+    return biased(emit, _to_size(emit, op, whole, [0, 0]), op.bias if grows else None)
 
 
 @decompose
@@ -38,7 +39,7 @@ def convolution_by_phases(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value:
         y, [0, *(axis + side for axis in range(1, count + 1) for side in (count, 0))]
     )
     y = emit.reshape(y, [batch, channels, *(n * s for n, s in zip(sizes, op.strides, strict=True))])
-    return _finished(emit, op, y, [-w.extent % w.stride for w in windows])
+    return biased(emit, _to_size(emit, op, y, [-w.extent % w.stride for w in windows]), op.bias)
 
 
 def _phase_filters(emit: onnx.Builder, op: onnx.ConvTranspose, windows: list[Window]) -> Value:
@@ -66,8 +67,8 @@ def _phase_filters(emit: onnx.Builder, op: onnx.ConvTranspose, windows: list[Win
     )
 
 
-def _finished(emit: onnx.Builder, op: onnx.ConvTranspose, y: Value, surplus: list[Dim]) -> Value:
-    """The op's result, from the uncropped one with `surplus` more zeros at the end of each axis."""
+def _to_size(emit: onnx.Builder, op: onnx.ConvTranspose, y: Value, surplus: list[Dim]) -> Value:
+    """Cut or extend the whole result, which has `surplus` more zeros at the end of each axis."""
     windows = op.windows()
     growth = [
         extra - w.after - more
@@ -78,4 +79,4 @@ def _finished(emit: onnx.Builder, op: onnx.ConvTranspose, y: Value, surplus: lis
         axis: (w.before, amount if amount < 0 else onnx.END, 1)
         for axis, (w, amount) in enumerate(zip(windows, growth, strict=True), 2)
     }
-    return biased(emit, emit.slices(y, crops), op.bias)
+    return emit.slices(y, crops)

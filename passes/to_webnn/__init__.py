@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from pycomp.dialects.core import Unsupported, program
 from pycomp.passes.compress.half_weights import storing_weights_as
-from pycomp.passes.lowering import LoweringPass
+from pycomp.passes.from_webnn import WebNNToOnnx, raise_ops
+from pycomp.passes.lowering import LoweringPass, Profile, ProfilePass, within
+from pycomp.passes.lowering.enforcement import avoid_faults, check_profile
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
@@ -16,14 +20,12 @@ from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
-from pycomp.passes.to_webnn.faults import faults
 from pycomp.passes.to_webnn.layout import channels_last
-from pycomp.passes.to_webnn.ranks import fewer_axes
+from pycomp.passes.to_webnn.profiles import PROFILES, keeping_types
 from pycomp.passes.to_webnn.rules import lower
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
-from pycomp.passes.to_webnn.whole_numbers import stay_in_floats
 
 __all__ = ["AdaptToBrowser", "LowerToWebNN", "Lowerer", "OnnxToWebNN", "lower"]
 
@@ -34,16 +36,18 @@ class LowerToWebNN(LoweringPass):
     name = "lower-to-webnn"
     rules = lower
     builder = Lowerer
+    profiles = PROFILES
 
 
-class TuneForWebNN(ModulePass):
+class TuneForWebNN(ProfilePass):
     """Use quicker forms of the operators that browsers run slowly."""
 
     name = "tune-for-webnn"
+    profiles = PROFILES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(tidy + tune + stay_in_floats + channels_last, op)
-        sweep(tidy + multiply_out, op)
+        for rules in (tidy + tune + channels_last, tidy + multiply_out):
+            sweep(within(self.chosen_profile(), rules), op)
 
 
 class SplitLargeWeights(ModulePass):
@@ -56,52 +60,71 @@ class SplitLargeWeights(ModulePass):
         sweep(split_others, op)
 
 
-class AvoidBrowserFaults(ModulePass):
+class AvoidBrowserFaults(ProfilePass):
     """Replace valid WebNN that Chromium computes wrongly or refuses to build."""
 
     name = "avoid-browser-faults"
+    profiles = PROFILES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sweep(tidy + faults, op)
-        sweep(tidy + fewer_axes, op)
+        profile = self.chosen_profile()
+        # The lowering leaves no such ops, but another pass or the graph's author may have.
+        if strays := [each for each in program.body(op).ops if not _is_admitted(each, profile)]:
+            raise_ops(op, strays)
+            LowerToWebNN(profile=keeping_types(profile)).apply(ctx, op)
+        sweep(within(profile, tidy), op)
+        avoid_faults(profile, op)
         MergeEqualOps().apply(ctx, op)
         sweep(barriers, op)
         separate_outputs(op)
+        check_profile(profile, op)
 
 
-class AdaptToBrowser(Pipeline):
-    """Make any valid WebNN graph one that browsers run."""
-
-    name = "adapt-to-browser"
-
-    def passes(self) -> Sequence[ModulePass]:
-        return [SplitLargeWeights(), AvoidBrowserFaults(), MaterializeConstants("webnn")]
+def _is_admitted(op: Operation, profile: Profile) -> bool:
+    try:
+        profile.admit(op)
+    except Unsupported:
+        return False
+    return True
 
 
 @dataclass(frozen=True)
-class OnnxToWebNN(Pipeline):
+class OnnxToWebNN(Pipeline, ProfilePass):
     """Compile for browsers: a JavaScript module that builds a WebNN graph, and its weights."""
 
     name = "onnx-to-webnn"
+    profiles = PROFILES
     weights: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
+        profile = self.chosen_profile()
         return [
             Optimize(),
             *storing_weights_as(self.weights),
-            LowerToWebNN(),
-            TuneForWebNN(),
+            LowerToWebNN(profile=profile),
+            TuneForWebNN(profile=profile),
             SplitLargeWeights(),
-            AvoidBrowserFaults(),
+            AvoidBrowserFaults(profile=profile),
             FoldCasts(),
             MaterializeConstants(),
         ]
+
+
+class AdaptToBrowser(Pipeline, ProfilePass):
+    """Make any valid WebNN graph one that browsers run."""
+
+    name = "adapt-to-browser"
+    profiles = PROFILES
+
+    def passes(self) -> Sequence[ModulePass]:
+        return [WebNNToOnnx(), OnnxToWebNN(profile=keeping_types(self.chosen_profile()))]
 
 
 PASSES = (
     OnnxToWebNN,
     LowerToWebNN,
     AdaptToBrowser,
+    WebNNToOnnx,
     TuneForWebNN,
     SplitLargeWeights,
     AvoidBrowserFaults,

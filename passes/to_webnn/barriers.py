@@ -6,7 +6,7 @@ from xdsl.ir import OpResult
 from pycomp.dialects import webnn
 from pycomp.dialects.core import Value, dtype, producer, program, sole_producer, static_shape
 from pycomp.passes.rewrite import Rules
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 
 barriers = Rules()
 

@@ -11,7 +11,7 @@ from pycomp.dialects import webnn
 from pycomp.dialects.core import Value, constant, producer, rank, size, static_shape
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.rewrite import Rules
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 
 channels_last = Rules()
 

@@ -14,8 +14,9 @@ from pycomp.dialects.core import (
     users,
 )
 from pycomp.dialects.webnn import weights
+from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.rewrite import Rules
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 from pycomp.passes.to_webnn.tidy import moved_weight
 
 split_readers = Rules()
@@ -96,7 +97,7 @@ def gather(op: webnn.Gather, emit: Builder) -> Value | None:
     shape = static_shape(op.input)
     if not _is_too_large(op.input) or shape[op.axis] == 1:
         return None
-    indices = emit.from_start(emit.cast(op.indices, INT32), shape[op.axis])
+    indices = from_start(emit, emit.cast(op.indices, INT32), shape[op.axis])
     aligned = emit.reshape(indices, [*static_shape(indices), *[1] * len(shape[op.axis + 1 :])])
     result = None
     for part, piece in _pieces(emit, op.input, op.axis):

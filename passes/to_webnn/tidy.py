@@ -5,13 +5,12 @@ A browser computes what a graph derives from constants anew on every inference.
 
 from collections.abc import Callable
 
-import numpy as np
-
 from pycomp.dialects import webnn
 from pycomp.dialects.core import TensorData, Value, constant, known, producer, static_shape
 from pycomp.dialects.webnn.weights import quantized_weight
+from pycomp.passes.analysis.storage import Stored
 from pycomp.passes.rewrite import Rules
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 
 tidy = Rules()
 
@@ -43,39 +42,15 @@ def reshape(op: webnn.Reshape, emit: Builder) -> Value | None:
 
 @tidy
 def reshape_quantized_weight(op: webnn.Reshape, emit: Builder) -> Value | None:
-    """Possible where each scale serves a run of consecutive elements that is a box again."""
     if not (weight := quantized_weight(op.input)):
         return None
-    blocks = _reshaped_blocks(static_shape(op.input), static_shape(weight.scale), op.new_shape)
-    if blocks is None:
+    codes, scales, zero_points = (known(part, "a weight") for part in weight.operands)
+    block = tuple(size // count for size, count in zip(codes.shape, scales.shape, strict=True))
+    if (new := Stored(codes, scales, zero_points, block).reshape(op.new_shape)) is None:
         return None
-    parameters = (emit.reshape(each, blocks) for each in (weight.scale, weight.zero_point))
-    return emit(webnn.DequantizeLinear(emit.reshape(weight.input, op.new_shape), *parameters))
-
-
-def _reshaped_blocks(
-    shape: tuple[int, ...], blocks: tuple[int, ...], new_shape: tuple[int, ...]
-) -> list[int] | None:
-    # Each axis is a factor along which the scale varies, then one along which it does not.
-    factors = [
-        (factor, varies)
-        for size, count in zip(shape, blocks, strict=True)
-        for factor, varies in ((count, True), (size // count, False))
-        if factor > 1
-    ][::-1]
-    new_blocks = []
-    for size in new_shape:
-        count = covered = 1
-        while covered < size:
-            factor, varies = factors.pop()
-            taken = min(factor, size // covered)
-            if factor % taken or size % (covered * taken) or (varies and count < covered):
-                return None
-            if taken < factor:
-                factors.append((factor // taken, varies))
-            count, covered = count * taken if varies else count, covered * taken
-        new_blocks.append(count)
-    return new_blocks
+    return emit(
+        webnn.DequantizeLinear(*map(emit.constant, (new.codes, new.scales, new.zero_points)))
+    )
 
 
 @tidy
@@ -89,16 +64,6 @@ def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
 
 
 @tidy
-def reverse_weight(op: webnn.Reverse, emit: Builder) -> Value | None:
-    def flip(data: TensorData) -> TensorData:
-        for axis in range(len(data.shape)) if op.axes is None else op.axes:
-            data = data.take(range(data.shape[axis])[::-1], axis)
-        return data
-
-    return moved_weight(emit, op.input, flip)
-
-
-@tidy
 def cast_integer_constant(op: webnn.Cast, emit: Builder) -> Value | None:
     """Floats are left alone: a weight may be stored in half precision on purpose."""
     data, to = constant(op.input), op.data_type
@@ -106,7 +71,4 @@ def cast_integer_constant(op: webnn.Cast, emit: Builder) -> Value | None:
         return None
     if data.is_small or not to.is_float or data.dtype.bits > 8:
         return emit.constant(data, to)
-    one = np.ones([1] * len(data.shape))
-    return emit(
-        webnn.DequantizeLinear(op.input, emit.constant(one, to), emit.like(0 * one, op.input))
-    )
+    return emit.dequantized(op.input, to)

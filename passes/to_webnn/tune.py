@@ -14,7 +14,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.rewrite import Rules
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 
 _MOST_ONES = 1 << 20
 tune = Rules()

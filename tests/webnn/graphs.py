@@ -19,7 +19,7 @@ from pycomp.dialects.core import Value, program, tensor
 from pycomp.dialects.core.dtypes import BY_NAME
 from pycomp.dialects.webnn.target import WebNN
 from pycomp.passes.to_webnn import AdaptToBrowser
-from pycomp.passes.to_webnn.builder import Builder
+from pycomp.passes.to_webnn.shorthands import Builder
 
 _RUN = """async ({url, feeds}) => {
   const module = await import(url);

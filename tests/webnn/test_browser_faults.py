@@ -1,4 +1,4 @@
-"""Each fault of Chromium that `avoid-browser-faults` steers around, with and without the pass."""
+"""Each fault of Chromium that the compiler steers around, as written and adapted."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+import pycomp
 from pycomp.dialects import webnn
 from pycomp.dialects.core import INT8, INT32, UINT4, UINT8
+from pycomp.dialects.onnx.interpreter import interpret
 from tests.webnn.graphs import adapted, graph, random, write
 
 INF = np.inf
@@ -283,7 +285,13 @@ FAULTS = {
         lambda x, y, z: (x + y) / z,
     ),
     "slicing and padding seven axes": Fault(
-        lambda emit, x: emit.pad(emit.slice(x, 3, 0, 2, 2), {0: (1, 0), 5: (0, 2)}),
+        lambda emit, x: emit(
+            webnn.Pad(
+                emit.box(x, [range(0, n, 1 + (i == 3)) for i, n in enumerate(SEVEN_AXES.shape)]),
+                (1, 0, 0, 0, 0, 0, 0),
+                (0, 0, 0, 0, 0, 2, 0),
+            )
+        ),
         [SEVEN_AXES],
         lambda x: np.pad(x[:, :, :, ::2], [(1, 0), *[(0, 0)] * 4, (0, 2), (0, 0)]),
     ),
@@ -328,11 +336,19 @@ def test_the_graph_as_written_is_not(fault, site, tmp_path):
         site.reopen()
 
 
-def test_adapting_twice_changes_nothing():
-    for fault in FAULTS.values():
-        module = adapted(graph(fault.build, *fault.inputs))
-        once = sorted(op.name for op in module.walk())
-        assert sorted(op.name for op in adapted(module).walk()) == once
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_the_raised_graph_is_right(fault):
+    module = graph(fault.build, *fault.inputs)
+    pycomp.run_passes(module, "webnn-to-onnx")
+    assert_right(fault, interpret(module, fault.inputs))
+
+
+@pytest.mark.parametrize("name", [name for name in FAULTS if "exact" not in name])
+def test_the_last_pass_alone_mends_what_another_pass_may_emit(name, site, tmp_path):
+    fault, module = FAULTS[name], graph(FAULTS[name].build, *FAULTS[name].inputs)
+    pycomp.run_passes(module, "avoid-browser-faults,materialize-constants{dialect=webnn}")
+    write(module, tmp_path)
+    assert_right(fault, site.run(tmp_path, *fault.inputs))
 
 
 def test_uint4_weights_become_int4(site, tmp_path):

@@ -119,9 +119,44 @@ def test_the_last_of_repeated_scatter_indices_wins(is_constant):
     check(proto, *([] if is_constant else [None, indices]))
 
 
-def test_equal_updates_to_one_place_are_not_summed():
-    proto = node("ScatterElements", "int32[8]", "int64[5000]", "int32[5000]")
-    check(proto, None, np.arange(5000) % 5, np.full(5000, 7))
+@pytest.mark.parametrize(
+    ("count", "places"), [(2, 1), (1024, 9), (1025, 9), (4097, 3000), (70000, 5000)]
+)
+@pytest.mark.parametrize("type", ["float", "int32", "uint8", "bool"])
+def test_the_last_of_any_number_of_updates_wins_exactly(type, count, places):
+    indices = np.random.default_rng(0).integers(-places, places, count)
+    check(
+        node("ScatterElements", f"{type}[{places}]", f"int64[{count}]", f"{type}[{count}]"),
+        None,
+        indices,
+        tolerance=0,
+    )
+
+
+def test_updates_that_lose_leave_no_trace():
+    updates = np.full((2000, 2), np.inf, np.float32)
+    updates[-2:] = [[3e38, 0.1], [1, 2]]
+    indices = np.arange(2000)[:, None] % [2, 1]
+    check(
+        node("ScatterND", "float[3,2,2]", "int64[2000,2]", "float[2000,2]"), None, indices, updates
+    )
+
+
+def test_gathering_elements_narrows_nothing():
+    proto = model("k = ArgMax<axis=1>(x) y = GatherElements<axis=1>(x, k)", x="float[4,5]")
+    check(proto, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("proto", "operator"),
+    [
+        (node("Gelu", "float[2,1,3,2,2,2]"), "gelu"),
+        (node("Transpose", "float[1,3,2,2,4,5]", perm=[0, 1, 4, 2, 5, 3]), "transpose"),
+        (node("Add", "float[2,2,3,2,3,2]", "float[2,2,1,2,1,2]"), "add"),
+    ],
+)
+def test_an_op_of_six_axes_stays_one_operator(proto, operator):
+    assert [name for name in check(proto) if name != "reshape"] == [operator]
 
 
 @pytest.mark.parametrize("length", [8, 6])

@@ -1,6 +1,7 @@
 """ONNX ops as the WebNN operators that the specification gives their meaning.
 
-What a browser makes of those is the business of `faults`. An op without a rule is decomposed.
+A rule that emits what the profile does not admit declines. The op is then decomposed, like one
+without a rule.
 """
 
 from pycomp.passes.rewrite.rules import Rules
@@ -10,6 +11,7 @@ __all__ = ["lower"]
 lower = Rules(
     __name__,
     [
+        "steps",
         "elementwise",
         "indexing",
         "linear",

@@ -1,31 +1,53 @@
-"""Reading and writing by index, triangles and running sums."""
+"""Reading and writing by index, and running sums."""
 
 import math
 
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import INT32, Value, constant, dtype, known, static_shape
-from pycomp.dialects.core.shapes import with_size
+from pycomp.dialects.core import (
+    FLOAT32,
+    INT32,
+    Value,
+    constant,
+    dtype,
+    producer,
+    scalar,
+    static_shape,
+)
+from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 _MOST_COMPARED = 1024
 """Up to this many run-time indices of a scatter are compared with each other."""
+_BASE = 4
+"""That of the digits by which more are told apart. Each round takes so many flags for a row."""
 
 
 @lower
-def gather_elements(op: onnx.GatherElements, emit: Lowerer) -> Value:
-    x, indices = emit[op.data], emit.cast(emit[op.indices], INT32)
-    used = with_size(static_shape(indices), op.axis, static_shape(x)[op.axis])
-    return emit(webnn.GatherElements(emit.box(x, [range(n) for n in used]), indices, op.axis))
+def gather(op: onnx.Gather, emit: Lowerer) -> Value:
+    x, indices = emit[op.data], emit.resolve(op.indices)
+    length, clip = static_shape(x)[op.axis], producer(op.indices, onnx.Clip)
+    if data := constant(indices):
+        picked = emit.take(x, data.array().reshape(-1) % length, op.axis)
+        return emit.reshape(picked, static_shape(op.result))
+    if clip and (scalar(clip.min), scalar(clip.max)) == (-length, length - 1):  # as `gather` does
+        indices = clip.input
+    return emit(webnn.Gather(x, emit.widened(indices), op.axis))
+
+
+@lower
+def gather_elements(op: onnx.GatherElements, emit: onnx.Builder) -> Value | None:
+    """It is decomposed. With int32 indices, the offsets that this takes need no narrowing."""
+    if dtype(op.indices) is INT32:
+        return None
+    return emit(op.but(indices=emit.cast(op.indices, INT32)))
 
 
 @lower
 def gather_nd(op: onnx.GatherND, emit: Lowerer) -> Value | None:
-    if op.batch_dims:
-        return None
-    return emit(webnn.GatherND(emit[op.data], emit.cast(emit[op.indices], INT32)))
+    return None if op.batch_dims else emit(webnn.GatherND(emit[op.data], emit.widened(op.indices)))
 
 
 @lower
@@ -33,47 +55,53 @@ def scatter_nd(op: onnx.ScatterND, emit: Lowerer) -> Value | None:
     """Models do repeat indices, though they should not. Then the last wins, as in onnxruntime."""
     if op.reduction != "none":
         return None
-    data, indices = emit[op.data], emit.cast(emit[op.indices], INT32)
-    *outer, parts = static_shape(indices)
-    indexed, width = static_shape(data)[:parts], math.prod(static_shape(data)[parts:])
-    rows = emit.reshape(data, [math.prod(indexed), width])
-    updates = emit.reshape(emit[op.updates], [math.prod(outer), width])
+    *outer, parts = static_shape(op.indices)
+    indexed, width = static_shape(op.data)[:parts], math.prod(static_shape(op.data)[parts:])
+    length, count = math.prod(indexed), math.prod(outer)
+    rows = emit.reshape(emit.widened(op.data), [length, width])
+    updates = emit.reshape(emit.widened(op.updates), [count, width])
     strides = [math.prod(indexed[axis + 1 :]) for axis in range(parts)]
-    if fixed := constant(op.indices):
+    if fixed := constant(emit.resolve(op.indices)):
         places = fixed.array().reshape(-1, parts).astype(np.int64) % indexed @ strides
-        last = np.sort(len(places) - 1 - np.unique(places[::-1], return_index=True)[1])
-        at = emit.constant(places[last, None], INT32)
-        rows = emit(webnn.ScatterND(rows, at, emit.take(updates, last, 0)))
+        last = np.sort(count - 1 - np.unique(places[::-1], return_index=True)[1])
+        at, updates = emit.constant(places[last, None], INT32), emit.take(updates, last, 0)
     else:
-        tuples = emit.from_start(emit.reshape(indices, [math.prod(outer), parts]), indexed)
-        at = emit(webnn.ReduceSum(emit.mul(tuples, strides), (1,), keep_dimensions=True))
-        rows = _scatter_with_repeats(emit, rows, at, updates)
-    return emit.reshape(rows, static_shape(data))
+        tuples = emit.cast(emit.reshape(emit[op.indices], [count, parts]), INT32)
+        offsets = emit.mul(from_start(emit, tuples, indexed), strides)
+        at = emit(webnn.ReduceSum(offsets, (1,), keep_dimensions=True))
+        if count > 1:  # a browser may keep any of the updates to a row, or their sum
+            at = _only_the_last(emit, at, length)
+            rows = emit.concat([rows, emit.slice(updates, 0, 0, 1)], 0)
+    rows = emit.slice(emit(webnn.ScatterND(rows, at, updates)), 0, 0, length)
+    return emit.cast(emit.reshape(rows, static_shape(op.data)), dtype(emit[op.data]))
 
 
-def _scatter_with_repeats(emit: Lowerer, rows: Value, at: Value, updates: Value) -> Value:
-    """A browser may keep one of the updates to a row or their sum. Counting them covers both."""
-    count, stored = static_shape(at)[0], dtype(rows)
-    if count == 1:
-        return emit(webnn.ScatterND(rows, at, updates))
+def _only_the_last(emit: Lowerer, at: Value, spare: int) -> Value:
+    """A column of places, with `spare` for each one that comes again further down.
+
+    Among many, the updates' numbers compete digit by digit: each flags its digit at its place,
+    and drops out if a greater one is flagged there.
+    """
+    count = static_shape(at)[0]
+    numbers = emit.constant(np.arange(count)[:, None], INT32)
     if count <= _MOST_COMPARED:
-        rivals = emit.where(emit(webnn.Equal(at, emit.flatten(at))), emit.iota(count), 0)
-        updates = emit(webnn.Gather(updates, emit(webnn.ReduceMax(rivals, (1,)))))
-    wide = stored if stored.is_float else INT32
-    sums = emit(webnn.ScatterND(emit.cast(rows, wide), at, emit.cast(updates, wide)))
-    ones = (emit.expand(emit.constant(1, wide), [n, 1]) for n in (static_shape(rows)[0], count))
-    return emit.cast(emit.div(sums, emit(webnn.ScatterND(next(ones), at, next(ones)))), stored)
-
-
-@lower
-def trilu(op: onnx.Trilu, emit: Lowerer) -> Value:
-    diagonal = known(op.k, "its diagonal").array().item()
-    reach = max(static_shape(op.input)[-2:])
-    return emit(webnn.Triangular(emit[op.input], op.upper, max(-reach, min(diagonal, reach))))
+        is_rival = emit(webnn.Equal(at, emit.reshape(at, [count])))
+        rivals = emit.where(is_rival, emit.reshape(numbers, [count]), 0)
+        last = emit(webnn.ReduceMax(rivals, (1,), keep_dimensions=True))
+        return emit.where(emit(webnn.Equal(numbers, last)), at, spare)
+    zeros = emit.expand(emit.constant(0, FLOAT32), [spare + 1, _BASE])
+    ones = emit.expand(emit.constant(1, FLOAT32), [count])
+    for power in reversed(range(len(np.base_repr(count - 1, _BASE)))):
+        digits = emit.div(numbers, _BASE**power)
+        numbers = emit.sub(numbers, emit.mul(digits, _BASE**power))
+        flags = emit(webnn.ScatterND(zeros, emit.concat([at, digits], 1), ones))
+        flagged = emit.mul(emit.binary(webnn.Min, emit(webnn.GatherND(flags, at)), 1), range(_BASE))
+        greatest = emit(webnn.ReduceMax(flagged, (1,), keep_dimensions=True))
+        at = emit.where(emit(webnn.Equal(digits, emit.cast(greatest, INT32))), at, spare)
+    return at
 
 
 @lower
 def cumulative_sum(op: onnx.CumSum, emit: Lowerer) -> Value:
-    x = emit[op.x] if dtype(op.x).is_float else emit.cast(emit[op.x], INT32)
-    sums = emit(webnn.CumulativeSum(x, op.axis, op.exclusive, op.reverse))
+    sums = emit(webnn.CumulativeSum(emit.widened(op.x), op.axis, op.exclusive, op.reverse))
     return emit.wrapped(sums, dtype(op.result))

@@ -21,11 +21,8 @@ def matmul_with_transposed(op: onnx.MatMul, emit: Lowerer) -> Value | None:
 
 
 @lower
-def matmul(op: onnx.MatMul, emit: Lowerer) -> Value:
-    a, b = emit[op.a], emit[op.b]
-    a = a if rank(a) > 1 else emit.reshape(a, [1, *static_shape(a)])
-    b = b if rank(b) > 1 else emit.reshape(b, [*static_shape(b), 1])
-    return emit.reshape(emit(webnn.Matmul(a, b)), static_shape(op.result))
+def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
+    return emit(webnn.Matmul(emit[op.a], emit[op.b])) if min(map(rank, op.operands)) > 1 else None
 
 
 @lower

@@ -10,7 +10,8 @@ from pycomp.passes.to_webnn.rules import lower
 
 @lower
 def batch_normalization(op: onnx.BatchNormalization, emit: Lowerer) -> Value:
-    x = emit[op.input] if rank(op.input) > 2 else emit.around(emit[op.input], 1)
+    x = emit[op.input]
+    x = x if rank(x) > 2 else emit.reshape(x, [*static_shape(x), 1])
     parameters = emit[op.mean], emit[op.variance], emit[op.scale], emit[op.bias]
     result = emit(webnn.BatchNormalization(x, *parameters, epsilon=op.epsilon))
     return emit.reshape(result, static_shape(op.result))

@@ -4,24 +4,26 @@ from typing import Any
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import Value, static_shape
+from pycomp.passes.from_webnn.same_ops import DIRECTIONS
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 MOST_UNROLLED_STEPS = 256
-_DIRECTIONS = {"forward": "forward", "reverse": "backward", "bidirectional": "both"}
 
 
 @lower
 def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
     steps = static_shape(op.input)[0]
-    is_plain = op.sequence_lens is None and op.clip is None and op.activations is None
-    if steps <= MOST_UNROLLED_STEPS or not is_plain:
+    first, last = ([each.name.lower() for each in op.functions(d)] for d in (0, op.directions - 1))
+    is_plain = first == last and set(first) <= {"relu", "sigmoid", "tanh"}
+    if steps <= MOST_UNROLLED_STEPS or not is_plain or op.sequence_lens or op.clip is not None:
         return None
     arguments = emit[op.input], emit[op.weight], emit[op.recurrence], steps, op.hidden_size
     options: dict[str, Any] = {
         "initial_hidden_state": emit.optional(op.initial_h),
-        "direction": _DIRECTIONS[op.direction],
+        "direction": DIRECTIONS[op.direction],
         "return_sequence": True,
+        "activations": tuple(first),
     }
     if op.bias is not None:
         half = op.gates * op.hidden_size

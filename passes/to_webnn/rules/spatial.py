@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import FLOAT32, Value, dtype, rank, static_shape
+from pycomp.dialects.core import Value, dtype, rank, static_shape
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
@@ -31,28 +31,14 @@ def convolution(op: onnx.Conv | onnx.ConvTranspose, emit: Lowerer) -> Value | No
 
 
 @lower
-def max_pool(op: onnx.MaxPool, emit: Lowerer) -> Value | None:
-    if rank(op.input) != 4:
+def pool(op: onnx.MaxPool | onnx.AveragePool, emit: Lowerer) -> Value | None:
+    counts_padding = isinstance(op, onnx.AveragePool) and op.count_include_pad
+    if rank(op.input) != 4 or (counts_padding and any(op.floor_pads())):
         return None
     emit.must_hold(op.result)
-    x = emit[op.input]
-    floats = emit.cast(x, FLOAT32) if dtype(x).bits == 8 else x
+    kind = webnn.MaxPool2d if isinstance(op, onnx.MaxPool) else webnn.AveragePool2d
     geometry = op.kernel_shape, _padding(op.floor_pads()), op.strides, op.dilations
-    return emit.cast(emit(webnn.MaxPool2d(floats, *geometry)), dtype(x))
-
-
-@lower
-def average_pool(op: onnx.AveragePool, emit: Lowerer) -> Value | None:
-    """WebNN never counts padding, so what should count becomes part of the input."""
-    if rank(op.input) != 4:
-        return None
-    emit.must_hold(op.result)
-    x, pads = emit[op.input], op.floor_pads()
-    if op.count_include_pad:
-        rows, columns = ((int(w.before), int(w.after)) for w in op.declared_windows())
-        x = emit.pad(x, {2: rows, 3: columns})
-        pads = 0, 0, max(pads[2] - rows[1], 0), max(pads[3] - columns[1], 0)
-    return emit(webnn.AveragePool2d(x, op.kernel_shape, _padding(pads), op.strides, op.dilations))
+    return emit(kind(emit[op.input], *geometry))
 
 
 @lower

@@ -1,0 +1,34 @@
+"""Gathers and scatters. WebNN clamps an index that is out of range; ONNX has no such index."""
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import INT64, UINT32, Value, dtype, static_shape
+from pycomp.passes.from_webnn.rules import raising
+
+_ALONG_AN_AXIS = {
+    webnn.Gather: onnx.Gather,
+    webnn.GatherElements: onnx.GatherElements,
+    webnn.ScatterElements: onnx.ScatterElements,
+}
+
+
+@raising
+def along_an_axis(
+    op: webnn.Gather | webnn.GatherElements | webnn.ScatterElements, emit: onnx.Builder
+) -> Value:
+    length = static_shape(op.input)[op.axis]
+    indices = emit.clip(_signed(emit, op.indices), -length, length - 1)
+    return emit(_ALONG_AN_AXIS[type(op)](op.input, indices, *op.operands[2:], axis=op.axis))
+
+
+@raising
+def by_tuples(op: webnn.GatherND | webnn.ScatterND, emit: onnx.Builder) -> Value:
+    lengths = static_shape(op.input)[: static_shape(op.indices)[-1]]
+    indices = emit.max(_signed(emit, op.indices), [-length for length in lengths])
+    indices = emit.min(indices, [length - 1 for length in lengths])
+    if isinstance(op, webnn.ScatterND):
+        return emit(onnx.ScatterND(op.input, indices, op.updates))
+    return emit(onnx.GatherND(op.input, indices))
+
+
+def _signed(emit: onnx.Builder, indices: Value) -> Value:
+    return emit.cast(indices, INT64) if dtype(indices) is UINT32 else indices

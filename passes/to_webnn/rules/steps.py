@@ -1,0 +1,23 @@
+"""What browsers compute roughly, in the exact forms that a step after it needs. `div` is exact."""
+
+import math
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import FLOAT32, Value, dtype
+from pycomp.passes.decompose.exact import refined_root
+from pycomp.passes.lowering.exactness import before_a_step, by_division
+from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.rules import lower
+
+lower.add(by_division)
+
+
+@lower
+@before_a_step
+def exact_root(op: onnx.Sqrt, emit: Lowerer) -> Value:
+    """The root of 49 is 7.0000005. Those of 0 and infinity are right, and refining spoils them."""
+    x = emit.cast(emit[op.input], FLOAT32)
+    rough = emit(webnn.Sqrt(x))
+    better = refined_root(emit, x, rough, emit.div)
+    is_finite = emit.binary(webnn.Lesser, emit(webnn.Abs(better)), math.inf)
+    return emit.cast(emit.where(is_finite, better, rough), dtype(emit[op.input]))
