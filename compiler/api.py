@@ -92,7 +92,7 @@ def run_passes(
     """Change a program in place, and verify it. After a refusal, it is of no further use."""
     extensions = load_plugins(plugins)
     options = Options(weights=weights, int8=int8, strict=strict, **more_options)
-    steps = pass_manager.schedule(pipeline, extensions, options)
+    steps = pass_manager.schedule(module, pipeline, extensions, options)
     pass_manager.run(module, steps, extensions, after_pass)
 
 

@@ -35,6 +35,8 @@ class Backend:
     pipeline: Lazy[type[ModulePass]]
     passes: Lazy[Sequence[type[ModulePass]]] = ()
     """Its other passes that a user can name."""
+    raising: Lazy[type[ModulePass]] | None = None
+    """The pass that leads back to `onnx`, so that its programs can take any other pipeline."""
     runner: Runner | None = None
 
     def load_dialect(self) -> Dialect:
@@ -45,6 +47,9 @@ class Backend:
 
     def load_passes(self) -> list[type[ModulePass]]:
         return list(dict.fromkeys([self.load_pipeline(), *_loaded(self.passes)]))
+
+    def load_raising(self) -> type[ModulePass] | None:
+        return _loaded(self.raising) if self.raising else None
 
     def load_profiles(self) -> Sequence[Profile]:
         """The runtimes that its pipeline can compile for. The first is the default."""

@@ -5,15 +5,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from pycomp.compiler.plugins import registry
 from pycomp.compiler.plugins.blame import blaming_plugins
+from pycomp.compiler.plugins.built_in import ONNX
 from pycomp.compiler.plugins.extensions import Extensions
-from pycomp.dialects.core import CompileError, Diagnostic, warn
+from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.options import Options, in_force
@@ -49,7 +50,9 @@ def parse(text: str, extensions: Extensions) -> list[ModulePass]:
     return passes
 
 
-def schedule(pipeline: Passes, extensions: Extensions, options: Options) -> list[Step]:
+def schedule(
+    module: ModuleOp, pipeline: Passes, extensions: Extensions, options: Options
+) -> list[Step]:
     """Spell out the pipelines. An option goes to the outermost passes that have a field for it."""
     taken: set[str] = set()
 
@@ -70,10 +73,39 @@ def schedule(pipeline: Passes, extensions: Extensions, options: Options) -> list
     for each in [pipeline] if isinstance(pipeline, str | ModulePass) else pipeline:
         passes += parse(each, extensions) if isinstance(each, str) else [each]
     given = options.for_passes()
-    steps = [step for each in passes for step in steps_of(each, options, given)]
+    steps = [
+        step
+        for each in _with_raising(module, passes, extensions)
+        for step in steps_of(each, options, given)
+    ]
     for flag in (name.replace("_", "-") for name in given if name not in taken):
         warn(Diagnostic(f"--{flag} has no effect on this pipeline", code="option"))
     return steps
+
+
+def raising_of(module: ModuleOp, extensions: Extensions) -> type[ModulePass] | None:
+    """The pass that takes a lowered program back to `onnx`, if its target has one."""
+    target = module.attributes.get(program.TARGET)
+    backend = (
+        registry.find_backend(target.data, extensions) if isinstance(target, StringAttr) else None
+    )
+    return backend.load_raising() if backend else None
+
+
+def _with_raising(
+    module: ModuleOp, passes: list[ModulePass], extensions: Extensions
+) -> list[ModulePass]:
+    """A lowered program is raised before the first pass that belongs to another backend."""
+    if (raising := raising_of(module, extensions)) is None:
+        return passes
+    others = [
+        each for each in (ONNX, *registry.targets(extensions)) if each.load_raising() is not raising
+    ]
+    foreign = tuple(kind for backend in others for kind in backend.load_passes())
+    for index, each in enumerate(passes):
+        if isinstance(each, foreign):
+            return [*passes[:index], raising(), *passes[index:]]
+    return passes
 
 
 def run(

@@ -64,9 +64,11 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
 
 
 def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> int:
-    from pycomp.compiler import read
+    from pycomp.compiler import api, read
     from pycomp.compiler.check.verdict import check, with_blame
     from pycomp.compiler.cli import program
+    from pycomp.compiler.formats.table import format_of
+    from pycomp.compiler.pass_manager import raising_of
     from pycomp.compiler.run import feeding, runtimes
     from pycomp.compiler.run.execution import Build
     from pycomp.dialects.core.errors import CompileError, collect_warnings
@@ -75,6 +77,8 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     runner = runtimes.require_runtime(target, plugins)
     with collect_warnings():  # compiling has shown them
         module = program.load(args, shapes(args))
+    if (form := format_of(source)) and form.dialect and (raising := raising_of(module, plugins)):
+        api.run_passes(module, raising(), plugins=plugins)  # there is no other original
     model = read.read_model(source) if read.is_onnx_file(source) else None
     build = Build(args.pipeline, plugins, program.options(args), writes=True)
     verdict = check(

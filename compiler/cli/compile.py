@@ -45,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
     source = Path("model" if args.model == "-" else args.model)
     module = program.load(args, check.shapes(args))
     inputs = [source, *weight_files(module)]
-    if (form := format_of(source)) and args.output and not args.emit:
+    form = format_of(source)
+    if form and form.dialect and args.output and not (args.emit or program.is_raised(args, module)):
         args.pipeline = ",".join(filter(None, [args.pipeline, form.adaptation]))
     program.transform(args, module)
     args.flush_warnings()

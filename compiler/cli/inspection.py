@@ -59,7 +59,7 @@ def _prospect(
     with collect_warnings() as warnings:
         try:
             with collect_warnings():  # that one target has no use for an option is no news
-                steps = pass_manager.schedule(pipeline, plugins, options)
+                steps = pass_manager.schedule(copy, pipeline, plugins, options)
             pass_manager.run(copy, steps, plugins)
             with blaming_plugins(plugins, "verifying"):
                 target_of(copy, plugins)[1].verify(copy)

@@ -68,7 +68,7 @@ def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None =
 
 def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = None) -> None:
     """Run the pipeline, or `until` the last run of a pass, with the debugging asked for."""
-    steps = pass_manager.schedule(args.pipeline, extensions(args), options(args))
+    steps = pass_manager.schedule(module, args.pipeline, extensions(args), options(args))
     if until:
         steps = steps[: _runs_of(until, steps)[-1] + 1]
     shown = {index for name in args.print_after for index in _runs_of(name, steps)}
@@ -92,6 +92,13 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
         total = sum(seconds for _, seconds in times)
         for name, seconds in [*times, ("total", total)]:
             print(f"{seconds:8.3f} s {seconds / (total or 1):6.1%}  {name}", file=sys.stderr)
+
+
+def is_raised(args: argparse.Namespace, module: ModuleOp) -> bool:
+    """Whether the pipeline takes a lowered program back to `onnx`."""
+    steps = pass_manager.schedule(module, args.pipeline, extensions(args), Options())
+    raising = pass_manager.raising_of(module, extensions(args))
+    return any(type(step.run) is raising for step in steps)
 
 
 def _runs_of(name: str, steps: Sequence[Step]) -> list[int]:

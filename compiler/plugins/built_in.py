@@ -16,6 +16,7 @@ TARGETS = (
         dialect="pycomp.dialects.webnn:DIALECT",
         pipeline="pycomp.passes.to_webnn:OnnxToWebNN",
         passes="pycomp.passes.to_webnn:PASSES",
+        raising="pycomp.passes.from_webnn:WebNNToOnnx",
         runner=Runner("the browser", "pycomp.compiler.run.browser:run", "playwright"),
     ),
     Backend(

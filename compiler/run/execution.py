@@ -60,7 +60,7 @@ class Build:
     def apply(self, module: ModuleOp, after_pass: AfterPass | None = None) -> None:
         lenient = replace(self.options, strict=False)  # a part may narrow what the whole does not
         with collect_warnings():  # the user has seen those of the whole model
-            steps = pass_manager.schedule(self.pipeline, self.extensions, lenient)
+            steps = pass_manager.schedule(module, self.pipeline, self.extensions, lenient)
             pass_manager.run(module, steps, self.extensions, after_pass)
 
     def run(self, module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:

@@ -210,3 +210,33 @@ def test_an_empty_output_is_refused():
 
 def test_an_open_size_is_refused_by_name():
     assert "batch" in refusal(node("Relu", "float[batch,3]"), "webnn")
+
+
+UPPER = """
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import Value
+from pycomp.passes import to_webnn
+from pycomp.passes.rewrite import Rules
+
+rules = Rules(before=to_webnn.lower)
+
+
+class Upper(onnx.OnnxOp):
+    name = "example.Upper"
+    domain = "com.example"
+    x: Value
+
+    def infer(self):
+        return self.x.type
+
+
+@rules
+def upper(op: Upper, emit: to_webnn.Lowerer):
+    return emit(webnn.Triangular(emit[op.x]))
+"""
+
+
+def test_a_plugins_op_may_become_an_operator_that_the_browser_gets_wrong(tmp_path):
+    (plugin := tmp_path / "upper.py").write_text(UPPER)
+    x = np.full((3, 3), -np.inf, np.float32)
+    check(node("com.example.Upper", "float[3,3]"), x, expected=[np.triu(x)], plugins=[plugin])
