@@ -68,3 +68,19 @@ def test_a_window_that_holds_only_padding():
 def test_an_activation_stays_behind_a_maximum(then):
     body = f"c = Conv(x, w) p = MaxPool<kernel_shape=[2, 2]>(c) {then}"
     assert_matches(model(body, x="float[1,4,9,9]", w=random(4, 4, 1, 1)), "ngraph")
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "IsNaN",
+        "IsInf",
+        "IsInf<detect_negative=0>",
+        "IsInf<detect_positive=0>",
+        "IsInf<detect_negative=0, detect_positive=0>",
+    ],
+)
+def test_a_where_that_replaces_nan_or_infinity(test):
+    body = f"q = Div(a, b) special = {test}(q) y = Where(special, zero, q)"
+    proto = model(body, a="float[5]", b="float[5]", zero=0.0)
+    assert_matches(proto, "ngraph", [[1, 0, 2, -2, 6], [2, 0, 0, 0, -3]])

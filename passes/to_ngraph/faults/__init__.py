@@ -1,5 +1,5 @@
 """Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
 
-from pycomp.passes.to_ngraph.faults import convolutions, fusions, offsets
+from pycomp.passes.to_ngraph.faults import convolutions, fusions, offsets, special_values
 
-FAULTS = (*fusions.FAULTS, *convolutions.FAULTS, *offsets.FAULTS)
+FAULTS = (*fusions.FAULTS, *convolutions.FAULTS, *offsets.FAULTS, *special_values.FAULTS)
