@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import BOOL, FLOAT32, Dim, DType, Op, Value, dtype
 from pycomp.dialects.core.emit import Operand
+from pycomp.passes.decompose.exact import Arithmetic
 
 MAX_PAIRS = 1 << 26
 """A decomposition that pairs each element with many others may make a tensor this large."""
@@ -53,13 +54,11 @@ def negated_where(emit: onnx.Builder, condition: Value, x: Value) -> Value:
     return emit.where(condition, emit(onnx.Neg(x)), x)
 
 
-class _Arithmetic(Protocol):
-    def add(self, a: Value, b: Value) -> Value: ...
-    def mul(self, a: Value, b: Any) -> Value: ...
+class _Comparing(Arithmetic, Protocol):
     def is_negative(self, x: Value) -> Value: ...
 
 
-def from_start(emit: _Arithmetic, index: Value, length: Operand) -> Value:
+def from_start(emit: _Comparing, index: Value, length: Operand) -> Value:
     """Indices that count from the end when negative, as ones that do not. For any builder."""
     return emit.add(index, emit.mul(emit.is_negative(index), length))
 

@@ -27,11 +27,16 @@ def convolution_by_phases(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value:
     One convolution gives all these phases as channels, and they are then interleaved.
     """
     windows, count = op.windows(), len(op.strides)
-    weight = _phase_filters(emit, op, windows)
-    margins = tuple(int(taps) - 1 for taps in shape(weight)[2:])
+    # Where the stride is 1, the convolution can do the dilating. Elsewhere its filter has zeros.
+    dilations = tuple(w.dilation if w.stride == 1 else 1 for w in windows)
+    dense = [w._replace(dilation=w.dilation // d) for w, d in zip(windows, dilations, strict=True)]
+    weight = _phase_filters(emit, op, dense)
+    margins = tuple((int(n) - 1) * d for n, d in zip(shape(weight)[2:], dilations, strict=True))
     ones = (1,) * count
     y = emit(
-        onnx.Conv(op.input, weight, strides=ones, dilations=ones, pads=margins * 2, group=op.group)
+        onnx.Conv(
+            op.input, weight, strides=ones, dilations=dilations, pads=margins * 2, group=op.group
+        )
     )
     batch, channels, sizes = *shape(op.result)[:2], shape(y)[2:]
     y = emit.reshape(y, [batch * channels, *op.strides, *sizes])

@@ -93,6 +93,8 @@ class Builder(EmitWithNumbers):
         """The elements at these positions along an axis, as a slice if they are consecutive."""
         if (np.diff(positions) == 1).all():
             return self.slice(x, axis, int(positions[0]), len(positions))
+        if (np.diff(positions) == -1).all():
+            return self.reverse(self.take(x, positions[::-1], axis), [axis])
         return self(webnn.Gather(x, self.constant(positions, INT32), axis))
 
     def reverse(self, x: Value, axes: Iterable[int]) -> Value:

@@ -240,3 +240,17 @@ def test_a_plugins_op_may_become_an_operator_that_the_browser_gets_wrong(tmp_pat
     (plugin := tmp_path / "upper.py").write_text(UPPER)
     x = np.full((3, 3), -np.inf, np.float32)
     check(node("com.example.Upper", "float[3,3]"), x, expected=[np.triu(x)], plugins=[plugin])
+
+
+@pytest.mark.parametrize("strides", [[1, 1], [1, 2]])
+def test_a_dilated_transposed_convolution_multiplies_no_needless_zeros(strides):
+    proto = node(
+        "ConvTranspose",
+        IMAGE,
+        random(4, 2, 3, 2),
+        dilations=[3, 2],
+        strides=strides,
+        pads=[1, 0, 2, 1],
+    )
+    (layer,) = (op for op in assert_matches(proto, "webnn").walk() if op.name == "webnn.conv2d")
+    assert layer.filter.type.get_shape()[2:] == (3, 2)
