@@ -84,3 +84,12 @@ def test_a_where_that_replaces_nan_or_infinity(test):
     body = f"q = Div(a, b) special = {test}(q) y = Where(special, zero, q)"
     proto = model(body, a="float[5]", b="float[5]", zero=0.0)
     assert_matches(proto, "ngraph", [[1, 0, 2, -2, 6], [2, 0, 0, 0, -3]])
+
+
+def test_guarded_attention_with_two_readers():
+    body = """
+        s = MatMul(q, k) m = Where(seen, s, lowest) p = Softmax(m)
+        nan = IsNaN(p) g = Where(nan, zero, p) o = MatMul(g, q)
+        y = Flatten(o) z = Add(o, one)"""
+    inputs = {"q": "float[3,4,8]", "k": "float[3,8,4]", "seen": "bool[3,4,4]"}
+    assert_matches(model(body, **inputs, lowest=float("-inf"), zero=0.0, one=1.0), "ngraph")
