@@ -7,10 +7,17 @@ raises `Unsupported`, so a rule written for static shapes declines on dynamic on
 from __future__ import annotations
 
 import keyword
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from pycomp.dialects.core.errors import Unsupported
+
+MAX_WEIGHT = 96
+"""How many names and calls a size may have in a type. With it, each op costs a bounded time."""
+_MAX_PROOF_STEPS = 128
+_MAX_OPTIONS = 8
+"""Into how many sizes a nested `min` or `max` is taken apart, to find those that cannot win."""
 
 
 class Call(NamedTuple):
@@ -29,11 +36,12 @@ Terms: TypeAlias = dict[Monomial, int]
 class Sym:
     """A size that is not a plain number. Build one with `symbol` and arithmetic."""
 
-    __slots__ = ("terms", "text")
+    __slots__ = ("terms", "text", "weight")
 
     def __init__(self, terms: Terms) -> None:
         self.terms = dict(sorted(terms.items(), key=lambda term: _order(term[0])))
         self.text = " + ".join(_spell_term(*term) for term in self.terms.items())
+        self.weight: int = sum(_factor_weight(f) for monomial in terms for f in monomial)
 
     @property
     def factor(self) -> Factor | None:
@@ -116,8 +124,22 @@ def unknown() -> Sym:
 
 
 def is_unknown(name: str) -> bool:
-    """Whether a symbol depends on data, rather than being a size of an input."""
+    """Whether a symbol must be read off a tensor, rather than being a size of an input."""
     return name.startswith("?")
+
+
+def weight(dim: Dim) -> int:
+    """How many names and calls a size is spelled with."""
+    return dim.weight if isinstance(dim, Sym) else 0
+
+
+def abbreviated(dim: Sym) -> Sym:
+    """The size or, past `MAX_WEIGHT`, an unknown one that equal sizes share."""
+    if dim.weight <= MAX_WEIGHT:
+        return dim
+    from hashlib import sha256
+
+    return symbol(f"?x{sha256(dim.text.encode()).hexdigest()[:16]}")
 
 
 def terms_of(dim: Dim) -> Terms:
@@ -144,11 +166,11 @@ def ceildiv(a: Dim, b: Dim) -> Dim:
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
-    return a if at_least(b, a) else b if at_least(a, b) else _call("min", *sorted((a, b), key=str))
+    return a if at_least(b, a) else b if at_least(a, b) else compact(_extreme("min", a, b))
 
 
 def maximum(a: Dim, b: Dim) -> Dim:
-    return a if at_least(a, b) else b if at_least(b, a) else _call("max", *sorted((a, b), key=str))
+    return a if at_least(a, b) else b if at_least(b, a) else compact(_extreme("max", a, b))
 
 
 def may_equal(a: Dim, b: Dim) -> bool:
@@ -159,20 +181,12 @@ def may_equal(a: Dim, b: Dim) -> bool:
 def at_least(a: Dim, b: Dim) -> bool:
     """Whether a >= b whatever the symbols are. False also means "cannot tell"."""
     gap = a - b
-    if not isinstance(gap, Sym):
-        return gap >= 0
-    if all(c > 0 and all(map(_is_non_negative, monomial)) for monomial, c in gap.terms.items()):
-        return True
-    for monomial, c in gap.terms.items():
-        if len(monomial) == 1 and isinstance(call := monomial[0], Call):
-            rest = gap - c * _call(*call)
-            if call.function != "floordiv":
-                needs = all if (call.function == "min") == (c > 0) else any
-                return needs(at_least(rest + c * side, 0) for side in (call.left, call.right))
-            if isinstance(call.right, int):  # left - (right - 1) <= right * call <= left
-                bound = call.left - (call.right - 1) * (c > 0)
-                return at_least(rest * call.right + c * bound, 1 - call.right)
-    return False
+    return _is_never_negative(gap) if isinstance(gap, Sym) else gap >= 0
+
+
+def compact(dim: Dim) -> Dim:
+    """An equal size with fewer calls, if one is found: `t - min(t, 1)` is `max(t - 1, 0)`."""
+    return _compact(dim) if isinstance(dim, Sym) else dim
 
 
 FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
@@ -203,11 +217,110 @@ def _call(function: str, left: Dim, right: Dim) -> Sym:
     return Sym({(Call(function, left, right),): 1})
 
 
-def _is_non_negative(factor: Factor) -> bool:
+def _extreme(function: str, a: Dim, b: Dim) -> Sym:
+    return _call(function, *sorted((a, b), key=str))
+
+
+def _factor_weight(factor: Factor) -> int:
+    return 1 if isinstance(factor, str) else 1 + weight(factor.left) + weight(factor.right)
+
+
+class _Summand(NamedTuple):
+    """A term that is a multiple of one call."""
+
+    scale: int
+    call: Call
+
+    @property
+    def function(self) -> str:
+        """What the term as a whole does, since a negative multiple of a `min` is a `max`."""
+        swapped = {"min": "max", "max": "min"} if self.scale < 0 else {}
+        return swapped.get(self.call.function, self.call.function)
+
+    def replaced(self, dim: Dim, by: Dim) -> Dim:
+        """The size that holds this term, with another size in place of the call."""
+        return dim + self.scale * (by - _call(*self.call))
+
+    def cases(self, dim: Dim) -> Iterator[Dim]:
+        return (self.replaced(dim, side) for side in (self.call.left, self.call.right))
+
+
+def _summands(dim: Dim, *functions: str) -> list[_Summand]:
+    """Those of these kinds, the largest first: its sides may cancel against the others."""
+    lone = ((c, monomial[0]) for monomial, c in terms_of(dim).items() if len(monomial) == 1)
+    found = (_Summand(c, factor) for c, factor in lone if isinstance(factor, Call))
+    kept = (each for each in found if each.function in functions)
+    return sorted(kept, key=lambda each: -_factor_weight(each.call))
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_never_negative(size: Sym) -> bool:
+    """Splits on each `min` and `max`. The cases multiply, so it gives up after some steps."""
+    steps = 0
+
+    def holds(dim: Dim) -> bool:
+        nonlocal steps
+        if not isinstance(dim, Sym):
+            return dim >= 0
+        if (steps := steps + 1) > _MAX_PROOF_STEPS:
+            return False
+        if all(c > 0 and all(map(_has_no_sign, monomial)) for monomial, c in dim.terms.items()):
+            return True
+        for function, needs in (("min", all), ("max", any)):
+            if found := _summands(dim, function):
+                return needs(map(holds, found[0].cases(dim)))
+        for each in _summands(dim, "floordiv"):
+            _, left, right = each.call
+            if isinstance(right, int):  # left - (right - 1) <= right * call <= left
+                bound = left - (right - 1) * (each.scale > 0)
+                return holds(each.replaced(dim, 0) * right + each.scale * bound + right - 1)
+        return False
+
+    return holds(size)
+
+
+def _has_no_sign(factor: Factor) -> bool:
     if isinstance(factor, str):
         return True
     needs = any if factor.function == "max" else all
-    return needs(at_least(side, 0) for side in (factor.left, factor.right))
+    return needs(at_least(side, 0) for side in (factor.right, factor.left))
+
+
+@lru_cache(maxsize=1 << 12)
+def _compact(dim: Sym) -> Dim:
+    forms = [_flattened("max", dim), _flattened("min", dim)]
+    if len(calls := _summands(dim, "min", "max")) > 1:
+        forms.append(reduce(_with_hinge, calls, dim))
+    best = min(forms, key=weight)
+    return compact(best) if weight(best) < dim.weight else dim
+
+
+def _flattened(function: str, dim: Dim) -> Dim:
+    """The size as a `min` or `max` of several, without those that another always beats."""
+
+    def beats(a: Dim, b: Dim) -> bool:
+        return at_least(a, b) if function == "max" else at_least(b, a)
+
+    waiting: list[Dim] = [dim]
+    options: list[Dim] = []
+    for _ in range(_MAX_OPTIONS):
+        if (nested := next((each for each in waiting if _summands(each, function)), None)) is None:
+            break
+        waiting.remove(nested)
+        waiting += _summands(nested, function)[0].cases(nested)
+    for each in waiting:
+        if not any(beats(other, each) for other in options):
+            options = [*(other for other in options if not beats(each, other)), each]
+    return reduce(partial(_extreme, function), options)
+
+
+def _with_hinge(dim: Dim, summand: _Summand) -> Dim:
+    """Spells a call with `max(gap, 0)`, so that calls which turn at the same point cancel."""
+    function, a, b = summand.call
+    if next(iter(terms_of(a - b).values())) < 0:
+        a, b = b, a
+    hinge = _flattened("max", _extreme("max", a - b, 0))
+    return summand.replaced(dim, b + hinge if function == "max" else a - hinge)
 
 
 def _floordiv(a: Dim, b: Dim) -> Dim:

@@ -6,7 +6,17 @@ from itertools import groupby
 import numpy as np
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core.dims import Dim, Shape, Sym, maximum, may_equal, product, unknown
+from pycomp.dialects.core.dims import (
+    Dim,
+    Shape,
+    Sym,
+    compact,
+    maximum,
+    may_equal,
+    product,
+    unknown,
+    weight,
+)
 from pycomp.dialects.core.dtypes import Array, DType
 from pycomp.dialects.core.errors import require, supported
 from pycomp.dialects.core.types import Typed, dtype, rank, shape, tensor
@@ -89,7 +99,11 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
 def _broadcast_size(a: Dim, b: Dim) -> Dim:
     if a == 1 or b == 1:
         return b if a == 1 else a
-    return maximum(a, b) if isinstance(a, Sym) and isinstance(b, Sym) else unify(a, b)
+    if a == b or not isinstance(a, Sym) or not isinstance(b, Sym):
+        return unify(a, b)
+    if maximum(a, 0) == maximum(b, 0):  # they are equal, as no tensor has a negative size
+        return min(a, b, key=weight)
+    return maximum(a, b)
 
 
 def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
@@ -98,7 +112,7 @@ def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
     for dims in shapes[1:]:
         require(len(dims) == len(others), "operands must have one rank")
         others = unify_shapes(others, with_size(dims, axis, 1), f"sizes beside axis {axis}")
-    return with_size(others, axis, sum(dims[axis] for dims in shapes))
+    return with_size(others, axis, compact(sum(dims[axis] for dims in shapes)))
 
 
 def permuted(dims: Shape, perm: Sequence[int]) -> Shape:

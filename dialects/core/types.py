@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from pycomp.dialects.core import dtypes
 from pycomp.dialects.core.attributes import DimsAttr, OpaqueType, StringType
-from pycomp.dialects.core.dims import Dim, Shape, Sym, may_equal, product, symbols, unknown
+from pycomp.dialects.core.dims import Dim, Shape, Sym, abbreviated, may_equal, product, symbols, unknown
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.errors import Unsupported, require
 from pycomp.dialects.core.xdsl_internals import notes_on
@@ -78,7 +78,7 @@ def _tensor(dtype: DType, shape: Shape | None) -> Attribute:
     if shape is None:
         made = builtin.UnrankedTensorType(element_type(dtype))
     else:
-        shape = tuple(dim if isinstance(dim, Sym) else int(dim) for dim in shape)
+        shape = tuple(abbreviated(dim) if isinstance(dim, Sym) else int(dim) for dim in shape)
         require(all(isinstance(d, Sym) or d >= 0 for d in shape), f"a size of {shape} is negative")
         open_sizes = tuple(dim for dim in shape if isinstance(dim, Sym))
         sizes = [builtin.DYNAMIC_INDEX if isinstance(dim, Sym) else dim for dim in shape]

@@ -19,9 +19,10 @@ from pycomp.dialects.core import (
     product,
     rank,
     shape,
+    supported,
     symbol,
 )
-from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.dims import MAX_WEIGHT, is_unknown, symbols, weight
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.dialects.core.shapes import around, index_table, normalize_axis, with_size
 from pycomp.dialects.core.types import is_ranked
@@ -57,6 +58,7 @@ class Builder(EmitWithNumbers):
 
     def _value(self, folded: folding.Folded, result: Value) -> Value:
         if isinstance(folded, np.ndarray):
+            supported(max(map(weight, folded.flat)) <= MAX_WEIGHT, "its sizes are too involved")
             return self.sizes(list(folded.flat), dims=folded.shape, to=dtype(result))
         return self.constant(folded) if isinstance(folded, TensorData) else folded
 

@@ -21,7 +21,7 @@ from pycomp.dialects.core import (
     shape,
     tensor,
 )
-from pycomp.dialects.core.dims import ceildiv, maximum, may_equal, minimum, unknown
+from pycomp.dialects.core.dims import ceildiv, compact, maximum, may_equal, minimum, unknown
 from pycomp.dialects.core.shapes import with_size
 from pycomp.dialects.onnx.constants import known_sizes, length, sizes
 from pycomp.dialects.onnx.movement import Movement, sizes_or_unknown
@@ -38,8 +38,13 @@ class Run(NamedTuple):
     length: Dim
     step: int = 1
 
+    @property
+    def end(self) -> Dim:
+        """The index that would come next."""
+        return compact(self.start + self.length * self.step)
+
     def as_slice(self) -> slice:
-        stop = int(self.start + self.length * self.step)
+        stop = int(self.end)
         return (
             slice(int(self.start), None if stop < 0 else stop, self.step)
             if self.length
@@ -54,13 +59,13 @@ def run_along(size: Dim, start: Dim, end: Dim, step: int) -> Run:
         if isinstance(size, Sym) and isinstance(index, int) and abs(index) >= _BEYOND_ANY_SIZE:
             return high if index > 0 else low
         is_negative = minimum(maximum(-index, 0), 1)
-        return minimum(maximum(index + size * is_negative, low), high)
+        return minimum(maximum(index, 0) + is_negative * maximum(index + size, low), high)
 
     if step > 0:
         first, stop = position(start, 0, size), position(end, 0, size)
-        return Run(first, ceildiv(maximum(stop - first, 0), step), step)
+        return Run(first, ceildiv(compact(maximum(stop - first, 0)), step), step)
     first, stop = position(start, 0, size - 1), position(end, -1, size - 1)
-    return Run(first, ceildiv(maximum(first - stop, 0), -step), step)
+    return Run(first, ceildiv(compact(maximum(first - stop, 0)), -step), step)
 
 
 class Slice(Movement):
