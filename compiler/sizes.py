@@ -24,6 +24,8 @@ from pycomp.dialects.core import (
     warn,
 )
 from pycomp.dialects.core.dims import is_unknown, substitute, symbols
+from pycomp.dialects.core.errors import collect_warnings
+from pycomp.dialects.core.least_sizes import check_sizes
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.types import is_ranked, is_tensor
 from pycomp.passes.rewrite import editing
@@ -32,6 +34,8 @@ SOLE_INPUT = ""
 """In place of a name, for a model with one input."""
 Size = int | str | None
 """A number; a name for a size that stays open; or None, which leaves it as it is."""
+_Axis = tuple[Dim, Dim | None]
+"""A size as the model declares it, and as the user gives it."""
 
 
 @dataclass(frozen=True)
@@ -53,28 +57,51 @@ class Binding:
     def without(self, names: Collection[str]) -> "Binding":
         return replace(self, shapes={n: s for n, s in self.shapes.items() if n not in names})
 
-    def apply(self, declared: Mapping[str, Attribute]) -> dict[str, Attribute]:
-        """The inputs' types. A name bound through one input is bound in all."""
-        names = symbols(dim for type in declared.values() if is_ranked(type) for dim in shape(type))
-        shapes = self._by_input(declared)
+    def apply(
+        self, declared: Mapping[str, Attribute], placeholders: Mapping[str, str] | None = None
+    ) -> dict[str, Attribute]:
+        """The inputs' types. A name bound through one input is bound in all that are not given.
+
+        `placeholders` has, for some names, a word that binds them too and that others share.
+        """
+        placeholders, shapes = placeholders or {}, self._by_input(declared)
+        own = symbols(dim for type in declared.values() if is_ranked(type) for dim in shape(type))
+        names = sorted({*own, *placeholders.values()})
         if faults := [
             *(unknown_name("input", name, declared) for name in shapes if name not in declared),
-            *(unknown_name("dimension", n, sorted(names)) for n in self.dims if n not in names),
+            *(unknown_name("dimension", name, names) for name in self.dims if name not in names),
         ]:
             raise CompileError(*faults)
-        values: dict[str, Dim] = dict(self.dims)
-        types = dict(declared)
-        for name, sizes in shapes.items():
-            types[name] = _shaped(name, declared[name], sizes, values)
         for name in (name for name in self.defaults if name not in names):
-            warn(unknown_name("dimension", name, sorted(names)))
-        values = {**self.defaults, **values}
-        return {
-            name: tensor(dtype(type), [substitute(dim, values) for dim in shape(type)])
-            if is_ranked(type)
-            else type
-            for name, type in types.items()
-        }
+            warn(unknown_name("dimension", name, names))
+        given = {name: _axes(name, declared[name], sizes) for name, sizes in shapes.items()}
+        values: dict[str, Dim] = {}
+        for sizes in (self.defaults, self.dims):
+            values |= {name: sizes[word] for name, word in placeholders.items() if word in sizes}
+            values |= sizes
+        for name, found in self._sizes_by_name(given).items():
+            if len(found) > 1:
+                warn(_disagreement(name, found))
+            else:
+                (values[name],) = found
+
+        def bound(name: str, type: Attribute) -> Attribute:
+            if name not in given and not is_ranked(type):
+                return type
+            axes = given[name] if name in given else [(dim, None) for dim in shape(type)]
+            return tensor(dtype(type), [substitute(d, values) if n is None else n for d, n in axes])
+
+        return {name: bound(name, type) for name, type in declared.items()}
+
+    def _sizes_by_name(self, given: Mapping[str, Sequence[_Axis]]) -> dict[str, dict[Dim, str]]:
+        """For each name, the sizes that it is given, with where each first is."""
+        found: dict[str, dict[Dim, str]] = {n: {s: "by its name"} for n, s in self.dims.items()}
+        for port, axes in given.items():
+            for axis, (dim, size) in enumerate(axes):
+                if isinstance(dim, Sym) and size is not None:
+                    places = found.setdefault(str(dim.factor), {})
+                    places.setdefault(size, f"at axis {axis} of {port!r}")
+        return found
 
     def for_cut(self, name: str, inferred: Attribute) -> Attribute:
         """The type of an inner value that becomes an input: each open size gets its own name."""
@@ -102,8 +129,14 @@ def _is_number_or_name(dim: Dim) -> bool:
     return not isinstance(dim, Sym) or (isinstance(dim.factor, str) and not is_unknown(dim.factor))
 
 
-def _shaped(name: str, type: Attribute, sizes: Sequence[Size], values: dict[str, Dim]) -> Attribute:
-    """Check a shape against the input's type, and add the symbols that it binds to `values`."""
+def _disagreement(name: str, places: Mapping[Dim, str]) -> Diagnostic:
+    listed = " and ".join(f"as {size} {place}" for size, place in places.items())
+    hint = "Each input gets the shape that it is given."
+    return Diagnostic(f"the size {name!r} is given {listed}", hint=hint, code="shape")
+
+
+def _axes(name: str, type: Attribute, sizes: Sequence[Size]) -> list[_Axis]:
+    """Pair a shape with the input's type, which it must fit."""
 
     def refusal(why: str) -> CompileError:
         given = ", ".join("?" if size is None else str(size) for size in sizes)
@@ -115,21 +148,24 @@ def _shaped(name: str, type: Attribute, sizes: Sequence[Size], values: dict[str,
     dims = shape(type) if is_ranked(type) else [symbol(f"{name}_{i}") for i in range(len(sizes))]
     if len(dims) != len(sizes):
         raise refusal(f"give {len(dims)} sizes")
-    for axis, (dim, size) in enumerate(zip(dims, sizes, strict=True)):
-        wanted = symbol(size) if isinstance(size, str) else size
-        if not isinstance(dim, Sym):
-            if wanted != dim:
-                raise refusal(
-                    f"the model fixes axis {axis} at {dim}; export it with that axis open"
-                )
-        elif wanted is not None and values.setdefault(str(dim.factor), wanted) != wanted:
-            raise refusal(f"{dim} is also given as {values[str(dim.factor)]}")
-    return tensor(dtype(type), dims)
+    wanted = (symbol(size) if isinstance(size, str) else size for size in sizes)
+    axes = list(zip(dims, wanted, strict=True))
+    for axis, (dim, size) in enumerate(axes):
+        if not isinstance(dim, Sym) and size != dim:
+            raise refusal(f"the model fixes axis {axis} at {dim}; export it with that axis open")
+    return axes
 
 
 def rebind(module: ModuleOp, binding: Binding) -> None:
+    """Bind the sizes of a program that is IR already."""
     inputs, outputs = program.inputs(module), program.outputs(module)
-    types = binding.apply({port.name: port.onnx_type for port in inputs})
+    with collect_warnings() as warnings:
+        types = binding.apply({port.name: port.onnx_type for port in inputs})
+    if clashes := [each for each in warnings if each.code == "shape"]:
+        hint = "The IR relies on one size for each name. Give these shapes to the .onnx file."
+        raise CompileError(*(replace(each, hint=hint) for each in clashes))
+    for warning in warnings:
+        warn(warning)
     sizes = {
         str(old.factor): new
         for port in inputs
@@ -137,7 +173,9 @@ def rebind(module: ModuleOp, binding: Binding) -> None:
         for old, new in zip(shape(port.onnx_type), shape(types[port.name]), strict=True)
         if isinstance(old, Sym) and old != new
     }
-    if not sizes or program.TARGET in module.attributes:  # a target's model runs at any size
+    least = program.least_sizes(module)
+    check_sizes(least, sizes)
+    if not sizes or program.TARGET in module.attributes:  # a target's model needs no binding
         return
     block = program.body(module)
     _rebind_block(block, sizes)
@@ -148,6 +186,9 @@ def rebind(module: ModuleOp, binding: Binding) -> None:
             for ports, values in ((inputs, block.args), (outputs, program.returned(block)))
         ),
     )
+    module.attributes.pop(program.LEAST_SIZES, None)
+    for name, size in least.items():
+        program.require_sizes(module, dict.fromkeys(symbols([sizes.get(name, symbol(name))]), size))
 
 
 def _rebind_block(block: Block, sizes: Mapping[str, Dim]) -> None:

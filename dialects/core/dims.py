@@ -36,12 +36,14 @@ Terms: TypeAlias = dict[Monomial, int]
 class Sym:
     """A size that is not a plain number. Build one with `symbol` and arithmetic."""
 
-    __slots__ = ("terms", "text", "weight")
+    __slots__ = ("names", "terms", "text", "weight")
 
     def __init__(self, terms: Terms) -> None:
         self.terms = dict(sorted(terms.items(), key=lambda term: _order(term[0])))
         self.text = " + ".join(_spell_term(*term) for term in self.terms.items())
-        self.weight: int = sum(_factor_weight(f) for monomial in terms for f in monomial)
+        factors = [factor for monomial in terms for factor in monomial]
+        self.weight: int = sum(map(_factor_weight, factors))
+        self.names: frozenset[str] = frozenset().union(*map(_factor_names, factors))
 
     @property
     def factor(self) -> Factor | None:
@@ -148,10 +150,7 @@ def terms_of(dim: Dim) -> Terms:
 
 def symbols(dims: Iterable[Dim]) -> frozenset[str]:
     """The names that occur in these sizes."""
-    found: set[str] = set()
-    for factor in (f for dim in dims for monomial in terms_of(dim) for f in monomial):
-        found |= {factor} if isinstance(factor, str) else symbols([factor.left, factor.right])
-    return frozenset(found)
+    return frozenset().union(*(dim.names for dim in dims if isinstance(dim, Sym)))
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -198,6 +197,8 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
 
 def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """The size with these symbols replaced; a number once all of them are."""
+    if not any(name in values for name in symbols([dim])):
+        return dim
 
     def value(factor: Factor) -> Dim:
         if isinstance(factor, str):
@@ -223,6 +224,10 @@ def _extreme(function: str, a: Dim, b: Dim) -> Sym:
 
 def _factor_weight(factor: Factor) -> int:
     return 1 if isinstance(factor, str) else 1 + weight(factor.left) + weight(factor.right)
+
+
+def _factor_names(factor: Factor) -> frozenset[str]:
+    return frozenset([factor]) if isinstance(factor, str) else symbols(factor[1:])
 
 
 class _Summand(NamedTuple):
@@ -262,9 +267,9 @@ def _is_never_negative(size: Sym) -> bool:
         nonlocal steps
         if not isinstance(dim, Sym):
             return dim >= 0
-        if (steps := steps + 1) > _MAX_PROOF_STEPS:
+        if (steps := steps + 1) > _MAX_PROOF_STEPS or _falls_with_a_name(dim):
             return False
-        if all(c > 0 and all(map(_has_no_sign, monomial)) for monomial, c in dim.terms.items()):
+        if all(c > 0 and all(map(_is_non_negative, monomial)) for monomial, c in dim.terms.items()):
             return True
         for function, needs in (("min", all), ("max", any)):
             if found := _summands(dim, function):
@@ -279,7 +284,14 @@ def _is_never_negative(size: Sym) -> bool:
     return holds(size)
 
 
-def _has_no_sign(factor: Factor) -> bool:
+def _falls_with_a_name(dim: Sym) -> bool:
+    """Whether a name is subtracted and occurs nowhere else, which no proof can get around."""
+    taken = {m[0] for m, c in dim.terms.items() if c < 0 and len(m) == 1 and isinstance(m[0], str)}
+    others = (f for m in dim.terms if len(m) > 1 or taken.isdisjoint(m) for f in m)
+    return bool(taken and taken.difference(*map(_factor_names, others)))
+
+
+def _is_non_negative(factor: Factor) -> bool:
     if isinstance(factor, str):
         return True
     needs = any if factor.function == "max" else all

@@ -1,16 +1,26 @@
 """Reasoning about sizes when the inputs' are known to be no less than some numbers."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import TypeAlias
 
 from pycomp.dialects.core.dims import Dim, at_least, is_unknown, substitute, symbol, symbols
+from pycomp.dialects.core.errors import CompileError, Diagnostic
 
 LeastSizes: TypeAlias = Mapping[str, int]
 """The least value of each named size of the inputs; 0 for one that is not listed."""
 
 _FAR = 1 << 24
 """The largest least size that is looked for."""
+
+
+def check_sizes(least: LeastSizes, sizes: Mapping[str, Dim]) -> None:
+    """Refuse sizes that a program is not right for."""
+    for name, needed in least.items():
+        if isinstance(size := sizes.get(name), int) and size < needed:
+            message = f"the size {name!r} must be at least {needed}, not {size}"
+            hint = "For a smaller one, compile the .onnx file with that size bound."
+            raise CompileError(Diagnostic(message, hint=hint, code="shape"))
 
 
 def is_positive(dim: Dim, least: LeastSizes) -> bool:
@@ -20,25 +30,26 @@ def is_positive(dim: Dim, least: LeastSizes) -> bool:
 
 
 def needed_for(dim: Dim, least: LeastSizes) -> dict[str, int] | None:
-    """What to raise in `least` to keep a size positive: one name if that does, or else all.
+    """What to raise in `least` to keep a size positive.
 
     None if nothing is found, as for `t % 4` or `a - b`.
     """
     if is_positive(dim, least):
         return {}
     names = sorted(name for name in symbols([dim]) if not is_unknown(name))
-    choices = [[name] for name in names] + [names] * (len(names) > 1)
-    return next(filter(None, (_raised(dim, least, each) for each in choices)), None)
-
-
-def _raised(dim: Dim, least: LeastSizes, names: Collection[str]) -> dict[str, int] | None:
-    def raised_to(size: int) -> dict[str, int]:
-        return {name: size for name in names if size > least.get(name, 0)}
-
-    def suffices(size: int) -> bool:
-        return is_positive(dim, {**least, **raised_to(size)})
-
-    if not suffices(_FAR):
+    raised = {**least, **dict.fromkeys(names, _FAR)}
+    if not is_positive(dim, raised):
         return None
-    enough = next(2**n for n in range(_FAR.bit_length()) if suffices(2**n))
-    return raised_to(bisect_left(range(enough), True, enough // 2, key=suffices))
+    for name in names:
+        raised[name] = _lowest(dim, raised, name, least.get(name, 0))
+    return {name: raised[name] for name in names if raised[name] > least.get(name, 0)}
+
+
+def _lowest(dim: Dim, least: LeastSizes, name: str, start: int) -> int:
+    """How far one name can come down while the size stays positive."""
+
+    def suffices(more: int) -> bool:
+        return is_positive(dim, {**least, name: start + more})
+
+    enough = next((2**n for n in range(_FAR.bit_length()) if suffices(2**n)), _FAR)
+    return start + bisect_left(range(enough), True, enough // 2, key=suffices)

@@ -1,6 +1,6 @@
 """A program is a module with one function, `@main`, whose arguments and results are its ports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
-from pycomp.dialects.core.errors import CompileError, Node
-from pycomp.dialects.core.types import Value, dtype, shape
+from pycomp.dialects.core.errors import CompileError, Diagnostic, Node
+from pycomp.dialects.core.types import Value, dtype, is_ranked, shape
 from pycomp.dialects.core.xdsl_internals import name_location
 
 __all__ = [
@@ -32,6 +32,8 @@ ONNX_TYPE = "pycomp.onnx_type"
 """On a port, its type before lowering, if that was another."""
 TARGET = "pycomp.target"
 """On the module, the dialect that it was lowered to."""
+LEAST_SIZES = "pycomp.least_sizes"
+"""On the module, the value of each named size from which on the program is right."""
 
 
 class Port(NamedTuple):
@@ -110,12 +112,33 @@ def set_ports(module: builtin.ModuleOp, inputs: Sequence[Port], outputs: Sequenc
     function.function_type = builtin.FunctionType.from_lists(*types)
 
 
+def least_sizes(module: builtin.ModuleOp) -> dict[str, int]:
+    """The program is right only where the inputs' named sizes are at least these."""
+    stated = module.attributes.get(LEAST_SIZES, builtin.DictionaryAttr({}))
+    entries = stated.data if isinstance(stated, builtin.DictionaryAttr) else {"": stated}
+    sizes = {n: v.value.data for n, v in entries.items() if isinstance(v, builtin.IntegerAttr)}
+    if "" in sizes or len(sizes) < len(entries):
+        message = f"{LEAST_SIZES} must give an integer for each name, as in {{t = 2}}"
+        raise CompileError(Diagnostic(message, code="invalid-ir"))
+    return sizes
+
+
+def require_sizes(module: builtin.ModuleOp, least: Mapping[str, int]) -> None:
+    """Record that the program is right only from these sizes on, besides what it needed before."""
+    before = least_sizes(module)
+    names = symbols(d for p in inputs(module) if is_ranked(p.onnx_type) for d in shape(p.onnx_type))
+    sizes = {name: max(least.get(name, 0), before.get(name, 0)) for name in sorted(names)}
+    module.attributes.pop(LEAST_SIZES, None)
+    if entries := {name: builtin.IntegerAttr(size, 64) for name, size in sizes.items() if size}:
+        module.attributes[LEAST_SIZES] = builtin.DictionaryAttr(entries)
+
+
 def describe_ports(
     module: builtin.ModuleOp,
     input_names: Sequence[str | None],
     output_names: Sequence[str],
 ) -> dict[str, Any]:
-    """The `inputs` and `outputs` of the interface file, given the runtime's names for the ports."""
+    """The interface file's `inputs`, `outputs` and `least_sizes`, given the ports' own names."""
     numbered: dict[str, Dim] = {}
 
     def spell(dim: Dim) -> int | str:
@@ -139,6 +162,7 @@ def describe_ports(
     return {
         "inputs": [describe(*pair) for pair in zip(inputs(module), input_names, strict=True)],
         "outputs": [describe(*pair) for pair in zip(outputs(module), output_names, strict=True)],
+        **({"least_sizes": least} if (least := least_sizes(module)) else {}),
     }
 
 

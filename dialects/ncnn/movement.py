@@ -95,6 +95,18 @@ class Split(Layer):
         return [self.x.type] * self.count
 
 
+class Noop(Layer):
+    """Gives its first `count` operands, once all have been computed in their order."""
+
+    name = "ncnn.Noop"
+    blobs: Sequence[Value]
+    count: int = 1
+
+    def infer(self) -> Sequence[Attribute]:
+        require(0 < self.count <= len(self.blobs), "needs an operand for each of its results")
+        return [each.type for each in self.blobs[: self.count]]
+
+
 def size_names(operands: Sequence[Value]) -> dict[Dim, str]:
     """What a layer's expressions call the symbolic sizes of its operands."""
     supported(len(operands) <= expressions.MAX_OPERANDS, "has too many sizes that vary")

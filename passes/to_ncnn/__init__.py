@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pycomp.dialects.core import program
+from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
@@ -13,10 +17,12 @@ from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels
+from pycomp.passes.to_ncnn.depth import BoundDepth
 from pycomp.passes.to_ncnn.fusion import FuseLayers
 from pycomp.passes.to_ncnn.int8 import lower_int8
+from pycomp.passes.to_ncnn.least_sizes import require_no_empty_blob
 from pycomp.passes.to_ncnn.profiles import PROFILES
-from pycomp.passes.to_ncnn.wiring import GuardPrecision, SplitBlobs
+from pycomp.passes.to_ncnn.wiring import GuardPrecision, ShareConstants, SplitBlobs
 
 __all__ = ["LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
 
@@ -28,6 +34,11 @@ class LowerToNcnn(LoweringPass):
     rules = lower
     builder = Lowerer
     profiles = PROFILES
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        of_the_model = with_room_for_windows(program.least_sizes(op), program.body(op).ops)
+        super().apply(ctx, op)
+        require_no_empty_blob(op, of_the_model)
 
 
 class LowerToNcnnInt8(LowerToNcnn):
@@ -71,7 +82,9 @@ class OnnxToNcnn(Pipeline, ProfilePass):
             PadChannels(),
             AvoidNcnnFaults(profile=profile),
             MaterializeConstants("ncnn"),
+            ShareConstants(),
             GuardPrecision(),
+            BoundDepth(),
             SplitBlobs(),
             CheckNcnnProfile(profile=profile),
         ]
@@ -83,7 +96,9 @@ PASSES = (
     LowerToNcnnInt8,
     FuseLayers,
     PadChannels,
+    ShareConstants,
     GuardPrecision,
+    BoundDepth,
     SplitBlobs,
     AvoidNcnnFaults,
     CheckNcnnProfile,

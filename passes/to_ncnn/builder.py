@@ -37,6 +37,7 @@ lower = Rules(
         "activations",
         "arithmetic",
         "casts",
+        "empty_parts",
         "linear",
         "logic",
         "movement",

@@ -1,12 +1,16 @@
 """The last passes, which give a graph the form that the runtime needs."""
 
+from collections import Counter
+from collections.abc import Hashable
+
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import ncnn
-from pycomp.dialects.core import Emit, Value, producer, program, rank
+from pycomp.dialects.core import Emit, TensorData, Value, producer, program, rank
+from pycomp.passes.rewrite.editing import replace
 
 
 def _is_guarded(op: Operation | None) -> bool:
@@ -26,6 +30,34 @@ def _after(blob: Value) -> Emit:
     emit = Emit(blob.op.next_op)
     emit.location = blob.op.location
     return emit
+
+
+class ShareConstants(ModulePass):
+    """Store constants of equal bytes once. Unlike other formats, a `.bin` cannot point back."""
+
+    name = "share-ncnn-constants"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        large = [
+            each
+            for each in program.body(op).ops
+            if isinstance(each, ncnn.MemoryData) and not each.value.is_small
+        ]
+        counts = Counter(each.result.type for each in large)
+        firsts: dict[Hashable, ncnn.MemoryData] = {}
+        for each in (each for each in large if counts[each.result.type] > 1):
+            first = firsts.setdefault(_content(each.value), each)
+            if first is not each:
+                replace(each, first.results)
+
+
+def _content(data: TensorData) -> Hashable:
+    from hashlib import sha256
+
+    digest = sha256()
+    for chunk in data.chunks():
+        digest.update(chunk)
+    return data.dtype, data.shape, digest.digest()
 
 
 class GuardPrecision(ModulePass):

@@ -98,7 +98,6 @@ def test_sizes_are_bound_in_textual_ir_too(pycomp):
         (f"{WEBNN} --input-shape xx=1,64", "Did you mean 'x'?"),
         (f"{WEBNN} --override-dim bacth=1", "Did you mean 'batch'?"),
         (f"{WEBNN} --input-shape x=1,65", "fixes axis 1 at 64"),
-        (f"{WEBNN} --input-shape x=1,64 --override-dim batch=2", "batch is also given as 2"),
         ("m.onnx --pipeline onnx-to-webn", "Did you mean 'onnx-to-webnn'?"),
         ("m.onnx --pipeline openvino", "onnx-to-ngraph"),
         ("m.onnx -p onnx-to-ngraph -p onnx-to-ncnn -o out", "once for each target"),

@@ -4,7 +4,17 @@ import random
 import pytest
 
 from pycomp.dialects.core import Unsupported, symbol
-from pycomp.dialects.core.dims import at_least, maximum, minimum, substitute, unknown
+from pycomp.dialects.core.dims import (
+    at_least,
+    compact,
+    maximum,
+    minimum,
+    substitute,
+    unknown,
+    weight,
+)
+from pycomp.dialects.core.least_sizes import needed_for
+from pycomp.dialects.onnx.slicing import run_along
 
 a, b = symbol("a"), symbol("b")
 
@@ -62,3 +72,45 @@ def test_using_a_symbol_as_a_number_declines_and_names_it(needs_number):
     with pytest.raises(Unsupported) as caught:
         needs_number(2 * a + 1)
     assert caught.value.open_sizes == {"a"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_chains_of_slices_agree_with_python(seed):
+    rng, bounds = random.Random(seed), [-3, -2, -1, 0, 1, 2, 5, 2**40, b, -b, b - 2, a // 2]
+    for _ in range(25):
+        size, cuts = a, [(*rng.choices(bounds, k=2), rng.choice([1, 1, 2])) for _ in range(3)]
+        for cut in cuts:
+            run = run_along(size, *cut)
+            size = run.length
+        for first, second in itertools.product(range(9), range(4)):
+            env, taken = {"a": first, "b": second}, range(first)
+            for cut in cuts:
+                taken = taken[slice(*(substitute(bound, env) for bound in cut))]
+            assert substitute(size, env) == len(taken)
+
+
+@pytest.mark.parametrize("bounds", [(1, 2**40), (0, -1), (2, -1), (-3, 2**40), (0, 5)])
+def test_repeating_a_slice_does_not_grow_its_size(bounds):
+    size = a
+    for _ in range(20):
+        size = run_along(size, *bounds, 1).length
+    assert weight(size) == 2
+
+
+@pytest.mark.parametrize("at", [1, -1, 3, -3])
+def test_the_two_sides_of_a_cut_make_up_the_whole(at):
+    assert compact(run_along(a, 0, at, 1).length + run_along(a, at, 2**40, 1).length) == a
+
+
+@pytest.mark.parametrize(
+    ("size", "needed"),
+    [
+        (a + 1, {}),
+        ((a - 400) // 320, {"a": 720}),
+        (minimum(a, b - 2), {"a": 1, "b": 3}),
+        (a % 4, None),
+        (8 - a, None),
+    ],
+)
+def test_the_least_sizes_that_keep_one_positive(size, needed):
+    assert needed_for(size, {}) == needed

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx import converters, functions, graphs
@@ -20,7 +19,6 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
-    DType,
     TensorData,
     Unsupported,
     Value,
@@ -41,24 +39,6 @@ MAX_NODES = 1_000_000
 """How many nodes a model may have once its functions and unrolled loops are expanded."""
 
 Entry = Imported | pb.TensorProto | pb.SparseTensorProto
-
-
-class ImportBuilder(onnx.Builder):
-    """Exporters repeat the same few constants thousands of times, so each is made once."""
-
-    folds_weights = False
-
-    def __init__(self, anchor: Operation) -> None:
-        super().__init__(anchor)
-        self._constants: dict[TensorData, Value] = {}
-
-    def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
-        data = values if isinstance(values, TensorData) else TensorData.of(values, dtype)
-        data = data.astype(dtype or data.dtype)
-        made = self._constants.get(data)
-        if made is None or made.owner.parent is not self.anchor.parent:
-            made = self._constants[data] = super().constant(data)
-        return made
 
 
 @dataclass

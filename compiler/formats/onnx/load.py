@@ -1,21 +1,19 @@
 """From a model to a program: check it, bind its sizes, import it, and cut it where asked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Attribute, Block, Region
+from xdsl.ir import Block, Region
 
-from pycomp.compiler.formats.onnx import converters, graphs
-from pycomp.compiler.formats.onnx.importer import ImportBuilder, Scope, Session, opsets_of
+from pycomp.compiler.formats.onnx import converters, graphs, ports
+from pycomp.compiler.formats.onnx.builder import ImportBuilder
+from pycomp.compiler.formats.onnx.importer import Scope, Session, opsets_of
 from pycomp.compiler.formats.onnx.reader import Model, pb
-from pycomp.compiler.formats.onnx.tensors import declared_type
 from pycomp.compiler.sizes import Binding
 from pycomp.dialects import onnx
-from pycomp.dialects.core import CompileError, Diagnostic, Dim, program, symbol
-from pycomp.dialects.core.dims import is_unknown
+from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.passes.rewrite.editing import erase_dead_code
 
@@ -41,10 +39,11 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
         {(graphs.canonical_domain(f.domain), f.name, f.overload): f for f in model.proto.functions},
     )
     Region(block := Block([end := func.ReturnOp()]))
-    scope = Scope(session, ImportBuilder(end), opsets_of(model.proto.opset_import))
+    scope = Scope(session, emit := ImportBuilder(end), opsets_of(model.proto.opset_import))
     scope.declare(graph)
-    binding, inputs = options.binding.without(options.start_at), []
-    for name, type in binding.apply(_declared_inputs(graph)).items():
+    types = options.binding.without(options.start_at).apply(*ports.declared_inputs(graph))
+    inputs = []
+    for name, type in types.items():
         scope.names[name] = block.insert_arg(type, len(block.args))
         inputs.append(name)
     for node in graphs.in_order(graph.node):
@@ -61,22 +60,11 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
     assert block.parent is not None
     module = program.make_program(block.parent.detach_block(block), inputs, outputs)
     module.attributes[program.NAME] = StringAttr(graph.name or "main")
+    program.require_sizes(module, emit.assumed)
+    if not (options.start_at or options.stop_at or session.faults):
+        for fault in ports.misdeclared_outputs(graph, module, ports.named_sizes(graph, types)):
+            warn(fault)
     return module, session.faults
-
-
-def _declared_inputs(graph: pb.GraphProto) -> Mapping[str, Attribute]:
-    infos = graphs.real_inputs(graph)
-    taken = {dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim}
-
-    def open_size(port: str, axis: int, name: str) -> Dim:
-        if not name or is_unknown(name) or name.lstrip("-").isdecimal():
-            name = f"{port}_{axis}"
-            while name in taken or is_unknown(name):
-                name = f"_{name}"
-            taken.add(name)
-        return symbol(name)
-
-    return {info.name: declared_type(info.type, partial(open_size, info.name)) for info in infos}
 
 
 def _check_cuts(graph: pb.GraphProto, options: ImportOptions) -> None:

@@ -4,28 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.importer import NEWEST_OPSET, opsets_of
 from pycomp.compiler.formats.onnx.load import ImportOptions, import_model
+from pycomp.compiler.formats.onnx.ports import misdeclared_outputs
 from pycomp.compiler.formats.onnx.reader import Model, pb
-from pycomp.compiler.formats.onnx.tensors import declared_type, tensor_data
+from pycomp.compiler.formats.onnx.tensors import tensor_data
 from pycomp.compiler.sizes import SOLE_INPUT
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     Unsupported,
-    describe,
-    dtype,
     dtypes,
-    program,
-    shape,
-    symbol,
 )
 from pycomp.dialects.core.errors import Node, collect_warnings
-from pycomp.dialects.core.types import is_ranked
 
 TOLERATED = frozenset(
     {
@@ -69,7 +63,7 @@ def validate(model: Model, options: ImportOptions | None = None) -> list[Diagnos
         with collect_warnings():
             module, found = import_model(model, options)
         if not options.stop_at and not found:
-            found += _misdeclared_outputs(model.proto.graph, module)
+            found += misdeclared_outputs(model.proto.graph, module, {})
     except CompileError as refusal:
         found = list(refusal.diagnostics)
     blamed = {fault.node for fault in faults if fault.node and fault.code not in TOLERATED}
@@ -293,17 +287,3 @@ def _schema_faults(model: Model) -> Faults:
                 continue
             for message in violations(node, opset):
                 yield Diagnostic(message, graphs.label(node), code="schema")
-
-
-def _misdeclared_outputs(graph: pb.GraphProto, module: ModuleOp) -> Faults:
-    for info, port in zip(graph.output, program.outputs(module), strict=True):
-        declared = declared_type(info.type, lambda _, name: symbol(name or "?"))
-        if not is_ranked(declared) or not is_ranked(port.value):
-            continue
-        said, found = shape(declared), shape(port.value)
-        if (dtype(declared), len(said)) != (dtype(port.value), len(found)) or any(
-            isinstance(a, int) and isinstance(b, int) and a != b
-            for a, b in zip(said, found, strict=True)
-        ):
-            message = f"is declared as {describe(declared)}, but is {describe(port.value)}"
-            yield Diagnostic(f"the output {info.name!r} {message}", code="output-type")

@@ -57,6 +57,8 @@ def _box(run: onnx.Run, length: Dim) -> tuple[Dim, Dim]:
     """The range that holds a run, in whole steps if the axis has room for them."""
     if run.length == 1:
         return run.start, run.start + 1
+    if run.step == 1:
+        return run.start, run.end
     ends = run.start, run.start + (run.length - 1) * run.step
     first, last = ends if run.step > 0 else ends[::-1]
     return first, last + (abs(run.step) if at_least(length, last + abs(run.step)) else 1)

@@ -1,0 +1,75 @@
+"""The builder that converters emit ops with."""
+
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    Dim,
+    DType,
+    TensorData,
+    Value,
+    shape,
+)
+from pycomp.dialects.core.dims import at_least, is_unknown, maximum, symbols
+from pycomp.dialects.core.least_sizes import is_positive
+from pycomp.dialects.onnx.least_sizes import with_room_for_windows
+
+
+class ImportBuilder(onnx.Builder):
+    """Exporters repeat the same few constants thousands of times, so each is made once.
+
+    It also tells the signs of a Slice's bounds from the convolutions before it.
+    """
+
+    folds_weights = False
+
+    def __init__(self, anchor: Operation) -> None:
+        super().__init__(anchor)
+        self._constants: dict[TensorData, Value] = {}
+        self._unseen: list[Operation] = []
+        self._least: dict[str, int] = {}
+        self.assumed: dict[str, int] = {}
+        """The least sizes that the ops rely on."""
+
+    def results(self, op: Operation) -> Sequence[Value]:
+        if isinstance(op, onnx.Slice) and isinstance(self.anchor, func.ReturnOp):
+            op = self._counted_from_start(op)
+        results = super().results(op)
+        self._unseen.append(op)
+        return results
+
+    def _counted_from_start(self, op: onnx.Slice) -> onnx.Slice:
+        """`x[-n:]` is all of x if n is 0, and a size that allows for that is hard to work with."""
+        starts, ends = onnx.sizes(op.starts), onnx.sizes(op.ends)
+        if starts is None or ends is None or min(op.steps, default=0) < 0:
+            return op
+        lengths = [shape(op.data)[axis] for axis in op.axes]
+        plain = [tuple(map(self._position, bounds, lengths)) for bounds in (starts, ends)]
+        if plain == [starts, ends] or any(map(is_unknown, symbols(plain[0] + plain[1]))):
+            return op
+        changed = op.but(starts=self.sizes(plain[0]), ends=self.sizes(plain[1]))
+        op.drop_all_references()
+        return changed
+
+    def _position(self, index: Dim, length: Dim) -> Dim:
+        """An index that is never negative in place of one of unclear sign, if that can be told."""
+        if at_least(index, 0) or at_least(-1, index):
+            return index
+        self._least, self._unseen = with_room_for_windows(self._least, self._unseen), []
+        from_end = is_positive(-index, self._least)
+        if not from_end and not is_positive(index + 1, self._least):
+            return index
+        self.assumed |= {name: self._least.get(name, 0) for name in symbols([index])}
+        return maximum(length + index if from_end else index, 0)
+
+    def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
+        data = values if isinstance(values, TensorData) else TensorData.of(values, dtype)
+        data = data.astype(dtype or data.dtype)
+        made = self._constants.get(data)
+        if made is None or made.owner.parent is not self.anchor.parent:
+            made = self._constants[data] = super().constant(data)
+        return made
