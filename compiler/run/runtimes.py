@@ -13,6 +13,7 @@ from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run.child import MissingRuntime, RuntimeFailure, stop_runtimes, submit
 from pycomp.compiler.write.interface import read_interface
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtypes
+from pycomp.dialects.core.least_sizes import check_sizes
 
 __all__ = [
     "MissingRuntime",
@@ -72,6 +73,7 @@ def run_files(
     sizes: dict[str, int] = {}
     for port in interface["inputs"]:
         _bind(port, inputs[port["name"]], sizes)
+    check_sizes(interface.get("least_sizes", {}), sizes)
     feeds = [
         (port, _as_type(inputs[port["name"]], port["dtype"]).reshape(_sized(port["shape"], sizes)))
         for port in interface["inputs"]
