@@ -299,12 +299,12 @@ def _is_non_negative(factor: Factor) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def _compact(dim: Sym) -> Dim:
+def _compact(dim: Dim) -> Dim:
     forms = [_flattened("max", dim), _flattened("min", dim)]
     if len(calls := _summands(dim, "min", "max")) > 1:
         forms.append(reduce(_with_hinge, calls, dim))
     best = min(forms, key=weight)
-    return compact(best) if weight(best) < dim.weight else dim
+    return compact(best) if weight(best) < weight(dim) else dim
 
 
 def _flattened(function: str, dim: Dim) -> Dim:
