@@ -1,7 +1,7 @@
 """Drawing inputs that a model can make sense of: indices are in range, and masks are masks."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -15,31 +15,59 @@ from pycomp.dialects.core import (
     describe,
     dtype,
     program,
+    rank,
     shape,
 )
 from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.dtypes import convert
 from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 
 _MASK = re.compile(r"mask", re.IGNORECASE)
 _OPEN_SIZES = ((2, 64), (1, 64), (1, 224))
 """What to try for a first axis and for any other, where the compiled model leaves them open."""
+_ABOVE_LEAST = 3
+"""How many sizes to try from the least on, since a model may need more than its types tell."""
 _FEW = (1, 4)
 """The range of an integer that nothing is known of: it can divide, and it can be a length."""
 
 
 def candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
     """Sets of inputs, to be tried in turn until the model gives finite results for one."""
+    ports, least = program.inputs(module), _least_sizes(module)
+    leading = symbols(shape(port.value)[0] for port in ports if rank(port.value) > 1)
+
+    def size(name: str, usual: int) -> int:
+        return usual if usual >= least[name] else least[name] + usual
+
+    tried = _OPEN_SIZES if least else _OPEN_SIZES[:1]
+    choices = [{name: size(name, pair[name not in leading]) for name in least} for pair in tried]
+    return _drawn_at(choices, ports, seed)
+
+
+def smallest_candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
+    """As `candidates`, at the least sizes and just above. There are none if no size is open."""
+    least = _least_sizes(module)
+    choices = [{name: size + more for name, size in least.items()} for more in range(_ABOVE_LEAST)]
+    return _drawn_at(choices if least else [], program.inputs(module), seed)
+
+
+def _least_sizes(module: ModuleOp) -> dict[str, int]:
+    """For each open size, the least that is worth trying."""
     ports = program.inputs(module)
     for port in ports:
         if not is_ranked(port.value):
             raise CompileError(f"cannot draw the input {port.name!r}: it is {describe(port.value)}")
-    shapes = [shape(port.value) for port in ports]
-    leading = symbols(dims[0] for dims in shapes if len(dims) > 1)
-    names = symbols(dim for dims in shapes for dim in dims)
+    least = with_room_for_windows(program.least_sizes(module), program.body(module).ops)
+    names = symbols(dim for port in ports for dim in shape(port.value))
+    return {name: max(least.get(name, 0), 1) for name in names}
+
+
+def _drawn_at(
+    choices: Sequence[Mapping[str, int]], ports: Sequence[program.Port], seed: int
+) -> Iterator[dict[str, Array]]:
     for positive in (False, True):
-        for first, other in _OPEN_SIZES if names else _OPEN_SIZES[:1]:
-            sizes = {name: first if name in leading else other for name in names}
+        for sizes in choices:
             generator = np.random.default_rng(seed)
             yield {port.name: _draw(port, sizes, generator, positive) for port in ports}
 

@@ -1,6 +1,7 @@
 """Checking a compiled model: its outputs against the reference's, and whom to blame."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.compare import Difference, Tolerance, tolerance_for
-from pycomp.compiler.check.inputs import candidates
+from pycomp.compiler.check.inputs import candidates, smallest_candidates
 from pycomp.compiler.check.locate import Search
 from pycomp.compiler.check.reference import INTERPRETER, Expected, expected
 from pycomp.compiler.formats.onnx.reader import Model
@@ -88,7 +89,7 @@ def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Ex
         except CompileError as error:
             errors.append(error)
             continue
-        if all(each.dtype.kind != "f" or np.isfinite(each).all() for each in reference.outputs):
+        if _is_finite(reference):
             return inputs, reference
         usable.append((inputs, reference))
     if usable:
@@ -96,6 +97,20 @@ def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Ex
     hint = "Give real ones with --inputs IN.npz."
     refusal = Diagnostic("the model does not run on drawn inputs", hint=hint, code="bad-data")
     raise CompileError(*errors[0].diagnostics, refusal)
+
+
+def smallest_inputs(module: ModuleOp, model: Model | None, source: str, seed: int) -> Inputs | None:
+    """The smallest inputs for which the reference `source` gives finite results, if any is open."""
+    for inputs in smallest_candidates(module, seed):
+        with suppress(CompileError):
+            reference = expected(model, module, inputs)
+            if reference.source == source and _is_finite(reference):
+                return inputs
+    return None
+
+
+def _is_finite(reference: Expected) -> bool:
+    return all(each.dtype.kind != "f" or np.isfinite(each).all() for each in reference.outputs)
 
 
 def with_blame(

@@ -4,6 +4,7 @@ import argparse
 import math
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,13 +66,14 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
 
 def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> int:
     from pycomp.compiler import api, read
-    from pycomp.compiler.check.verdict import check, with_blame
+    from pycomp.compiler.check.verdict import check, smallest_inputs, with_blame
     from pycomp.compiler.cli import program
     from pycomp.compiler.formats.table import format_of
     from pycomp.compiler.pass_manager import raising_of
     from pycomp.compiler.run import feeding, runtimes
     from pycomp.compiler.run.execution import Build
     from pycomp.dialects.core.errors import CompileError, collect_warnings
+    from pycomp.dialects.core.program import least_sizes, require_sizes
 
     target, source, plugins = written.target, Path(args.model), program.extensions(args)
     runner = runtimes.require_runtime(target, plugins)
@@ -81,7 +83,9 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
         api.run_passes(module, raising(), plugins=plugins)  # there is no other original
     model = read.read_model(source) if read.is_onnx_file(source) else None
     build = Build(args.pipeline, plugins, program.options(args), writes=True)
-    verdict = check(
+    require_sizes(module, least_sizes(compiled))
+    check_with = partial(
+        check,
         module,
         model,
         compiled,
@@ -89,12 +93,18 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
         lambda inputs: runtimes.run_files(
             target, args.output, source.stem, inputs, _TIMED_RUNS, plugins
         ),
-        inputs=args.inputs and feeding.by_port(module, feeding.read_arrays(args.inputs)),
         seed=args.seed,
         tolerance=args.tolerance,
     )
+    given = args.inputs and feeding.by_port(module, feeding.read_arrays(args.inputs))
+    verdict = check_with(inputs=given)
     origin = f"from {args.inputs}" if args.inputs else f"drawn with seed {args.seed}"
     print(*_report(verdict, runner.title, origin), sep="\n", file=sys.stderr)
+    if not (args.inputs or verdict.faults) and (
+        smallest := smallest_inputs(module, model, verdict.reference.source, args.seed)
+    ):
+        verdict = check_with(inputs=smallest)
+        print(*_report(verdict, runner.title, "at the least sizes"), sep="\n", file=sys.stderr)
     if verdict.faults:
         print("check  failed; looking for the first node that diverges", file=sys.stderr)
         raise CompileError(*with_blame(verdict, module, model, build))

@@ -1,4 +1,4 @@
-"""A plugin that miscompiles one node on purpose, in two ways."""
+"""A plugin that miscompiles one node on purpose, in several ways."""
 
 from dataclasses import dataclass
 
@@ -35,3 +35,15 @@ class DropLoweredTanh(ModulePass):
         for op in victim(module):
             if "tanh" in op.name.lower():
                 replace(op, op.operands)
+
+
+@dataclass(frozen=True)
+class ShrinkOneColumn(ModulePass):
+    """Wrong only where a Softmax gives 1."""
+
+    name = "shrink-one-column"
+
+    def apply(self, ctx, module):
+        for op in victim(module):
+            emit = onnx.Builder(op)
+            replace(op, [emit.min(emit(op.but()), 0.9)])

@@ -50,6 +50,25 @@ def test_given_inputs_are_used_and_bind_the_shapes(check):
     assert "values up to 9" in said
 
 
+@pytest.mark.parametrize(("target", "least"), [("ngraph", 3), ("ncnn", 103)])
+def test_the_least_sizes_are_tried_too(check, target, least):
+    body = "c = Conv(x, w) rest = Slice(c, start, end, two) y = Pad(rest, pads, , first)"
+    bounds = {"start": [100], "end": [2**62], "two": [2], "pads": [0, 0], "first": [0]}
+    status, said = check(model(body, x="float[n,2,t]", w=random(2, 2, 3), **bounds), target)
+    assert status == 0
+    assert f"at the least sizes: 'x' [1, 2, {least}]" in said
+
+
+def test_a_fault_at_the_least_sizes_alone_is_found(check):
+    body = "[layer5] y = Softmax(x)"
+    status, said = check(
+        model(body, x="float[2,t]"), "ncnn", "--plugin", PLUGIN, pipeline="shrink-one-column,{}"
+    )
+    assert status == 1
+    assert said.index("ok ") < said.index("at the least sizes") < said.index("WRONG")
+    assert "The pass shrink-one-column" in said
+
+
 def test_a_cut_model_is_compared_with_the_same_part(check):
     status, said = check(LAYERS, "ncnn", "--start-at", "a", "--stop-at", "e")
     assert status == 0
