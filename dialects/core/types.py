@@ -9,7 +9,16 @@ from xdsl.ir import Attribute, SSAValue
 
 from pycomp.dialects.core import dtypes
 from pycomp.dialects.core.attributes import DimsAttr, OpaqueType, StringType
-from pycomp.dialects.core.dims import Dim, Shape, Sym, abbreviated, may_equal, product, symbols, unknown
+from pycomp.dialects.core.dims import (
+    Dim,
+    Shape,
+    Sym,
+    abbreviated,
+    may_equal,
+    product,
+    symbols,
+    unknown,
+)
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.errors import Unsupported, require
 from pycomp.dialects.core.xdsl_internals import notes_on
