@@ -65,7 +65,15 @@ class Search:
             if node
             else "no ONNX node can be blamed"
         )
-        return Diagnostic(message, node, hint, code="mismatch")
+        return Diagnostic(message, node, hint, "mismatch", fused=self._fused_with(node, part))
+
+    def _fused_with(self, node: Node | None, part: ModuleOp) -> tuple[Node, ...]:
+        """A wrong fusion shows only once its last node is in the probe, so all are suspects."""
+        built = part.clone()
+        self.build.apply(built)
+        groups = map(program.nodes_of, program.operations(program.body(built)))
+        others = (each for group in groups if node in group for each in group if each != node)
+        return tuple(dict.fromkeys(others))
 
     def _fault(self, part: ModuleOp) -> str:
         expected = interpreted(part, self.inputs)

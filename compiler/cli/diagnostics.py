@@ -26,7 +26,7 @@ def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, A
     if (more := counts["tensor"] - _NAMES_SHOWN) > 0:
         lines.append(f"error: {about}{more} more tensors have faults; `pycomp validate` lists them")
     if grouped:
-        count = len({each.node for each in grouped})
+        count = len({node for each in grouped for node in each.nodes})
         lines += [
             f"error: {about}{count} node{'s' * (count > 1)} cannot be compiled",
             *_by_op(grouped),
@@ -68,7 +68,7 @@ def cut_flags(diagnostics: Iterable[Diagnostic], model: str) -> str:
         graph = read.read_model(model).proto.graph
     except CompileError:
         return ""
-    refused = {each.node for each in diagnostics if each.node}
+    refused = {node for each in diagnostics for node in each.nodes}
     return _spell(f"--stop-at={name}" for name in values_before(graph, refused))
 
 
@@ -82,9 +82,10 @@ def _by_op(diagnostics: Sequence[Diagnostic]) -> Iterator[str]:
     ops: dict[str, dict[str, list[str]]] = {}
     for each in diagnostics:
         assert each.node
-        ops.setdefault(each.node.op_type, {}).setdefault(each.message, []).append(each.node.name)
+        names = ops.setdefault(each.node.op_type, {}).setdefault(each.message, [])
+        names.append(f"{each.node.name!r}{each.fusion}")
     for op_type, reasons in ops.items():
         yield f"  {op_type}"
         for reason, names in reasons.items():
             more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-            yield f"    {', '.join(map(repr, names[:_NAMES_SHOWN]))}{more}: {reason}"
+            yield f"    {', '.join(names[:_NAMES_SHOWN])}{more}: {reason}"

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from xdsl.utils.exceptions import VerifyException
 
+_FUSED_SHOWN = 3
+
 
 class Unsupported(VerifyException):
     """A valid program that this rule or target cannot express. It makes a rule decline."""
@@ -36,7 +38,14 @@ class Node(NamedTuple):
     name: str
     op_type: str
 
+    @property
+    def is_port(self) -> bool:
+        """The ops that a target needs for a port remember the port in place of a node."""
+        return self.op_type in ("input", "output")
+
     def __str__(self) -> str:
+        if self.is_port:
+            return f"{self.op_type} {self.name!r}"
         return f"{self.op_type} node {self.name!r}" if self.op_type else f"node {self.name!r}"
 
 
@@ -52,9 +61,24 @@ class Diagnostic:
     """A stable word for scripts, such as `unsupported`, `narrowing` or `cycle`."""
     open_sizes: frozenset[str] = frozenset()
     """The symbolic sizes that cause it."""
+    fused: tuple[Node, ...] = ()
+    """The other nodes that had become one op with `node`."""
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return (self.node, *self.fused) if self.node else ()
+
+    @property
+    def fusion(self) -> str:
+        """What to say of the other nodes, after the name of the first."""
+        if not self.fused:
+            return ""
+        more = len(self.fused) - _FUSED_SHOWN
+        shown = ", ".join(f"{each.op_type} {each.name!r}" for each in self.fused[:_FUSED_SHOWN])
+        return f" (fused with {shown}{f' and {more} more' if more > 0 else ''})"
 
     def __str__(self) -> str:
-        text = f"{self.node}: {self.message}" if self.node else self.message
+        text = f"{self.node}{self.fusion}: {self.message}" if self.node else self.message
         return f"{text}\n  {self.hint}" if self.hint else text
 
 

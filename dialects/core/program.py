@@ -1,7 +1,6 @@
 """A program is a module with one function, `@main`, whose arguments and results are its ports."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +10,9 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
-from pycomp.dialects.core.errors import CompileError, Diagnostic, Node
+from pycomp.dialects.core.errors import CompileError, Diagnostic
+from pycomp.dialects.core.locations import node_of, nodes_of
 from pycomp.dialects.core.types import Value, dtype, is_ranked, shape
-from pycomp.dialects.core.xdsl_internals import name_location
 
 __all__ = [
     "Port",
@@ -21,6 +20,7 @@ __all__ = [
     "describe_ports",
     "inputs",
     "node_of",
+    "nodes_of",
     "operations",
     "outputs",
     "returned",
@@ -164,29 +164,6 @@ def describe_ports(
         "outputs": [describe(*pair) for pair in zip(outputs(module), output_names, strict=True)],
         **({"least_sizes": least} if (least := least_sizes(module)) else {}),
     }
-
-
-def location_of(node: Node) -> builtin.NameLoc:
-    """`loc("name"("OpType"))`"""
-    return name_location(node.name, _op_type_location(node.op_type))
-
-
-@cache
-def _op_type_location(op_type: str) -> Any:
-    nothing = builtin.NoneAttr()
-    return builtin.NameLoc(builtin.StringAttr(op_type), nothing) if op_type else nothing
-
-
-def node_of(op: Operation) -> Node | None:
-    """The ONNX node that an op came from."""
-    return node_at(op.location)
-
-
-def node_at(where: Attribute) -> Node | None:
-    if not isinstance(where, builtin.NameLoc):
-        return None
-    inner = where.location
-    return Node(where.desc.data, inner.desc.data if isinstance(inner, builtin.NameLoc) else "")
 
 
 def weight_files(module: builtin.ModuleOp) -> set[Path]:

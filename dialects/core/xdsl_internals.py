@@ -4,14 +4,15 @@ Look here first when moving to another release of xDSL.
 """
 
 from abc import ABCMeta
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
-from xdsl.dialects.builtin import NameLoc, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, FusedLoc, NameLoc, NoneAttr, StringAttr
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 
 _item = tuple.__getitem__  # xDSL's own views of operands and results cost three calls for each read
+_NO_METADATA = NoneAttr()
 
 notes_on: Callable[[Any], dict[str, Any]] = vars
 """Where to cache what was decoded from an attribute. It is frozen, but has a `__dict__`."""
@@ -64,4 +65,11 @@ def name_location(name: str, inner: Attribute) -> NameLoc:
     """A `NameLoc` without its constructor's checks, which cost a tenth of an import."""
     location = object.__new__(NameLoc)
     vars(location).update(desc=StringAttr(name), location=inner)
+    return location
+
+
+def fused_location(parts: Iterable[Attribute]) -> FusedLoc:
+    """A `FusedLoc`, likewise."""
+    location = object.__new__(FusedLoc)
+    vars(location).update(locations=ArrayAttr(parts), metadata=_NO_METADATA)
     return location

@@ -7,6 +7,7 @@ from xdsl.ir import BlockArgument, Operation
 
 from pycomp.dialects.core import Diagnostic, Dim, Value, describe, program, shape, size
 from pycomp.dialects.core.dims import may_equal
+from pycomp.dialects.core.locations import about
 from pycomp.dialects.ncnn.base import Layer
 from pycomp.dialects.ncnn.movement import Input, Reshape
 
@@ -42,7 +43,7 @@ def faults(module: ModuleOp) -> Iterator[Diagnostic]:
             yield Diagnostic(f"{op.name} {fault}", program.node_of(op), code="invalid-ir")
         for value in filter(_is_too_large, op.results):
             message = f"needs {describe(value)}, but ncnn counts a blob's elements in 32 bits"
-            yield Diagnostic(message, program.node_of(op), code="limit")
+            yield about(op, message, "limit")
     for port in program.outputs(module):
         batch, dims = batches.get(port.value, 1), shape(port.onnx_type)
         if batch != 1 and port.onnx_type != port.value.type and dims[:1] != (batch,):

@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.dialects.core import CompileError, Diagnostic, Value, describe, dtype, program, shape
 from pycomp.dialects.core.errors import Node
+from pycomp.dialects.core.locations import about
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES
 
@@ -30,7 +31,7 @@ def _faults(module: ModuleOp) -> Iterator[Diagnostic]:
                 yield _unwritable(f"a value of {op.name}", value, program.node_of(op))
             elif any(isinstance(dim, int) and dim > MAX_SIZE for dim in shape(value)):
                 message = f"needs {describe(value)}, but OpenVINO computes sizes in 32 bits"
-                yield Diagnostic(message, program.node_of(op), code="limit")
+                yield about(op, message, "limit")
 
 
 def _is_writable(value: Value) -> bool:

@@ -17,6 +17,7 @@ from pycomp.dialects.core import (
     program,
     shape,
 )
+from pycomp.dialects.core.locations import about
 from pycomp.dialects.webnn.base import operand
 from pycomp.dialects.webnn.weights import MAX_CONSTANT_BYTES, byte_length, is_weight
 
@@ -65,4 +66,4 @@ def _size_faults(module: ModuleOp) -> Iterator[Diagnostic]:
             else:
                 continue
             message = f"needs {describe(value)}, but {limit}"
-            yield Diagnostic(message, program.node_of(op), code="limit")
+            yield about(op, message, "limit")

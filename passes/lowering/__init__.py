@@ -70,7 +70,9 @@ class LoweringPass(ProfilePass):
             emit.profile = self.chosen_profile()
         refusals = Refusals(emit, names)
         with caching():
-            Driver(self.rules, emit, refusals).lower_block(block)
+            Driver(self.rules, emit, refusals).lower_block(
+                block, [port.name for port in inputs], [port.name for port in outputs]
+            )
         if diagnostics := refusals.report(op):
             raise CompileError(*diagnostics)
         _warn_of_narrowing(emit, names)

@@ -1,6 +1,7 @@
 """Trying a target's rules, and then the shared decompositions, on each op."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Block, Operation
@@ -15,9 +16,12 @@ from pycomp.dialects.core import (
     dtype,
 )
 from pycomp.dialects.core.effects import is_pure
+from pycomp.dialects.core.errors import Node
+from pycomp.dialects.core.locations import location_of
 from pycomp.passes.decompose import decompose
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.narrowing import may_lose_values
+from pycomp.passes.lowering.orphans import adopt_orphans, first_readers
 from pycomp.passes.lowering.refusals import Refusals
 from pycomp.passes.rewrite.driver import apply_plain, check_depth
 from pycomp.passes.rewrite.editing import erase_dead_code
@@ -33,28 +37,38 @@ class Driver:
         """Ops with effects that have been lowered, or that a rule made before it declined."""
         emit.lower_block = self.lower_block
 
-    def lower_block(self, block: Block) -> None:
+    def lower_block(
+        self, block: Block, inputs: Sequence[str] = (), outputs: Sequence[str] = ()
+    ) -> None:
+        """`inputs` and `outputs` name the block's ports, if it is the program's."""
         emit, sources, end = self.emit, block.args, block.last_op
         assert block.first_op is not None and end is not None
-        waiting = [(op, 0) for op in block.ops if op is not end][::-1]
+        ops = [op for op in block.ops if op is not end]
+        readers = first_readers(ops)
         emit.move_to(block.first_op)
-        for source in sources:
-            self._enter(source, block)
-        self._lower_all(waiting)
+        for source, port in zip_longest(sources, inputs):
+            self._enter(source, block, port)
+        self._lower_all([(op, 0) for op in reversed(ops)])
         emit.move_to(end)
-        end.operands = [self._leave(value) for value in end.operands]
+        end.operands = [self._leave(*each) for each in zip_longest(end.operands, outputs)]
+        results = [op.results for op in ops]
         erase_dead_code(block, self.unwanted)
+        adopt_orphans(block, zip(ops, results, strict=True), readers, emit)
         for source in sources:
             block.erase_arg(source, safe_erase=False)
 
-    def _enter(self, source: Value, block: Block) -> None:
+    def _enter(self, source: Value, block: Block, port: str | None) -> None:
+        if port is not None:
+            self.emit.location = location_of(Node(port, "input"))
         try:
             lowered = self.emit.enter(source, lambda type: block.insert_arg(type, len(block.args)))
             self._record(source, lowered)
         except Unsupported as why:
             self.refusals.of_input(source, why)
 
-    def _leave(self, source: Value) -> Value:
+    def _leave(self, source: Value, port: str | None) -> Value:
+        if port is not None:
+            self.emit.location = location_of(Node(port, "output"))
         try:
             return self.emit.leave(source)
         except Unsupported as why:

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import CompileError, Diagnostic, Emit, Unsupported, Value, program
+from pycomp.dialects.core.locations import about
 from pycomp.passes.lowering.profile import Fault, Profile, choose_profile
 from pycomp.passes.rewrite import Rule, Rules, sweep
 
@@ -88,7 +89,7 @@ def check_profile(profile: Profile, module: ModuleOp) -> None:
         try:
             profile.admit(op)
         except Unsupported as why:
-            found.append(Diagnostic(str(why), program.node_of(op), code="unsupported"))
+            found.append(about(op, str(why), "unsupported"))
         faults = (fault for fault in profile.faults_of(op) if fault.remedy and fault.test(op))
         found += (_unremedied(profile, fault, op, {}) for fault in faults)
     _refuse_any(found)
@@ -99,10 +100,10 @@ def _unremedied(
 ) -> Diagnostic:
     why = obstacles.get(op)
     message = f"{profile.name} {fault.effect}, and no other form could be built"
-    return Diagnostic(
+    return about(
+        op,
         f"{message}: {why}" if why else message,
-        program.node_of(op),
-        code="unsupported",
+        "unsupported",
         open_sizes=why.open_sizes if why else frozenset(),
     )
 

@@ -12,10 +12,10 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     describe,
-    program,
 )
 from pycomp.dialects.core.attributes import OpaqueType
 from pycomp.dialects.core.effects import is_removable
+from pycomp.dialects.core.locations import about
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.lowering.builder import Lower
 
@@ -50,7 +50,7 @@ class Refusals:
             return
         lacking = Unsupported(f"{self._emit.target} has no equivalent of {op.name}")
         why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
-        diagnostic = Diagnostic(str(why), program.node_of(op), "", "unsupported", why.open_sizes)
+        diagnostic = about(op, str(why), "unsupported", open_sizes=why.open_sizes)
         self._add(op.results, op.operands, diagnostic, False)
         if not is_removable(op):
             self._of_effects.append(diagnostic)

@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from pycomp.dialects.core import Op, program
 from pycomp.dialects.core.effects import is_pure
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
+from pycomp.passes.rewrite.provenance import computes, take_in
 
 
 class EliminateDeadCode(ModulePass):
@@ -40,6 +41,8 @@ def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
         if isinstance(op, Op) and op.repeatable and op.results and not op.regions and is_pure(op):
             first = seen.setdefault(_identity(op), op)
             if first is not op:
+                if computes(op):
+                    take_in([first], [op])
                 replace(op, first.results)
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Operation
+from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
@@ -14,6 +14,7 @@ from pycomp.dialects.core import CompileError, Diagnostic, Unsupported, program
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.rewrite.editing import erase_if_dead, replace
+from pycomp.passes.rewrite.provenance import hand_on
 from pycomp.passes.rewrite.rules import Index, Rule, Rules
 
 MAX_DEPTH = 1000
@@ -38,7 +39,7 @@ def sweep(rules: Rules, module: ModuleOp) -> bool:
 
 def _apply(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
     if not isinstance(pattern, Rule):
-        return apply_plain(pattern, op)
+        return _rewrite_plain(pattern, op)
     emit = pattern.emit_type(op)
     try:
         values = pattern.rewrite(op, emit)
@@ -46,9 +47,20 @@ def _apply(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
         return None
     if values is None:
         return None
-    replace(op, values)
-    erase_if_dead(emit.emitted)
+    erased = replace(op, values)
+    if unused := erase_if_dead(emit.emitted):
+        own = set(emit.emitted)
+        erased += (each for each in unused if each not in own)
+    hand_on(op, erased, emit.emitted, values)
     return emit.emitted
+
+
+def _rewrite_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
+    sources = [value.op for value in op.operands if isinstance(value, OpResult)]
+    if (made := apply_plain(pattern, op)) is not None:
+        erased = [each for each in (op, *sources) if each.parent is None]
+        hand_on(op, erased + erase_if_dead(sources), made, ())
+    return made
 
 
 def apply_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | None:

@@ -26,14 +26,16 @@ def erase(op: Operation) -> None:
     op.results = SSAValues()  # breaks a cycle, so that the op is freed at once
 
 
-def erase_if_dead(ops: Iterable[Operation], unwanted: Container[Operation] = ()) -> None:
-    """Erase those ops that nothing uses, and then whatever only they used."""
-    waiting = list(ops)
+def erase_if_dead(ops: Iterable[Operation], unwanted: Container[Operation] = ()) -> list[Operation]:
+    """Erase those ops that nothing uses, and then whatever only they used. Gives all of them."""
+    waiting, erased = list(ops), []
     while waiting:
         op = waiting.pop()
         if op.parent is not None and is_dead(op, unwanted):
             waiting += (value.op for value in op.operands if isinstance(value, OpResult))
             erase(op)
+            erased.append(op)
+    return erased
 
 
 def erase_dead_code(block: Block, unwanted: Container[Operation] = ()) -> None:
@@ -49,12 +51,15 @@ def erase_dead_code(block: Block, unwanted: Container[Operation] = ()) -> None:
         op = before
 
 
-def replace(op: Operation, values: Sequence[Value | None]) -> None:
-    """Use these values for the op's results, and erase it. An unused result needs none."""
+def replace(op: Operation, values: Sequence[Value | None]) -> list[Operation]:
+    """Use these values for the op's results, and erase it as `erase_if_dead` does.
+
+    An unused result needs no value.
+    """
     for result, value in zip(op.results, values, strict=True):
         if value is not None:
             result.replace_all_uses_with(value)
-    erase_if_dead([op], unwanted=[op])
+    return erase_if_dead([op], unwanted=[op])
 
 
 def with_known_sizes(new: Value, old: Value) -> Value:

@@ -34,12 +34,6 @@ def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | 
     return source if source and source.full_precision == op.full_precision else None
 
 
-def _instead(emit: Emit, source: ncnn.Layer, **changes: object) -> Value:
-    """A changed copy of a layer, under the name of its node."""
-    emit.location = source.location
-    return emit(source.but(**changes))
-
-
 @absorb
 def scalar_before_convolution(op: ncnn.Forward, emit: Emit) -> Value | None:
     """The padding changes too, so that it still stands for zeros after the arithmetic."""
@@ -77,7 +71,7 @@ def activation(
             kind, params = "hardswish", (op.alpha, op.beta)
         case _:
             kind, params = "sigmoid" if isinstance(op, ncnn.Sigmoid) else "mish", None
-    return _instead(emit, source, activation=kind, activation_params=params)
+    return emit(source.but(activation=kind, activation_params=params))
 
 
 def _per_index(op: ncnn.BinaryOp, axis: int) -> tuple[Value, TensorData] | None:
@@ -107,9 +101,7 @@ def bias(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
         return None
     if source is None or (isinstance(source, ncnn.InnerProduct) and source.activation != "none"):
         return None
-    return _instead(
-        emit, source, bias=addend + source.bias.astype(FLOAT32) if source.bias else addend
-    )
+    return emit(source.but(bias=addend + source.bias.astype(FLOAT32) if source.bias else addend))
 
 
 @fuse
@@ -135,7 +127,7 @@ def transposed_result(op: ncnn.Permute, emit: Emit) -> Value | None:
     source = _absorbable(op, op.x, ncnn.Gemm)
     if source is None or op.order != (1, 0):
         return None
-    return _instead(emit, source, transpose_result=not source.transpose_result)
+    return emit(source.but(transpose_result=not source.transpose_result))
 
 
 def _keeps_rows(op: ncnn.Reshape) -> bool:

@@ -111,3 +111,10 @@ def test_run_takes_lowered_ir_to_its_runtime(pycomp_command, target):
         pycomp_command("run", LAYERS, "-p", f"onnx-to-{target}", "--inputs=in.npz", "-o", "y.npz")
     with np.load("y.npz") as saved:
         assert_close(list(saved.values()), reference(LAYERS))
+
+
+def test_the_nodes_fused_with_the_culprit_are_named(check):
+    proto = model("[twin] b = Sigmoid(x) [layer5] a = Tanh(x) y = Add(a, b)", x="float[2,4]")
+    status, said = check(proto, "onnx", "--plugin", PLUGIN, pipeline="tanh-as-sigmoid,{}")
+    assert status == 1
+    assert "Tanh node 'layer5' (fused with Sigmoid 'twin'): results first diverge" in said

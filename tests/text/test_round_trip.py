@@ -13,6 +13,7 @@ from pycomp.compiler.formats.mlir import print_module
 from pycomp.dialects.core import FLOAT32, TensorData, dims, program, shape, symbol, tensor
 from pycomp.dialects.core.dtypes import DTYPES, STRING
 from pycomp.dialects.core.errors import Node
+from pycomp.dialects.core.locations import location_of
 from pycomp.dialects.core.steps import STEPS
 from pycomp.dialects.core.syntax_data import REBUILDERS
 from tests.text import demo
@@ -74,7 +75,7 @@ def test_attributes_keep_their_values(parse):
 @pytest.mark.parametrize("name", NAMES)
 def test_names_of_any_spelling_survive(name):
     module = demo.marked(tensor(FLOAT32, [symbol(name + "n")]), label=name)
-    first_op(module).location = program.location_of(Node(name, "Op"))
+    first_op(module).location = location_of(Node(name, "Op"))
     ports = [port._replace(name=name) for port in program.inputs(module)]
     program.set_ports(module, ports, program.outputs(module))
     parsed = again(module)

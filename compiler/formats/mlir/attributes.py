@@ -19,6 +19,7 @@ from pycomp.compiler.formats.mlir.source import Source, Syntax
 from pycomp.dialects.core import dtype, shape, symbol, tensor
 from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.dims import unknown
+from pycomp.dialects.core.locations import fuse
 from pycomp.dialects.core.syntax import check_number, scalar_attribute
 
 
@@ -82,16 +83,12 @@ class AttributeReader:
         return builtin.FunctionType.from_lists(self.types(inputs), results)
 
     def location(self, tree: Syntax) -> Any:
-        names, place = [], tree.children[2]
-        while place is not None and place.data == "named":
-            names.append(builtin.StringAttr(string(place.children[0])))
-            place = place.children[2]
-        if place is not None:
-            return self._by_dialect(tree)
-        location: Any = builtin.NoneAttr()
-        for name in reversed(names):
-            location = builtin.NameLoc(name, location)
-        return location
+        """Nodes and lists of them are read here, which is quicker. xDSL reads the other kinds."""
+        place = tree.children[2]
+        if place.data != "fused":
+            return _named_location(place) or self._by_dialect(tree)
+        parts = [_named_location(each) for each in place.children[3:-1:2]]
+        return fuse(parts) if all(parts) else self._by_dialect(tree)
 
     def _number(self, token: Token) -> Attribute:
         try:
@@ -169,3 +166,17 @@ def _first(tree: Syntax | Token) -> Token:
 
 def _last(tree: Syntax | Token) -> Token:
     return tree if isinstance(tree, Token) else _last(tree.children[-1] or tree.children[-2])
+
+
+def _named_location(place: Syntax | None) -> Any:
+    """None if the place is anything but names within names."""
+    names = []
+    while place is not None and place.data == "named":
+        names.append(builtin.StringAttr(string(place.children[0])))
+        place = place.children[2]
+    if place is not None:
+        return None
+    location: Any = builtin.NoneAttr()
+    for name in reversed(names):
+        location = builtin.NameLoc(name, location)
+    return location

@@ -17,6 +17,7 @@ from pycomp.dialects.core.attributes import DimsAttr
 from pycomp.dialects.core.data import Recipe, Span
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import is_unknown, substitute, symbols
+from pycomp.dialects.core.locations import flattened
 from pycomp.dialects.core.stamps import Stamp, unchanged
 from pycomp.dialects.core.syntax_data import MAX_LISTED
 from pycomp.dialects.core.syntax_literals import spell_string
@@ -165,7 +166,7 @@ class _Printer(Printer):
             super().print_op(op)
         if not isinstance(op.location, builtin.UnknownLoc):
             self.print_string(" ")
-            self.print_attribute(op.location)
+            self.print_attribute(flattened(op.location))
 
     def _print_function(self, op: func.FuncOp) -> None:
         """With a port on each line, and the types that it now returns, which may be more exact."""

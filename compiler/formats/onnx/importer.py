@@ -23,13 +23,13 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     dtype,
-    program,
     require,
     supported,
 )
 from pycomp.dialects.core.attributes import OpaqueType
 from pycomp.dialects.core.dims import unknown
 from pycomp.dialects.core.errors import Node
+from pycomp.dialects.core.locations import location_of, node_at
 from pycomp.dialects.core.types import is_ranked, is_tensor
 
 NEWEST_OPSET = 29
@@ -115,7 +115,7 @@ class Scope:
 
     def import_node(self, proto: pb.NodeProto) -> None:
         if not self.in_function:
-            self.emit.location = program.location_of(graphs.label(proto))
+            self.emit.location = location_of(graphs.label(proto))
         coming = self.session.expanded_size(proto) if self.session.functions else 1
         if self.session.nodes + coming > MAX_NODES:
             raise self._past_limit(f"the model has more than {MAX_NODES} nodes, the limit")
@@ -260,7 +260,7 @@ class Scope:
         return CompileError(Diagnostic(message, self._node(), code="limit"))
 
     def _node(self) -> Node | None:
-        return program.node_at(self.emit.location)
+        return node_at(self.emit.location)
 
 
 def opsets_of(imports: Sequence[pb.OperatorSetIdProto]) -> dict[str, int]:

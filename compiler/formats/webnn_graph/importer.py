@@ -19,6 +19,7 @@ from pycomp.dialects import webnn
 from pycomp.dialects.core import INT64, Op, TensorData, Value, program, require, static_shape
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.fields import REQUIRED, Field
+from pycomp.dialects.core.locations import location_of
 
 _METHODS = {
     op.name.removeprefix("webnn."): op
@@ -146,7 +147,7 @@ class _Importer:
         return self._add(webnn.Constant(value=data))[0]
 
     def _add(self, op: Op) -> Sequence[Value]:
-        op.location = program.location_of(self._node)
+        op.location = location_of(self._node)
         self.block.add_op(op)
         return op.results
 

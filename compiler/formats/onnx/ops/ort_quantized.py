@@ -32,7 +32,6 @@ from pycomp.dialects.core import (
     Value,
     dtype,
     dtypes,
-    program,
     rank,
     require,
     shape,
@@ -42,6 +41,7 @@ from pycomp.dialects.core import (
     warn,
 )
 from pycomp.dialects.core.dims import ceildiv
+from pycomp.dialects.core.locations import node_at
 from pycomp.dialects.core.shapes import normalize_axis
 
 _CODES = {2: dtypes.UINT2, 4: UINT4, 8: UINT8}
@@ -127,7 +127,7 @@ def dynamic_quantize_lstm(node: OnnxNode, emit: onnx.Builder) -> Outputs:
         steps = codes.astype(FLOAT32) - zero.astype(FLOAT32).reshape(grid)
         inputs[index] = emit.constant((steps * scale.reshape(grid)).transpose((0, 2, 1)))
     message = "runs in float32, without onnxruntime's rounding of its input and state to 8 bits"
-    warn(Diagnostic(message, program.node_at(emit.location), code="precision"))
+    warn(Diagnostic(message, node_at(emit.location), code="precision"))
     return standard_outputs(node, emit, "LSTM", inputs, 14)
 
 
