@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from typing import BinaryIO
+from collections.abc import Iterable
+from typing import Any, BinaryIO
 
 from pycomp.dialects.core.data import TensorData
 
@@ -26,10 +27,17 @@ class WeightFile:
         for offset in alike:
             if self._holds(offset, data):
                 return offset
+        alike.append(self._write(itertools.chain([head], chunks), data.nbytes))
+        return alike[-1]
+
+    def append(self, data: TensorData) -> int:
+        """As `add`, but in a place that no other constant shares."""
+        return self._write(data.chunks(), data.nbytes)
+
+    def _write(self, chunks: Iterable[Any], length: int) -> int:
         offset = self.length + self._file.write(bytes(-self.length % self._alignment))
-        self._file.writelines(itertools.chain([head], chunks))
-        self.length = offset + data.nbytes
-        alike.append(offset)
+        self._file.writelines(chunks)
+        self.length = offset + length
         return offset
 
     def _holds(self, offset: int, data: TensorData) -> bool:

@@ -34,6 +34,7 @@ from pycomp.dialects.ngraph.control_flow import If, Loop
 from pycomp.dialects.ngraph.conversion import Const, Convert
 from pycomp.dialects.ngraph.tensor_names import TensorNames, writable
 from pycomp.dialects.ngraph.verifier import verify_graph
+from pycomp.dialects.ngraph.weight_layouts import WeightLayouts
 
 __all__ = ["OpenVINO"]
 
@@ -53,7 +54,7 @@ class OpenVINO(Target):
             weights = WeightFile(file)
             name = title.data if isinstance(title, StringAttr) else output.stem
             with xml.element("net", name=writable(name), version=11):
-                _Graph(xml, weights, names).write(
+                _Graph(xml, WeightLayouts(weights), names).write(
                     [(port.value, names[port]) for port in inputs],
                     program.body(module),
                     [(port.value, f"{names[port]}/result") for port in outputs],
@@ -135,7 +136,7 @@ class _Body(NamedTuple):
 class _Graph:
     """Writes the layers and edges of the model, or of the body of an `If` or a `Loop`."""
 
-    def __init__(self, xml: _Xml, weights: WeightFile, names: TensorNames) -> None:
+    def __init__(self, xml: _Xml, weights: WeightLayouts, names: TensorNames) -> None:
         self.xml, self.weights, self.names = xml, weights, names
         self.layer_names = UniqueNames()
         self.layer_count = 0
@@ -153,8 +154,10 @@ class _Graph:
         with self.xml.element("layers"):
             parameters = [self._parameter(*each) for each in inputs]
             for op in block.ops:
-                if isinstance(op, Layer) and not isinstance(op, Const):
-                    self._operation(op)
+                operands, copies = self.weights.operands(op)
+                for copy in copies:
+                    self._operation(copy, copy.operands)
+                self._operation(op, operands)
             results = [self._result(*each) for each in outputs]
         with self.xml.element("edges"):
             for edge in self.edges:
@@ -202,16 +205,18 @@ class _Graph:
         held = constant(value)
         assert held is not None
         data = {"element_type": held.dtype, "shape": held.shape}
-        data |= {"offset": self.weights.add(held), "size": held.nbytes}
+        data |= {"offset": self.weights.offset(value), "size": held.nbytes}
         self._layer(("Const", Const.version), f"{user}/const", data, [], [value])
 
-    def _operation(self, op: Layer) -> None:
+    def _operation(self, op: Operation, operands: Sequence[Value]) -> None:
+        if not isinstance(op, Layer) or isinstance(op, Const):
+            return
         kind, node = op.name.removeprefix("ngraph."), program.node_of(op)
         data = {_xml_name(op, name): value for name, value in op.settings().items()}
         captured = _captured(op) if op.regions else []
         name = node.name if node else kind
         rest = partial(self._beyond_ports, op, captured)
-        self._layer((kind, op.version), name, data, [*op.operands, *captured], op.results, rest)
+        self._layer((kind, op.version), name, data, [*operands, *captured], op.results, rest)
 
     def _beyond_ports(self, op: Layer, captured: Sequence[Value]) -> None:
         if isinstance(op, If):

@@ -66,3 +66,8 @@ class Builder(EmitWithNumbers):
     def gather(self, x: Value, indices: Value | ArrayLike, axis: int = 0) -> Value:
         at = indices if isinstance(indices, SSAValue) else self.integers(indices)
         return self(ngraph.Gather(x, at, self.integers(axis)))
+
+    def full_lengths(self, x: Value) -> Value:
+        """For a recurrent layer, in the form that shows the plugin that none is cut short."""
+        dims = self(ngraph.ShapeOf(x))
+        return self(ngraph.Broadcast(self.gather(dims, [1]), self.gather(dims, [0])))

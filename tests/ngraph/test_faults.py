@@ -1,7 +1,9 @@
 """Valid graphs that OpenVINO gets wrong."""
 
+import numpy as np
 import pytest
 
+from pycomp.compiler import api
 from tests.support import assert_matches, model, node, op_names, random
 
 
@@ -93,3 +95,121 @@ def test_guarded_attention_with_two_readers():
         y = Flatten(o) z = Add(o, one)"""
     inputs = {"q": "float[3,4,8]", "k": "float[3,8,4]", "seen": "bool[3,4,4]"}
     assert_matches(model(body, **inputs, lowest=float("-inf"), zero=0.0, one=1.0), "ngraph")
+
+
+def recurrent(kind, direction, sizes, settings=""):
+    ways, gates = 1 + (direction == "bidirectional"), {"LSTM": 4, "GRU": 3, "RNN": 1}[kind]
+    states = ["h", "c"] if kind == "LSTM" else ["h"]
+    body = f"""y, {", ".join(f"last_{state}" for state in states)} =
+        {kind}<hidden_size=4, direction="{direction}"{settings}>
+        (x, w, r, b, lengths, {", ".join(states)})"""
+    return model(
+        body,
+        x=f"float[{sizes[0]},{sizes[1]},3]",
+        lengths=f"int32[{sizes[1]}]",
+        **dict.fromkeys(states, f"float[{ways},{sizes[1]},4]"),
+        w=random(ways, 4 * gates, 3),
+        r=random(ways, 4 * gates, 4) / 2,
+        b=random(ways, 8 * gates),
+    )
+
+
+@pytest.mark.parametrize("sizes", ["tn", "5n", "t3"])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN"])
+def test_sequences_of_unequal_lengths(kind, direction, sizes):
+    proto = recurrent(kind, direction, sizes)
+    assert_matches(proto, "ngraph", {"lengths": [5, 0, 2]}, sizes=[{"t": 6, "n": 3}])
+
+
+def test_unequal_lengths_with_unusual_activations():
+    proto = recurrent("LSTM", "reverse", "tn", ', activations=["Sigmoid", "Relu", "Tanh"]')
+    assert_matches(proto, "ngraph", {"lengths": [5, 1, 2]}, sizes=[{"t": 6, "n": 3}])
+
+
+def test_nan_in_the_padding_of_a_sequence_is_not_read():
+    x = random(4, 2, 3)
+    x[2:, 1] = np.nan
+    proto = recurrent("LSTM", "bidirectional", "tn")
+    assert_matches(proto, "ngraph", {"x": x, "lengths": [4, 2]}, sizes=[{"n": 2}])
+
+
+@pytest.mark.parametrize(
+    ("group", "forward", "back"),
+    [(1, (3, 3), (3, 3)), (1, (6, 3), (3, 6)), (2, (6, 3), (6, 3))],
+    ids=["equal", "equal-bytes", "grouped"],
+)
+def test_a_convolution_and_its_transpose_with_equal_weights(group, forward, back):
+    body = f"a = Conv<group={group}>(x, w) b = ConvTranspose<group={group}>(x, v)"
+    w = random(*forward, 3, 3)
+    proto = model(body, x=f"float[1,{3 * group},8,8]", w=w, v=w.reshape(*back, 3, 3))
+    assert_matches(proto, "ngraph")
+
+
+@pytest.mark.parametrize(
+    ("made", "stored"),
+    [
+        ("Identity(q)", random(256, 256)),
+        ("Cast<to=1>(q)", random(256, 256, dtype=np.float16)),
+        ("DequantizeLinear(q, s)", random(256, 256, dtype=np.int8)),
+    ],
+    ids=["float32", "float16", "int8"],
+)
+def test_products_with_a_matrix_and_its_transpose(made, stored, tmp_path):
+    body = f"w = {made} a = Gemm(x, w) b = Gemm<transB=1>(a, w) c = Gemm<transB=1>(b, w)"
+    module = assert_matches(model(body, x="float[2,256]", q=stored, s=0.5), "ngraph")
+    api.write(module, tmp_path, stem="tied")
+    assert (tmp_path / "tied.bin").stat().st_size // stored.nbytes == 2
+
+
+@pytest.mark.parametrize(
+    "shrink",
+    [
+        "p = SpaceToDepth<blocksize=2>(c)",
+        "t = Transpose<perm=[0, 2, 1, 3]>(c) p = DepthToSpace<blocksize=2>(t)",
+        "f = Slice(c, back, start, axes, back) p = Reshape(f, line)",
+        "f = Slice(c, back, start, axes, start) p = Reshape(f, line)",
+    ],
+)
+def test_an_open_size_that_shrinks_and_grows_again(shrink):
+    body = f'c = Conv<pads=[1, 1, 1, 1]>(x, w) {shrink} y = Resize<mode="linear">(p, "", twice)'
+    numbers = {"back": [-1, -1], "start": [-(2**63)] * 2, "axes": [2, 3], "line": [1, 1, 1, -1]}
+    proto = model(body, x="float[1,1,h,n]", w=random(2, 1, 3, 3), twice=[1, 1, 2.0, 2], **numbers)
+    assert_matches(proto, "ngraph", sizes=[{"h": 4, "n": 6}, {"h": 8, "n": 2}])
+
+
+@pytest.mark.parametrize("rows", ["2", "n"])
+@pytest.mark.parametrize("then", ["Expand(g, ones)", "Mul(g, c)", "Sub(c, g)", "Max(g, c)"])
+def test_axes_that_one_element_adds(rows, then):
+    body = f"g = Gather<axis=1>(x, zero) e = {then} y = Transpose<perm=[1, 0, 2]>(e)"
+    proto = model(body, x=f"float[{rows},4,3]", zero=0, ones=[1, 1, 1], c=[[[0.5]]])
+    assert_matches(proto, "ngraph", sizes=[{"n": 2}])
+
+
+def test_a_first_state_expanded_from_an_open_batch():
+    body = """g = Gather<axis=1>(x, zero) first = Expand(g, ones) t = Transpose<perm=[1, 0, 2]>(x)
+        y, h = GRU<hidden_size=3>(t, w, w, , , first)"""
+    proto = model(body, x="float[n,4,3]", w=random(1, 9, 3), zero=0, ones=[1, 1, 1])
+    assert_matches(proto, "ngraph", sizes=[{"n": 1}, {"n": 2}])
+
+
+@pytest.mark.parametrize(
+    ("body", "sizes"),
+    [
+        ("a = MatMul(x, w) m = Mish(a) y = MatMul(m, w)", "1,6"),
+        ("a = MatMul(x, w) r = Relu(a) b = MatMul(r, w) y = Mish(b)", "8,6"),
+        ("a = MatMul(x, w) e = Exp(a) f = Add(e, one) s = Log(f) t = Tanh(s) m = Mul(a, t) "
+         "y = MatMul(m, w)", "1,6"),
+        ("s = MatMul(x, x) p = Softmax(s) o = MatMul(p, x) y = Mish(o)", "1,2,8,8"),
+    ],
+    ids=["between", "after", "spelled-out", "attention"],
+)  # fmt: skip
+def test_mish_near_small_products_loads_with_one_thread(body, sizes):
+    assert_matches(model(body, x=f"float[{sizes}]", w=random(6, 6), one=1.0), "ngraph")
+
+
+def test_mish_stays_fused_into_a_convolution():
+    proto = model(
+        "c = Conv(x, w, b) y = Mish(c)", x="float[1,2,4,4]", w=random(2, 2, 1, 1), b=random(2)
+    )
+    assert "ngraph.Maximum" not in op_names(assert_matches(proto, "ngraph"))

@@ -1,5 +1,19 @@
 """Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
 
-from pycomp.passes.to_ngraph.faults import convolutions, fusions, offsets, special_values
+from pycomp.passes.to_ngraph.faults import (
+    convolutions,
+    fusions,
+    offsets,
+    recurrent,
+    shapes,
+    special_values,
+)
 
-FAULTS = (*fusions.FAULTS, *convolutions.FAULTS, *offsets.FAULTS, *special_values.FAULTS)
+FAULTS = (
+    *fusions.FAULTS,
+    *convolutions.FAULTS,
+    *offsets.FAULTS,
+    *special_values.FAULTS,
+    *recurrent.FAULTS,
+    *shapes.FAULTS,
+)

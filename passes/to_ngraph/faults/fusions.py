@@ -81,7 +81,33 @@ def _is_weight(value: Value) -> bool:
     return constant(value) is not None
 
 
+def _may_join_products(op: ngraph.Mish) -> bool:
+    """The plugin makes one kernel of small products and the layers around them.
+
+    It moves layers to get there, so only a Mish that a convolution takes in is safe.
+    """
+    value = op.data
+    while (step := producer(value, ngraph.Binary)) and _is_weight(step.b):
+        value = step.a
+    is_apart = isinstance(step, ngraph.Maximum) and step.a is step.b
+    return not is_apart and not producer(value, ngraph.Filtered)
+
+
+def apart_from_operand(op: ngraph.Mish, emit: Builder) -> Value:
+    return emit(op.but(data=emit.unfused(op.data)))
+
+
+def _may_become_mish(op: ngraph.Tanh) -> bool:
+    """The plugin finds `x * tanh(softplus(x))`, also with softplus spelled `log(1 + exp(x))`."""
+    is_gate = any(isinstance(user, ngraph.Multiply) for user in users(op.result))
+    return is_gate and isinstance(op.data.owner, ngraph.SoftPlus | ngraph.Log)
+
+
+_NO_MISH = "fuses Mish into a kernel that lacks it, and then does not load"
+
 FAULTS = (
+    Fault(ngraph.Mish, _NO_MISH, _may_join_products, apart_from_operand),
+    Fault(ngraph.Tanh, _NO_MISH, _may_become_mish, keep_apart),
     Fault(
         ngraph.Abs,
         "moves the Abs of a vector ahead of a Concat, whose other readers then get it too",

@@ -99,8 +99,9 @@ def strided_slice(op: onnx.Slice, emit: Lowerer) -> list[Value]:
 
 
 def _in_int32(bound: Dim) -> Dim:
-    most = int(INT32.bounds[1])
-    return bound if isinstance(bound, Sym) else max(-most, min(bound, most))
+    """OpenVINO reads the extremes as "to the end". Any other number bounds an open size."""
+    least, most = map(int, INT32.bounds)
+    return bound if isinstance(bound, Sym) else max(least, min(bound, most))
 
 
 @lower

@@ -82,6 +82,4 @@ def _state(emit: Lowerer, op: onnx.Recurrent, given: Value | None) -> Value:
 def _lengths(emit: Lowerer, op: onnx.Recurrent, x: Value) -> Value:
     if op.sequence_lens is not None:
         return emit.cast(emit[op.sequence_lens], INT32)
-    # The plugin keeps the layer whole only if it can see that no sequence is cut short.
-    dims = emit(ngraph.ShapeOf(x))
-    return emit(ngraph.Broadcast(emit.gather(dims, [1]), emit.gather(dims, [0])))
+    return emit.full_lengths(x)
