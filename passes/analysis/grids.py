@@ -7,12 +7,16 @@ import numpy as np
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import DType, Value, constant, dtype, producer, scalar
-from pycomp.passes.analysis.storage import uniform
+from pycomp.passes.analysis.solver import Analysis, Asking
+from pycomp.passes.analysis.steps import may_be_exact
+from pycomp.passes.analysis.storage import expanded, uniform
 
 __all__ = ["Grid", "grid", "grid_of", "may_hold_ties", "round_trip"]
 
 _NEAR_TIE = 1e-4
 """More than float32's rounding error in up to 255 steps."""
+_ON_INTEGERS = (onnx.DynamicQuantizeLinear, onnx.MatMulInteger, onnx.ConvInteger)
+"""Their results are exact, but get scaled by numbers that have nothing to do with a next step."""
 
 
 class Grid(NamedTuple):
@@ -44,9 +48,8 @@ def grid_of(op: onnx.Quantization) -> Grid | None:
 
 def grid(value: Value) -> Grid | None:
     """The grid that all of a value lies on, seen through moves and casts that lose nothing."""
-    while (op := producer(value, onnx.OnnxOp)) and _stays_on_grid(op):
-        value = op.operands[0]
-    return grid_of(op) if isinstance(op, onnx.DequantizeLinear) else None
+    op = producer(_unmoved(value), onnx.DequantizeLinear)
+    return None if op is None else grid_of(op)
 
 
 def round_trip(op: onnx.DequantizeLinear) -> tuple[Value, Grid] | None:
@@ -60,20 +63,35 @@ def round_trip(op: onnx.DequantizeLinear) -> tuple[Value, Grid] | None:
 def may_hold_ties(x: Value, step: float | None = None) -> bool:
     """Whether many elements can lie exactly halfway between two multiples of a step, if known.
 
-    Inputs, whole numbers and values on another grid can. After other arithmetic the last bit is
-    rounding error already, and a tie is a coincidence.
+    Inputs, exact results and values on another grid can. Elsewhere the last bit is rounding error
+    already, and a tie is a coincidence.
     """
-    seen, waiting = {x}, [x]
-    while waiting:
-        op = producer(waiting.pop(), onnx.OnnxOp)
-        if op is None or isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round):
-            return True
-        if isinstance(op, onnx.DequantizeLinear) and _has_ties(grid_of(op), step):
-            return True
-        sources = set(_copied_operands(op)) - seen
-        seen |= sources
-        waiting += sources
-    return False
+    return any(_has_ties(old, step) for old in _spacings(x))
+
+
+@Analysis
+def _spacings(value: Value) -> Asking[frozenset[float | None]]:
+    """The steps of the grids whose values it holds, and None if it holds other exact numbers."""
+    op = producer(value, onnx.OnnxOp)
+    if op is None or isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round):
+        return frozenset([None])
+    if isinstance(op, onnx.DequantizeLinear):
+        return frozenset([own.step if (own := grid_of(op)) else None])
+    found: frozenset[float | None] = frozenset()
+    if copied := _copied_operands(op):
+        for operand in copied:
+            found |= yield operand
+    elif not isinstance(op, _ON_INTEGERS) and may_be_exact(value):
+        for operand in op.operands:
+            if expanded(operand) is None and (yield operand):
+                return frozenset([None])
+    return found
+
+
+@Analysis
+def _unmoved(value: Value) -> Asking[Value]:
+    op = producer(value, onnx.OnnxOp)
+    return (yield op.operands[0]) if op and _stays_on_grid(op) else value
 
 
 def _number(value: Value) -> float | None:
@@ -89,10 +107,10 @@ def _stays_on_grid(op: onnx.OnnxOp) -> bool:
     return isinstance(op, onnx.Movement | onnx.BlockShuffle | onnx.MaxPool | onnx.Relu)
 
 
-def _has_ties(old: Grid | None, step: float | None) -> bool:
+def _has_ties(old: float | None, step: float | None) -> bool:
     if old is None or step is None:
         return True
-    return bool((abs(np.arange(256) * old.step / step % 1 - 0.5) < _NEAR_TIE).any())
+    return bool((abs(np.arange(256) * old / step % 1 - 0.5) < _NEAR_TIE).any())
 
 
 def _copied_operands(op: onnx.OnnxOp) -> Sequence[Value]:

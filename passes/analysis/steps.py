@@ -20,6 +20,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer
 from pycomp.dialects.core.types import is_tensor
 from pycomp.passes.analysis.solver import Analysis, Asking, originals
+from pycomp.passes.analysis.storage import expanded
 
 _STEPS = (
     *(onnx.Floor, onnx.Ceil, onnx.Round, onnx.Sign, onnx.Mod, onnx.Comparison, onnx.IsInf),
@@ -124,7 +125,7 @@ def _is_float(value: Value) -> bool:
 
 def _blurs(op: Operation) -> bool:
     if isinstance(op, _PRODUCTS):
-        factors = map(onnx.weights, op.operands[:2])
+        factors = map(expanded, op.operands[:2])
         return any(each is not None and _is_learned(each) for each in factors)
     return isinstance(op, _BLURRING)
 

@@ -1,7 +1,6 @@
 """How is a weight stored? As codes, with a scale and a zero point for each block of them.
 
-Nothing here reads the codes unless it says so. A question costs one step for each cast or move
-between the value and its constant.
+Nothing here reads the codes unless it says so.
 """
 
 from __future__ import annotations
@@ -28,13 +27,16 @@ from pycomp.dialects.core import (
     static_shape,
 )
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.analysis.solver import Analysis, Asking
 
-__all__ = ["Stored", "centred", "stored", "uniform"]
+__all__ = ["Stored", "centred", "expanded", "stored", "uniform"]
 
 Sizes: TypeAlias = tuple[int, ...]
 
-_ARITHMETIC = (onnx.DequantizeLinear, onnx.Sub, onnx.Mul)
-_SEEN_THROUGH = (onnx.Cast, onnx.Reshape, onnx.Transpose, onnx.Slice, *_ARITHMETIC)
+_SEEN_THROUGH = (
+    *(onnx.Cast, onnx.Reshape, onnx.Transpose, onnx.Slice),
+    *(onnx.DequantizeLinear, onnx.Sub, onnx.Mul),
+)
 
 
 @dataclass(frozen=True)
@@ -147,21 +149,25 @@ def stored(value: Value | None) -> Stored | None:
     """How a weight is stored, seen through casts, moves and dequantisation, spelled out or not.
 
     None for a value computed at run time, and for a constant that is made in some other way,
-    which `onnx.weights` gives expanded.
+    which `expanded` gives.
     """
+    if value is None or not _is_weight(value):
+        return None
     chain: list[onnx.OnnxOp] = []
-    arithmetic: set[type] = set()
     while (codes := constant(value)) is None:
         op = producer(value, onnx.OnnxOp)
-        if op is None or type(op) in arithmetic or (value := _source(op)) is None:
+        if op is None or (value := _source(op)) is None:
             return None
-        if isinstance(op, _ARITHMETIC):
-            arithmetic.add(type(op))  # a weight has each once at most
         chain.append(op)
     weight = Stored.of(codes) if codes.size else None
     for op in reversed(chain):
         weight = weight and _after(op, weight)
     return weight
+
+
+def expanded(value: Value) -> TensorData | None:
+    """The elements of any weight, not yet computed. Unlike `onnx.weights`, it says no at once."""
+    return onnx.weights(value) if _is_weight(value) else None
 
 
 def centred(codes: Value, zero_point: Value | None) -> Stored | None:
@@ -183,6 +189,20 @@ def uniform(data: TensorData) -> float | None:
         if (piece != first).any():
             return None
     return None if first is None else float(first)
+
+
+@Analysis
+def _is_weight(value: Value) -> Asking[bool]:
+    """Whether it is made of constants alone, by ops that folding may have left to save room."""
+    if constant(value) is not None:
+        return True
+    op = producer(value, onnx.OnnxOp)
+    if op is None or type(op).defer is onnx.OnnxOp.defer:
+        return False
+    for operand in op.operands:
+        if not (yield operand):
+            return False
+    return True
 
 
 def _source(op: onnx.OnnxOp) -> Value | None:

@@ -34,7 +34,8 @@ _COMMONER = {dtypes.INT2: INT4, dtypes.UINT2: UINT4}
 def quantize(op: onnx.QuantizeLinear, emit: onnx.Builder) -> Value:
     supported(op.to.bits <= 16, f"cannot saturate to {op.to} in floating point")
     wide = _at_least_float32(dtype(op.x))
-    steps = emit.cast(emit.div(_in_blocks(emit, op, op.x), _aligned(emit, op, op.scale)), wide)
+    x, scale = _in_blocks(emit, op, op.x), _aligned(emit, op, op.scale)
+    steps = emit.cast(in_steps(emit, x, scale), wide)
     steps = emit(onnx.Round(steps)) if op.to.is_integer else steps
     if (zero_point := _offset(emit, op, wide)) is not None:
         steps = emit.add(steps, zero_point)
@@ -51,6 +52,13 @@ def dequantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value:
         steps = emit.sub(steps, zero_point)
     values = emit.mul(steps, emit.cast(_aligned(emit, op, op.scale), wide))
     return emit.cast(_out_of_blocks(emit, op, values), to)
+
+
+def in_steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
+    """`x / scale`. An exact quotient is slow on some targets, and only ties need one."""
+    if dtype(x) is not FLOAT32 or rank(scale) or may_hold_ties(x, scalar(scale)):
+        return emit.div(x, scale)
+    return emit.mul(x, emit(onnx.Reciprocal(scale)))
 
 
 def _at_least_float32(element: DType) -> DType:
@@ -98,30 +106,20 @@ def _out_of_blocks(emit: onnx.Builder, op: onnx.Quantization, y: Value) -> Value
     return emit.slice(whole, op.axis, 0, shape(op.x)[op.axis])
 
 
-def rounded_steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
-    """`x / scale`, rounded. An exact quotient is slow on some targets, and only ties need one."""
-    if may_hold_ties(x, scalar(scale)):
-        return emit(onnx.Round(emit.div(x, scale)))
-    return emit(onnx.Round(emit.mul(x, emit(onnx.Reciprocal(scale)))))
-
-
-def dynamically_quantized(
-    emit: onnx.Builder, op: onnx.DynamicQuantizeLinear, saturate: Callable[[Value, int, int], Value]
-) -> list[Value]:
-    """The op's results. `saturate` keeps whole floats between two bounds."""
+def dynamic_grid(emit: onnx.Builder, op: onnx.DynamicQuantizeLinear) -> tuple[Value, Value]:
+    """The scale and the zero point that span the op's operand and 0."""
     axes = tuple(range(rank(op.x)))
     low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
     span = emit.sub(emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0), low)
     step = emit.div(span, op.levels) if may_hold_ties(op.x) else emit.mul(span, 1 / op.levels)
     scale = emit.add(step, emit.sub(1, emit(onnx.Sign(span))))  # 1 if all elements are 0
-    zero_point = rounded_steps(emit, emit(onnx.Abs(low)), scale)
-    steps = saturate(emit.add(rounded_steps(emit, op.x, scale), zero_point), 0, op.levels)
-    return [emit.cast(steps, UINT8), scale, emit.cast(zero_point, UINT8)]
+    return scale, emit(onnx.QuantizeLinear(emit(onnx.Abs(low)), scale, to=UINT8))
 
 
 @decompose
 def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
-    return dynamically_quantized(emit, op, emit.clip)
+    scale, zero_point = dynamic_grid(emit, op)
+    return [emit(onnx.QuantizeLinear(op.x, scale, zero_point, to=UINT8)), scale, zero_point]
 
 
 @decompose

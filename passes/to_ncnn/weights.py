@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycomp.dialects import ncnn, onnx
+from pycomp.dialects import ncnn
 from pycomp.dialects.core import (
     FLOAT16,
     FLOAT32,
@@ -22,7 +22,7 @@ from pycomp.dialects.core import (
     rank,
     shape,
 )
-from pycomp.passes.analysis.storage import Stored, stored, uniform
+from pycomp.passes.analysis.storage import Stored, expanded, stored, uniform
 from pycomp.passes.to_ncnn.builder import Lowerer
 
 
@@ -52,7 +52,7 @@ class Weight(NamedTuple):
 
 def floats(value: Value, what: str) -> TensorData:
     """A constant as float32. A rule that asks declines if it is computed at run time."""
-    if (data := onnx.weights(value)) is None:
+    if (data := expanded(value)) is None:
         raise Unsupported(f"needs {what} to be a constant")
     return data.astype(FLOAT32)
 
@@ -69,7 +69,7 @@ def held(value: Value, output_axis: int | None = None, *, offsets: bool = True) 
     weight = found and coded(found, output_axis if _can_scale_later(value, found) else None)
     if weight and (offsets or weight.offsets is None):
         return weight
-    if (data := onnx.weights(value)) is None:
+    if (data := expanded(value)) is None:
         return None
     return Weight(data if data.dtype is FLOAT16 else data.astype(FLOAT32))
 

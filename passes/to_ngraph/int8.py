@@ -6,7 +6,6 @@ unsigned activations and weights within ±64; for anything else the user has to 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from xdsl.context import Context
@@ -29,16 +28,18 @@ from pycomp.dialects.core import (
     scalar,
     shape,
 )
-from pycomp.passes.analysis.grids import Grid, may_hold_ties, round_trip
+from pycomp.passes.analysis.grids import may_hold_ties, round_trip
+from pycomp.passes.analysis.solver import caching
 from pycomp.passes.analysis.storage import Stored, centred, stored
-from pycomp.passes.decompose.quantization import dynamically_quantized, rounded_steps
+from pycomp.passes.decompose.quantization import dynamic_grid, in_steps
 from pycomp.passes.rewrite import Rules, sweep
+from pycomp.passes.rewrite.editing import replace
 
 SAFE_WEIGHT = 64
 LEVELS = 256
 
 Quantized = onnx.DequantizeLinear | onnx.MatMulInteger | onnx.ConvInteger
-on_integers, on_floats = Rules(), Rules()
+products = Rules()
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,18 @@ class UseInt8Kernels(ModulePass):
     inexact: bool = False
     """Use them even where a CPU without VNNI may saturate."""
 
+    @caching()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ops = list(program.operations(program.body(op)))
+        if not any(isinstance(each, Quantized) for each in ops):
+            return
         # One FakeQuantize makes the plugin look for integers everywhere: it is all or nothing.
-        if any(isinstance(each, Quantized) for each in ops):
-            sweep(on_integers if self.inexact or _cannot_saturate(ops) else on_floats, op)
+        on_integers = self.inexact or _cannot_saturate(ops)
+        for each in reversed(ops):  # so that the analyses still see what comes before as it was
+            if each.parent and (values := _rounded(each, on_integers=on_integers)):
+                replace(each, values)
+        if on_integers:
+            sweep(products, op)
 
 
 def _cannot_saturate(ops: Sequence[Operation]) -> bool:
@@ -93,34 +101,27 @@ def _is_small(weight: Stored | None) -> bool:
     return max(map(abs, weight.codes.extremes())) <= SAFE_WEIGHT
 
 
-def _round_trip(op: onnx.DequantizeLinear) -> tuple[Value, Grid] | None:
-    """A pair that quantizes and dequantizes alike, in the types that FakeQuantize stands for."""
-    pair = round_trip(op)
-    return pair if pair and pair[1].codes.bits == 8 and dtype(op.result) is FLOAT32 else None
-
-
-@on_integers
-def fake_quantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
-    if (pair := _round_trip(op)) is None:
+def _rounded(op: Operation, *, on_integers: bool) -> list[Value] | None:
+    """The results of an op that ends the rounding of an activation, from floats alone."""
+    if isinstance(op, onnx.DynamicQuantizeLinear) and on_integers:
+        emit = onnx.Builder(op)
+        scale, zero = dynamic_grid(emit, op)
+        steps = emit.add(_steps(emit, op.x, scale), emit.cast(zero, FLOAT32))
+        return [emit.cast(_fake_quantize(emit, steps, 0, op.levels), UINT8), scale, zero]
+    pair = round_trip(op) if isinstance(op, onnx.DequantizeLinear) else None
+    if pair is None or pair[1].codes.bits != 8 or dtype(pair[0]) is not FLOAT32:
         return None
-    x, grid = pair
+    emit, (x, grid) = onnx.Builder(op), pair
+    if not on_integers:
+        steps = _steps(emit, x, emit.like(grid.step, x))
+        return [emit.mul(emit.clip(steps, grid.least, grid.most), grid.step)]
     if may_hold_ties(x, grid.step):  # FakeQuantize rounds them otherwise
-        x = emit.mul(rounded_steps(emit, x, emit.like(grid.step, x)), grid.step)
-    return _fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)
+        x = emit.mul(_steps(emit, x, emit.like(grid.step, x)), grid.step)
+    return [_fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)]
 
 
-@on_floats
-def round_in_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
-    if (pair := _round_trip(op)) is None:
-        return None
-    x, grid = pair
-    steps = rounded_steps(emit, x, emit.like(grid.step, x))
-    return emit.mul(emit.clip(steps, grid.least, grid.most), grid.step)
-
-
-@on_integers
-def dynamic_steps(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
-    return dynamically_quantized(emit, op, partial(_fake_quantize, emit))
+def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
+    return emit(onnx.Round(in_steps(emit, x, scale)))
 
 
 def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Value:
@@ -128,7 +129,7 @@ def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Val
     return emit(ngraph.FakeQuantize(x, least, most, least, most, LEVELS))
 
 
-@on_integers
+@products
 def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
     """A MatMulInteger whose sums are read as floats."""
     sums = producer(op.input, onnx.MatMulInteger)

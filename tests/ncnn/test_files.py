@@ -121,11 +121,11 @@ def test_integer_products(zero_point):
 
 def test_computed_values_are_quantized_in_few_layers():
     body = """
-        a = Sin(x) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)
+        a = Softmax(x) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)
         codes, scale, zero_point = DynamicQuantizeLinear(a)
     """
     proto = model(body, x="float[4,50]", step=0.013, zero=np.int8(-9))
-    assert len(op_names(assert_matches(proto, "ncnn"))) < 40
+    assert len(op_names(assert_matches(proto, "ncnn"))) < 42
 
 
 def test_int8_product_is_close():

@@ -119,13 +119,15 @@ def test_a_grid_is_seen_through_moves_but_not_through_new_values():
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("y = Sin(x)", False),
-        ("a = Sin(x) y = Max(a, one)", False),
-        ("a = Sin(x) y = Concat<axis=0>(a, x)", True),
-        ("a = Exp(x) y = Floor(a)", True),
+        ("y = Softmax(x)", False),
+        ("a = Softmax(x) y = Max(a, one)", False),
+        ("a = Softmax(x) y = Concat<axis=0>(a, x)", True),
+        ("a = Softmax(x) y = Floor(a)", True),
+        ("a = Sub(x, one) y = Div(a, x)", True),
+        ("a = Softmax(x) y = Add(a, x)", False),
     ],
 )
-def test_ties_come_from_any_operand_that_is_copied(body, expected):
+def test_ties_come_from_inputs_and_exact_results(body, expected):
     assert may_hold_ties(last_value(model(body, x="float[4]", one=1.0))) == expected
 
 
@@ -221,3 +223,19 @@ def test_openvino_keeps_to_floats_where_a_zero_point_makes_weights_large():
         values = {"w": codes(96, 64, dtype=np.int8) // 2, "w_zero": np.full(64, zero, np.int8)}
         module = assert_matches(model(body, x="float[5,96]", **values), "ngraph")
         assert ("ngraph.FakeQuantize" in op_names(module)) == is_safe
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+@pytest.mark.parametrize("step", [6.0, 14.0, 82.0])
+def test_ties_after_exact_arithmetic_round_to_even(step, target):
+    body = "a = Sub(x, mean) q = QuantizeLinear(a, step, zero) y = DequantizeLinear(q, step, zero)"
+    proto = model(body, x="float[1,1024]", mean=512.0, step=step, zero=np.uint8(128))
+    assert_matches(proto, target, [np.arange(1024)[None]], tolerance=1e-5)
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_a_batch_of_computed_images_is_quantized_as_a_whole(target):
+    body = "c = Conv(x, w) q, scale, zero = DynamicQuantizeLinear(c)"
+    proto = model(body, x="float[n,8,3,3]", w=random(8, 8, 2, 2))
+    assert_matches(proto, target, sizes=[{"n": 1}, {"n": 3}])
+    assert_matches(proto, target, [np.zeros((2, 8, 3, 3))])

@@ -18,6 +18,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import at_least
 from pycomp.dialects.core.shapes import around, with_size
+from pycomp.passes.analysis.storage import expanded
 from pycomp.passes.to_ncnn import recipes, views, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -91,7 +92,7 @@ def embed(op: onnx.Gather, emit: Lowerer) -> Value | None:
     outer, count, width = around(shape(op.data), op.axis)
     if outer != 1 or width == 1 or not FLOAT32.holds(dtype(op.data)):
         return None
-    if onnx.weights(op.data) is None:
+    if expanded(op.data) is None:
         return None
     with emit.full_precision():
         numbers = emit.constant(np.arange(int(count)).reshape(1, 1, -1), INT32)
