@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 
 from pycomp.compiler import api
-from tests.support import assert_matches, model, node, op_names, random
+from tests.support import (
+    assert_close,
+    assert_matches,
+    compiled,
+    feeds,
+    model,
+    node,
+    op_names,
+    random,
+    reference,
+    run,
+)
 
 
 def test_abs_of_a_joined_vector_leaves_its_other_readers_alone():
@@ -205,7 +216,9 @@ def test_a_first_state_expanded_from_an_open_batch():
     ids=["between", "after", "spelled-out", "attention"],
 )  # fmt: skip
 def test_mish_near_small_products_loads_with_one_thread(body, sizes):
-    assert_matches(model(body, x=f"float[{sizes}]", w=random(6, 6), one=1.0), "ngraph")
+    proto = model(body, x=f"float[{sizes}]", w=random(6, 6), one=1.0)
+    outputs = run(compiled(proto, "onnx-to-ngraph"), feeds(proto), "ngraph", "with one thread")
+    assert_close(outputs, reference(proto))
 
 
 def test_mish_stays_fused_into_a_convolution():
@@ -213,3 +226,13 @@ def test_mish_stays_fused_into_a_convolution():
         "c = Conv(x, w, b) y = Mish(c)", x="float[1,2,4,4]", w=random(2, 2, 1, 1), b=random(2)
     )
     assert "ngraph.Maximum" not in op_names(assert_matches(proto, "ngraph"))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_quantised_weights_with_scales_along_either_axis(transposed, axis):
+    body = f"w = DequantizeLinear<axis={axis}>(q, s, z) y = Gemm<transB={transposed}>(x, w)"
+    stored = {"q": random(256, 256, dtype=np.uint8), "z": random(256, dtype=np.uint8)}
+    module = assert_matches(model(body, x="float[2,256]", s=abs(random(256)), **stored), "ngraph")
+    stays_compressed = "ngraph.Maximum" not in op_names(module)
+    assert stays_compressed == (axis != transposed)

@@ -1,6 +1,7 @@
 """Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
 
 from pycomp.passes.to_ngraph.faults import (
+    compressed,
     convolutions,
     fusions,
     offsets,
@@ -16,4 +17,5 @@ FAULTS = (
     *special_values.FAULTS,
     *recurrent.FAULTS,
     *shapes.FAULTS,
+    *compressed.FAULTS,
 )

@@ -94,7 +94,9 @@ def strided_slice(op: onnx.Slice, emit: Lowerer) -> list[Value]:
             for start, axis, step in zip(starts, op.axes, op.steps, strict=True)
         ]
         first, stop = (emit.sizes(list(map(_in_int32, bounds))) for bounds in (firsts, ends))
-    steps, axes = emit.sizes(list(map(_in_int32, op.steps))), emit.integers(op.axes)
+    most = int(INT32.bounds[1])  # the plugin dies on a step that it cannot negate
+    steps = emit.integers([max(-most, min(step, most)) for step in op.steps])
+    axes = emit.integers(op.axes)
     return emit.sized(ngraph.Slice(emit[op.data], first, stop, steps, axes))
 
 
