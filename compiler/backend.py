@@ -70,6 +70,11 @@ class Runner:
     """It is called in a process of its own, which finds it by its name."""
     package: str | None = None
     """What must be installed first."""
+    settings: Sequence[str] = ()
+    """Other ways in which applications set the runtime up, for `--check` to try too.
+
+    Each is worded to follow the title: "with one thread".
+    """
 
     def __post_init__(self) -> None:
         name = getattr(self.run, "__qualname__", "")
@@ -94,6 +99,8 @@ class Job(NamedTuple):
     runs: int
     model: bytes | None = None
     """An ONNX model that is in no file. Its external data lies in `folder`."""
+    setting: str | None = None
+    """One of the runner's `settings`, or None for the usual way."""
 
     def file(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)

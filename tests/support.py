@@ -154,7 +154,7 @@ def op_names(module) -> list[str]:
     return [op.name for op in ops if op.operands]
 
 
-def run(module, inputs: Mapping[str, np.ndarray], target: str) -> list[np.ndarray]:
+def run(module, inputs: Mapping[str, np.ndarray], target: str, setting=None) -> list[np.ndarray]:
     """Run IR in the interpreter ("numpy"), or write its files and run those on their runtime."""
     if target == "numpy":
         from pycomp.dialects.onnx.interpreter import interpret
@@ -162,7 +162,7 @@ def run(module, inputs: Mapping[str, np.ndarray], target: str) -> list[np.ndarra
         return interpret(module, [inputs[port.name] for port in program.inputs(module)])
     with tempfile.TemporaryDirectory() as folder, needs(target), collect_warnings():
         api.write(module, Path(folder), stem="model")
-        return runtimes.run_files(target, Path(folder), "model", inputs).outputs
+        return runtimes.run_files(target, Path(folder), "model", inputs, setting=setting).outputs
 
 
 def assert_close(actual, expected, tolerance: float | None = None) -> None:

@@ -1,7 +1,9 @@
 """Drawing inputs that a model can make sense of: indices are in range, and masks are masks."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -76,13 +78,16 @@ def _draw(
     port: program.Port, sizes: Mapping[str, int], generator: np.random.Generator, positive: bool
 ) -> Array:
     element, dims = dtype(port.value), [int(substitute(d, sizes)) for d in shape(port.value)]
-    limits, compared = _evidence(port.value, sizes)
+    limits, compared, steps = _evidence(port.value, sizes)
     values: Array
-    if limits:
+    if steps:  # longest first, as packed sequences must be
+        lengths = np.linspace(min(steps), min(steps) / 2, math.prod(dims))
+        values = np.ceil(lengths if lengths.size > 1 else lengths * 3 / 4).reshape(dims)
+    elif limits:
         values = generator.integers(0, max(min(*limits, int(element.bounds[1])), 1), dims)
     elif _MASK.search(port.name) and dims:
-        values = np.ones(dims)
-        values[..., dims[-1] - dims[-1] // 4 :] = 0  # padding, which leaves no row empty
+        padding = np.linspace(dims[-1] // 4, dims[-1] // 2, math.prod(dims[:-1])).astype(int)
+        values = np.arange(dims[-1]) < dims[-1] - padding.reshape(*dims[:-1], 1)  # no row is empty
     elif element.is_float:
         values = generator.uniform(0.1, 1, dims) if positive else generator.standard_normal(dims)
     elif element.is_integer and element.bits > 8:
@@ -93,8 +98,19 @@ def _draw(
     return convert(np.asarray(values), element)
 
 
-def _evidence(value: Value, sizes: Mapping[str, int]) -> tuple[list[int], list[int]]:
-    """The sizes of the axes that a value indexes, and the integers that it is compared with."""
+class _Evidence(NamedTuple):
+    """What the graph does with a value."""
+
+    limits: list[int]
+    """The sizes of the axes that it indexes."""
+    compared: list[int]
+    """The integers that it is compared with."""
+    steps: list[int]
+    """The sizes of the sequences whose lengths it gives."""
+
+
+def _evidence(value: Value, sizes: Mapping[str, int]) -> _Evidence:
+    steps: list[int] = []
     limits: list[int] = []
     compared: set[int] = set()
     carriers = {value}
@@ -105,13 +121,19 @@ def _evidence(value: Value, sizes: Mapping[str, int]) -> tuple[list[int], list[i
             if position == 1 and (axes := _indexed_axes(op)):
                 dims = (substitute(shape(op.operands[0])[axis], sizes) for axis in axes)
                 limits += (dim for dim in dims if isinstance(dim, int))
+            elif isinstance(op, onnx.Recurrent) and op.operands[position] is op.sequence_lens:
+                if isinstance(count := substitute(shape(op.input)[0], sizes), int):
+                    steps.append(count)
+            elif isinstance(op, onnx.TopK) and position == 0:  # packing sorts the lengths
+                waiting += {op.result} - carriers
+                carriers.add(op.result)
             elif isinstance(op, onnx.Equal) and dtype(op.a).is_integer:
                 if (other := constant(op.operands[1 - position])) is not None and other.is_small:
                     compared.update(other.array().reshape(-1).tolist())
             elif _passes_on(op, position):
                 waiting += (result for result in op.results if result not in carriers)
                 carriers.update(op.results)
-    return limits, sorted(compared)
+    return _Evidence(limits, sorted(compared), steps)
 
 
 def _indexed_axes(op: object) -> range:

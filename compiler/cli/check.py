@@ -4,14 +4,15 @@ import argparse
 import math
 import sys
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from pycomp.compiler.check.verdict import Verdict
+    from pycomp.compiler.backend import Ran
+    from pycomp.compiler.check.verdict import Inputs, Verdict
     from pycomp.compiler.write.files import Compiled
 
 _TIMED_RUNS = 3
@@ -84,30 +85,44 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     model = read.read_model(source) if read.is_onnx_file(source) else None
     build = Build(args.pipeline, plugins, program.options(args), writes=True)
     require_sizes(module, least_sizes(compiled))
-    check_with = partial(
-        check,
-        module,
-        model,
-        compiled,
-        build,
-        lambda inputs: runtimes.run_files(
-            target, args.output, source.stem, inputs, _TIMED_RUNS, plugins
-        ),
-        seed=args.seed,
-        tolerance=args.tolerance,
-    )
-    given = args.inputs and feeding.by_port(module, feeding.read_arrays(args.inputs))
-    verdict = check_with(inputs=given)
-    origin = f"from {args.inputs}" if args.inputs else f"drawn with seed {args.seed}"
-    print(*_report(verdict, runner.title, origin), sep="\n", file=sys.stderr)
-    if not (args.inputs or verdict.faults) and (
-        smallest := smallest_inputs(module, model, verdict.reference.source, args.seed)
-    ):
-        verdict = check_with(inputs=smallest)
-        print(*_report(verdict, runner.title, "at the least sizes"), sep="\n", file=sys.stderr)
-    if verdict.faults:
-        print("check  failed; looking for the first node that diverges", file=sys.stderr)
-        raise CompileError(*with_blame(verdict, module, model, build))
+
+    def trial(inputs: "Inputs | None", origin: str, setting: str | None = None) -> "Verdict":
+        def run_files(fed: "Inputs") -> "Ran":
+            runs = 1 if setting else _TIMED_RUNS
+            return runtimes.run_files(target, args.output, source.stem, fed, runs, plugins, setting)
+
+        verdict = check(
+            module,
+            model,
+            compiled,
+            build,
+            run_files,
+            inputs=inputs,
+            seed=args.seed,
+            tolerance=args.tolerance,
+        )
+        title = f"{runner.title} {setting}" if setting else runner.title
+        if setting and not verdict.faults:
+            print(f"       ok    {setting} too", file=sys.stderr)
+        else:
+            print(*_report(verdict, title, origin), sep="\n", file=sys.stderr)
+        if verdict.faults:
+            print("check  failed; looking for the first node that diverges", file=sys.stderr)
+            raise CompileError(*with_blame(verdict, module, model, replace(build, setting=setting)))
+        return verdict
+
+    def trials(inputs: "Inputs | None", origin: str) -> "Verdict":
+        usual = trial(inputs, origin)
+        for setting in runner.settings:
+            trial(usual.inputs, origin, setting)
+        return usual
+
+    if args.inputs:
+        trials(feeding.by_port(module, feeding.read_arrays(args.inputs)), f"from {args.inputs}")
+    else:
+        reference = trials(None, f"drawn with seed {args.seed}").reference
+        if smallest := smallest_inputs(module, model, reference.source, args.seed):
+            trials(smallest, "at the least sizes")
     print("check  passed", file=sys.stderr)
     return 0
 

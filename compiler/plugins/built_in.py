@@ -24,7 +24,12 @@ TARGETS = (
         dialect="pycomp.dialects.ngraph:DIALECT",
         pipeline="pycomp.passes.to_ngraph:OnnxToNGraph",
         passes="pycomp.passes.to_ngraph:PASSES",
-        runner=Runner("OpenVINO", "pycomp.compiler.run.openvino:run", "openvino"),
+        runner=Runner(
+            "OpenVINO",
+            "pycomp.compiler.run.openvino:run",
+            "openvino",
+            ("with one thread", "with the THROUGHPUT hint"),
+        ),
     ),
     Backend(
         "ncnn",

@@ -38,13 +38,17 @@ def interpreted(module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
 
 
 def _run_written(
-    module: ModuleOp, inputs: Mapping[str, Array], extensions: Extensions
+    module: ModuleOp,
+    inputs: Mapping[str, Array],
+    extensions: Extensions,
+    setting: str | None = None,
 ) -> list[Array]:
     if isinstance(target := module.attributes.get(program.TARGET), StringAttr):
         runtimes.require_runtime(target.data, extensions)
     with tempfile.TemporaryDirectory() as name:
         written = write(module, folder := Path(name), "model", None, extensions, ())
-        return runtimes.run_files(written.target, folder, "model", inputs, 1, extensions).outputs
+        ran = runtimes.run_files(written.target, folder, "model", inputs, 1, extensions, setting)
+        return ran.outputs
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Build:
     options: Options = field(default_factory=Options)
     writes: bool = False
     """Whether even the `onnx` dialect runs as a file, and not in the interpreter."""
+    setting: str | None = None
+    """One of the runner's `settings`, for the files to run with."""
 
     def apply(self, module: ModuleOp, after_pass: AfterPass | None = None) -> None:
         lenient = replace(self.options, strict=False)  # a part may narrow what the whole does not
@@ -65,4 +71,6 @@ class Build:
 
     def run(self, module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
         self.apply(module)
-        return (_run_written if self.writes else execute)(module, inputs, self.extensions)
+        if self.writes:
+            return _run_written(module, inputs, self.extensions, self.setting)
+        return execute(module, inputs, self.extensions)

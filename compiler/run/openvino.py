@@ -9,6 +9,12 @@ import numpy as np
 from pycomp.compiler.backend import Arrays, Job, Ran
 
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+_SETTINGS: dict[str | None, dict[str, str]] = {
+    None: {},
+    "with one thread": {"INFERENCE_NUM_THREADS": "1"},
+    "with the THROUGHPUT hint": {"PERFORMANCE_HINT": "THROUGHPUT"},
+}
+"""The plugin fuses layers differently for few threads, and shares weights between streams."""
 
 
 @cache
@@ -21,8 +27,10 @@ def _core() -> Any:
 
 def run(job: Job) -> Ran:
     core = _core()
-    model = core.compile_model(core.read_model(job.file(".xml"), job.file(".bin")), "CPU", _EXACT)
-    request = model.create_infer_request()
+    model = core.read_model(job.file(".xml"), job.file(".bin"))
+    request = core.compile_model(
+        model, "CPU", _EXACT | _SETTINGS[job.setting]
+    ).create_infer_request()
     feeds = {port["port"]: array for port, array in job.feeds}
 
     def infer() -> Arrays:

@@ -64,6 +64,7 @@ def run_files(
     inputs: Mapping[str, Array],
     runs: int = 1,
     extensions: Extensions | None = None,
+    setting: str | None = None,
 ) -> Ran:
     """Run what was compiled into `folder`. The outputs come in the graph's order."""
     runner = require_runtime(target, extensions)
@@ -79,7 +80,8 @@ def run_files(
         for port in interface["inputs"]
         if port["port"] is not None
     ]
-    ran = submit(runner, Job(folder.absolute(), stem, feeds, interface["outputs"], runs))
+    job = Job(folder.absolute(), stem, feeds, interface["outputs"], runs, setting=setting)
+    ran = submit(runner, job)
     if (given := len(ran.outputs)) != (wanted := len(interface["outputs"])):
         raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")
     pairs = zip(interface["outputs"], ran.outputs, strict=True)

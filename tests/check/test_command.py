@@ -118,3 +118,23 @@ def test_the_nodes_fused_with_the_culprit_are_named(check):
     status, said = check(proto, "onnx", "--plugin", PLUGIN, pipeline="tanh-as-sigmoid,{}")
     assert status == 1
     assert "Tanh node 'layer5' (fused with Sigmoid 'twin'): results first diverge" in said
+
+
+UNMENDED = "lower-to-ngraph,materialize-constants"
+
+
+def test_openvino_is_tried_with_other_settings_too(check):
+    body = "a = MatMul(x, w) m = Mish(a) y = MatMul(m, w)"
+    proto = model(body, x="float[1,6]", w=random(6, 6))
+    status, said = check(proto, "ngraph")
+    assert status == 0
+    assert "ok    with one thread too" in said and "ok    with the THROUGHPUT hint too" in said
+    status, said = check(proto, "ngraph", pipeline=UNMENDED)
+    assert status == 1 and "not available for Mish" in said
+
+
+def test_lengths_that_the_runtime_ignores_are_noticed(check):
+    body = 'y = GRU<hidden_size=3>(x, w, w, "", lengths)'
+    proto = model(body, x="float[3,n,3]", lengths="int32[n]", w=random(1, 9, 3))
+    assert check(proto, "ngraph")[0] == 0
+    assert check(proto, "ngraph", pipeline=UNMENDED)[0] == 1
