@@ -20,6 +20,7 @@ class Options:
 
     weights: str | None = field(default=None, metadata=_OF_PASSES)
     int8: bool = field(default=False, metadata=_OF_PASSES)
+    profile: str | None = field(default=None, metadata=_OF_PASSES)
     strict: bool = False
 
     def for_passes(self) -> dict[str, Any]:

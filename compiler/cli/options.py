@@ -41,6 +41,11 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         help="onnx-to-webnn, onnx-to-ngraph, onnx-to-ncnn, onnx-to-onnx, or passes separated by "
         "commas (see `pycomp list`)",
     )
+    group.add_argument(
+        "--profile",
+        metavar="NAME",
+        help="the runtime or release to compile for (see `pycomp list`)",
+    )
     group.add_argument("--weights", choices=["fp16"], help="store weights at half the size (lossy)")
     group.add_argument(
         "--int8", action="store_true", help="use int8 kernels for a quantised model even if inexact"

@@ -55,6 +55,12 @@ def test_an_option_reaches_a_pipeline_inside_another():
     assert "float16 weights" in losses(compiled(DENSE, Wrapped(), weights="fp16"))
 
 
+@pytest.mark.parametrize("target", ["webnn", "ngraph", "ncnn"])
+def test_an_unknown_profile_is_refused_with_the_known_ones(target):
+    with pytest.raises(pycomp.CompileError, match=r"(?s)no profile 'toaster'.*profiles are: \w"):
+        compiled(DENSE, f"onnx-to-{target}", profile="toaster")
+
+
 def test_an_option_that_no_pass_takes_is_warned_of():
     with collect_warnings() as warnings:
         pycomp.run_passes(compiled(DENSE), "optimize", int8=True, strict=True)
