@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,16 +28,22 @@ class Contents(NamedTuple):
     plus_infinity: bool = False
 
     @staticmethod
+    @cache
     def any_finite(element: DType) -> Contents:
         return Contents(*element.bounds, whole=not element.is_float)
 
     @staticmethod
+    @cache
     def anything(element: DType) -> Contents:
         return Contents(*element.bounds, not element.is_float, *[element.is_float] * 3)
 
     @staticmethod
     def of(array: Array) -> Contents:
         numbers = np.asarray(array, np.float64)
+        if numbers.size and math.isfinite(
+            (low := float(numbers.min())) - (high := float(numbers.max()))
+        ):
+            return Contents(low, high, bool((numbers == np.rint(numbers)).all()))
         finite = numbers[np.isfinite(numbers)]
         return Contents(
             float(finite.min(initial=math.inf)),
@@ -65,14 +71,15 @@ class Contents(NamedTuple):
 
     def samples(self) -> list[float]:
         """Its finite ends, and the places between them where elementwise ops turn or break."""
-        turns = (-1, 0, 1) if self.whole else (-1, -_TINY, 0, _TINY, 1)
+        turns = (-1, -0.0, 0.0, 1) if self.whole else (-1, -_TINY, -0.0, 0.0, _TINY, 1)
         ends = [self.low, self.high] if self.low <= self.high else []
-        return [*ends, *(each for each in turns if self.low < each < self.high)]
+        return [*ends, *filter(self.may_be, turns)]
 
     def specials(self) -> list[float]:
         flags = (self.nan, self.minus_infinity, self.plus_infinity)
         return [x for x, flag in zip((math.nan, -math.inf, math.inf), flags, strict=True) if flag]
 
+    @lru_cache(maxsize=1024)  # noqa: B019
     def stored_as(self, element: DType, *, overflows: bool) -> Contents:
         """After rounding to a type. Unless it `overflows`, what is too large is taken to fit."""
         least, most = element.bounds
@@ -131,6 +138,7 @@ def multiply(a: Contents, b: Contents) -> Contents:
     return applied(np.multiply, a, b, whole=a.whole and b.whole)
 
 
+@lru_cache(maxsize=1024)
 def total(term: Contents, count: Contents) -> Contents:
     """A sum of so many terms."""
     sums = multiply(Contents(term.low, term.high, term.whole), count)

@@ -11,7 +11,7 @@ from pycomp.dialects.core import Op, Value, constant, dtype, producer, program
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.analysis.contents import Contents, union
 from pycomp.passes.analysis.solver import Analysis, Asking
-from pycomp.passes.analysis.transfer import transfer
+from pycomp.passes.analysis.transfer import deciding_operands, transfer
 
 __all__ = ["Contents", "contents", "ordinary_contents"]
 
@@ -37,14 +37,16 @@ def _rule(value: Value, *, ordinary: bool) -> Asking[Contents]:
         return anything
     if not ordinary and _has_float_weights(op):
         return anything  # not worth reading them: their sums may overflow anyway
-    index, operands = op.results.index(value), []
+    index = op.results.index(value)
     if isinstance(op, onnx.If):
+        branches = []
         for branch in op.regions:
-            operands.append((yield program.returned(branch.block)[index]))
-        return union(operands)
-    for operand in op.operands:
-        operands.append((yield operand))
-    return transfer(op, index, operands, ordinary=ordinary) or anything
+            branches.append((yield program.returned(branch.block)[index]))
+        return union(branches)
+    held = {}
+    for operand in deciding_operands(op, index):
+        held[operand] = yield operand
+    return transfer(op, index, held, ordinary=ordinary) or anything
 
 
 def _has_float_weights(op: Op) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -49,9 +50,20 @@ _NORMALIZATIONS = (
 )
 
 
-def transfer(
-    op: Op, index: int, operands: Sequence[Contents], *, ordinary: bool
-) -> Contents | None:
+Held: TypeAlias = dict[Value, Contents]
+
+
+def deciding_operands(op: Op, index: int) -> Sequence[Value]:
+    """Those that `transfer` reads for the result with that index: not sizes or conditions."""
+    element = dtype(op.results[index])
+    if element is BOOL or not isinstance(op, onnx.OnnxOp) or isinstance(op, onnx.Shape):
+        return ()
+    if not op.only_selects:
+        return op.operands
+    return [each for each in op.operands if dtype(each) is element]
+
+
+def transfer(op: Op, index: int, held: Held, *, ordinary: bool) -> Contents | None:
     """For the result with that index. None means anything of its type."""
     element = dtype(op.results[index])
     if element is BOOL or op.dialect_name() != "onnx":
@@ -61,7 +73,6 @@ def transfer(
         return union(map(of_size, sizes)).stored_as(element, overflows=True)
     if not isinstance(op, onnx.OnnxOp):
         return None
-    held = dict(zip(op.operands, operands, strict=True))
     overflows = not ordinary or isinstance(op, _EXPONENTIALS)
     if isinstance(op, onnx.Elementwise):
         found = _elementwise(op, held)
@@ -71,8 +82,8 @@ def transfer(
         found = _summed(op, held, overflows) or _normalized(op, held, overflows)
     if found is None and ordinary and isinstance(op, _KEEP_FINITE):
         # A row of an attention mask that is all -inf has no defined result, so it is passed over.
-        data = operands[:3] if isinstance(op, onnx.Attention) else operands
-        return Contents.any_finite(element) if all(each.is_finite for each in data) else None
+        data = op.operands[:3] if isinstance(op, onnx.Attention) else op.operands
+        return Contents.any_finite(element) if all(held[each].is_finite for each in data) else None
     found = found and found.stored_as(element, overflows=overflows)
     if found and not isinstance(op, onnx.Elementwise) and not op.only_selects:
         # Partial sums that overflow each way cancel to NaN.
@@ -87,14 +98,11 @@ def of_size(dim: Dim) -> Contents:
     return Contents(least, _LARGEST_SIZE)
 
 
-Held = dict[Value, Contents]
-
-
 def _elementwise(op: onnx.Elementwise, held: Held) -> Contents | None:
+    if isinstance(op, onnx.Where):
+        return union([_chosen(op, op.x, held), _chosen(op, op.y, held)])
     x = held[op.operands[0]]
     match op:
-        case onnx.Where():
-            return union([_chosen(op, op.x, held), _chosen(op, op.y, held)])
         case onnx.Mul() if op.a is op.b:
             return applied(np.square, x, whole=x.whole)
         case onnx.Sin() | onnx.Cos():
