@@ -47,8 +47,36 @@ function draw({ offsetX, offsetY }, from = [offsetX, offsetY]) {
   points.push([offsetX, offsetY]);
 }
 
-reset();
-try {
+function advise(text, command = "") {
+  status.textContent = text;
+  document.querySelector("#remedy").textContent = command;
+}
+
+/** Some builds, such as Debian's Chromium, have the API but nothing behind it. */
+async function hasWebNN() {
+  try {
+    (await navigator.ml.createContext()).destroy();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function start() {
+  if (!(await fetch("out/digits.mjs", { method: "HEAD", cache: "no-store" })).ok) {
+    return advise(
+      "The model is not compiled yet. In this page's folder, run the command below, then reload.",
+      "pycomp digits.onnx --pipeline onnx-to-webnn -o out",
+    );
+  }
+  if (!isSecureContext) return advise("WebNN needs a secure page: use localhost or https.");
+  if (!(await hasWebNN())) {
+    return advise(
+      "This browser has no WebNN back end. Use Google Chrome or Microsoft Edge, and turn WebNN on " +
+        "at the address below, or start it with --enable-features=WebMachineLearningNeuralNetwork.",
+      "chrome://flags/#web-machine-learning-neural-network",
+    );
+  }
   const { load } = await import("./out/digits.mjs");
   const model = await load();
 
@@ -64,7 +92,8 @@ try {
     show(probabilities);
   };
   clear.onclick = reset;
-  status.textContent = "Compiled by pycomp, read in your browser by WebNN.";
-} catch (error) {
-  status.textContent = `The model did not load. ${error.message}`;
+  advise("Compiled by pycomp, read in your browser by WebNN.");
 }
+
+reset();
+start().catch((error) => advise(`The model did not load. ${error.message}`));

@@ -57,3 +57,36 @@ def test_drawn_digits_are_read(digits, site, tmp_path):
         expect(site.page.locator("#answer")).to_have_text("")
         draw(site.page, strokes)
         expect(site.page.locator("#answer")).to_have_text(digit)
+
+
+def assert_says(page, address, *phrases):
+    from playwright.sync_api import expect
+
+    page.goto(address)
+    for phrase in phrases:
+        expect(page.locator("#status, #remedy").filter(has_text=phrase)).to_be_visible()
+
+
+def test_opened_as_a_file_it_asks_for_a_server(site):
+    assert_says(site.page, (EXAMPLE / "index.html").as_uri(), "web server", "python -m http.server")
+
+
+def test_before_compiling_it_gives_the_command(site, tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
+    command = "pycomp digits.onnx --pipeline onnx-to-webnn -o out"
+    assert_says(site.page, site.url(tmp_path / "index.html"), "not compiled", command)
+
+
+@pytest.mark.parametrize(
+    "lack",
+    [
+        "delete Navigator.prototype.ml",
+        "ML.prototype.createContext = () => Promise.reject(new DOMException('no back end'))",
+    ],
+)
+def test_without_webnn_it_names_a_browser(digits, site, tmp_path, lack):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    api.write(digits, tmp_path / "out", stem="digits")
+    with site.browser.new_page() as page:
+        page.add_init_script(lack)
+        assert_says(page, site.url(tmp_path / "index.html"), "Google Chrome", "chrome://flags")
