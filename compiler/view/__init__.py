@@ -6,15 +6,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from pycomp.compiler.view.graph import Picture, picture
+from pycomp.compiler.view.graph import Picture, mark_refused, name_values, picture
 
-__all__ = ["Picture", "page", "picture"]
+__all__ = ["Picture", "mark_refused", "name_values", "page", "picture"]
 
-_SCRIPTS = ("dagre.min.js", "layout.js", "pane.js", "viewer.js")
+_SCRIPTS = (
+    "dagre.min.js",
+    "layout.js",
+    "gestures.js",
+    "pane.js",
+    "details.js",
+    "search.js",
+    "viewer.js",
+)
 
 
 def page(title: str, pictures: Sequence[Picture]) -> str:
-    """The graphs side by side. Ops that came from the same ONNX node are linked."""
+    """The graphs side by side. Ops that share an ONNX node are linked."""
     data = json.dumps(pictures, separators=(",", ":")).replace("<", "\\u003c")
     return Template(_asset("page.html")).substitute(
         title=html.escape(title),

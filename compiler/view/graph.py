@@ -1,14 +1,17 @@
 """What the page shows of a program, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any, NotRequired, TypedDict
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
+from pycomp.compiler.formats.onnx.reader import pb
+from pycomp.compiler.view.values import value_names
 from pycomp.dialects.core import (
     ConstantOp,
+    Diagnostic,
     Op,
     Shape,
     TensorData,
@@ -19,6 +22,7 @@ from pycomp.dialects.core import (
     program,
     shape,
 )
+from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx import Opaque, Sizes
 
@@ -43,21 +47,49 @@ class Box(TypedDict):
     title: str
     operands: list[Operand]
     results: list[str]
+    nodes: list[Node]
+    """The ONNX nodes or the port that it stands for."""
     op: NotRequired[str]
-    origin: NotRequired[tuple[str, str]]
-    """The name and the op type of its ONNX node."""
+    refused: NotRequired[list[str]]
+    """Why the pipeline refuses it."""
     inside: NotRequired[str]
     attributes: NotRequired[list[tuple[str, str]]]
+
+
+class Refusal(TypedDict):
+    nodes: Sequence[Node]
+    reason: str
 
 
 class Picture(TypedDict):
     title: str
     boxes: list[Box]
     """Each after those that it reads. A port lies next to the op that first reads or gives it."""
+    values: list[tuple[Node, list[str]]]
+    """The names of the nodes' values in the ONNX file."""
+    refusals: list[Refusal]
 
 
 def picture(module: ModuleOp, title: str) -> Picture:
-    return Picture(title=title, boxes=_Boxes(module).boxes)
+    return Picture(title=title, boxes=_Boxes(module).boxes, values=[], refusals=[])
+
+
+def name_values(picture: Picture, graph: pb.GraphProto) -> None:
+    drawn = {node for box in picture["boxes"] for node in box["nodes"]}
+    picture["values"] = list(value_names(graph, drawn).items())
+
+
+def mark_refused(picture: Picture, diagnostics: Sequence[Diagnostic]) -> None:
+    reasons: dict[Node, list[str]] = {}
+    for each in diagnostics:
+        reason = f"{each.message}\n{each.hint}".strip()
+        nodes = [each.port] if each.port else each.nodes
+        picture["refusals"].append(Refusal(nodes=nodes, reason=reason))
+        for node in nodes:
+            reasons.setdefault(node, []).append(reason)
+    for box in picture["boxes"]:
+        if own := [reason for node in box["nodes"] for reason in reasons.get(node, ())]:
+            box["refused"] = list(dict.fromkeys(own))
 
 
 class _Boxes:
@@ -82,14 +114,12 @@ class _Boxes:
 
     def _source(self, value: Value) -> int:
         if value not in self._sources:
-            title = self._inputs[value]
-            self._add(Box(kind="input", title=title, operands=[], results=[describe(value)]), value)
+            self._add(_port("input", self._inputs[value], [], [describe(value)]), value)
         return self._sources[value]
 
     def _add_outputs(self, value: Value) -> None:
         for name in self._outputs.pop(value, ()):
-            operands = [self._operand("value", value)]
-            self._add(Box(kind="output", title=name, operands=operands, results=[]))
+            self._add(_port("output", name, [self._operand("value", value)], []))
 
     def _add_op(self, op: Operation, inside: str) -> None:
         if isinstance(op, ConstantOp) or _is_plain_sizes(op):
@@ -103,16 +133,14 @@ class _Boxes:
                 self._add_block(block, f"{name} of {title}")
                 operands.append(Operand(name=name, type="", label=name, source=len(self.boxes) - 1))
         kind = "opaque" if isinstance(op, Opaque) else "op"
-        results = list(map(describe, op.results))
-        box = Box(kind=kind, title=title, operands=operands, results=results, op=op.name)
-        box["attributes"] = []
+        results, nodes = list(map(describe, op.results)), program.nodes_of(op)
+        box = Box(kind=kind, title=title, operands=operands, results=results, nodes=nodes)
+        box["op"], box["attributes"] = op.name, []
         for name, value in _settings(op):
             if isinstance(value, TensorData):
                 operands.append(_constant(name, value))
             else:
                 box["attributes"].append((name, _spell(value)[:_LONGEST_TEXT]))
-        if node := program.node_of(op):
-            box["origin"] = (node.name, node.op_type)
         if inside:
             box["inside"] = inside
         self._add(box, *op.results)
@@ -122,7 +150,8 @@ class _Boxes:
     def _add_block(self, block: Block, inside: str) -> None:
         for value in block.args:
             title, types = f"argument {value.index}", [describe(value)]
-            self._add(Box(kind="op", title=title, operands=[], results=types, inside=inside), value)
+            box = Box(kind="op", title=title, operands=[], results=types, nodes=[], inside=inside)
+            self._add(box, value)
         for op in block.ops:
             self._add_op(op, inside)
 
@@ -134,6 +163,10 @@ class _Boxes:
             return Operand(name=name, type=describe(value), label=f"= {sizes}", values=sizes)
         label = _sizes(shape(value)) or str(dtype(value)) if is_ranked(value) else "?"
         return Operand(name=name, type=describe(value), label=label, source=self._source(value))
+
+
+def _port(side: str, name: str, operands: list[Operand], results: list[str]) -> Box:
+    return Box(kind=side, title=name, operands=operands, results=results, nodes=[Node(name, side)])
 
 
 def _is_plain_sizes(op: Operation) -> bool:
@@ -175,7 +208,7 @@ def _number(value: Any) -> str:
 
 
 def _sizes(dims: Shape) -> str:
-    """Long names are cut, since they would widen the whole drawing. A click shows them in full."""
+    """Long names are cut, since they would widen the whole drawing. Hovering shows them whole."""
     texts = (f"({dim})" if " + " in str(dim) else str(dim) for dim in dims)
     short = (
         t if len(t) <= _LONGEST_SIZE else f"{t[: _LONGEST_SIZE - 2]}\N{HORIZONTAL ELLIPSIS}"

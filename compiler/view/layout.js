@@ -7,6 +7,7 @@ const BAND_GAP = 8;
 const HEAD = 24;
 const ROW = 16;
 const MOST_ROWS = 4;
+const NOTE = { letters: 40, lines: 5 };
 
 const ruler = document.createElement("canvas").getContext("2d");
 function textWidth(text, font = "11px") {
@@ -17,10 +18,19 @@ function textWidth(text, font = "11px") {
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 const wired = (box) => box.operands.filter(({ source }) => source !== undefined);
 
-function shapeOf(index, title, rows = [], link = false) {
+/** The first lines of a text, broken between words. */
+function wrap(text) {
+  const line = new RegExp(`\\S.{0,${NOTE.letters - 1}}(?=\\s|$)|\\S{${NOTE.letters}}`, "g");
+  const lines = text.match(line) ?? [];
+  return lines.length > NOTE.lines ? [...lines.slice(0, NOTE.lines - 1), "…"] : lines;
+}
+
+function shapeOf(index, title, { rows = [], refused = [], link = false }) {
   title = shorten(title, 36);
-  rows = rows.slice(0, MOST_ROWS).map(({ name, label }) => [name, shorten(label, 28)]);
-  const widths = [textWidth(title, "600 12px"), ...rows.map((row) => textWidth(row.join(" ")))];
+  rows = rows.slice(0, MOST_ROWS).map(({ name, label }) => [name, shorten(label, 28), label]);
+  rows.push(...wrap(refused.join("\n")).map((line) => ["", line]));
+  const widths = rows.map(([name, label]) => textWidth(`${name} ${label}`));
+  widths.push(textWidth(title, "600 12px"));
   const height = HEAD + (rows.length && rows.length * ROW + 6);
   return { index, title, rows, link, width: Math.max(...widths, 36) + 20, height };
 }
@@ -65,10 +75,11 @@ function layOutBand(boxes, start, end, isLong) {
   const entering = [];
   for (let to = start; to < end; to++) {
     const constants = boxes[to].operands.filter(({ source }) => source === undefined);
-    graph.setNode(`${to}`, shapeOf(to, boxes[to].title, constants));
-    wired(boxes[to]).forEach(({ source: from, label }, slot) => {
+    graph.setNode(`${to}`, shapeOf(to, boxes[to].title, { rows: constants, refused: boxes[to].refused }));
+    wired(boxes[to]).forEach(({ source: from, label, type }, slot) => {
       const text = shorten(label, 40);
       const edge = { from, to, text, width: textWidth(text), height: 12, labeloffset: 6 };
+      if (text.includes("…")) edge.whole = type;
       let tail = `${from}`;
       if (from === start - 1 && !isLong(from, to)) {
         tail = "entry";
@@ -76,7 +87,7 @@ function layOutBand(boxes, start, end, isLong) {
         entering.push(edge);
       } else if (from < start || isLong(from, to)) {
         tail = `link ${from} ${to}`;
-        graph.setNode(tail, shapeOf(from, `↑ ${boxes[from].title}`, [], true));
+        graph.setNode(tail, shapeOf(from, `↑ ${boxes[from].title}`, { link: true }));
       }
       graph.setEdge(tail, `${to}`, edge, `${slot}`);
     });

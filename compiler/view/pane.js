@@ -9,9 +9,13 @@ const FAMILIES = Object.entries({
   movement:
     /shape|transpose|permute|concat|split|slice|crop|gather|pad|squeeze|expand|broadcast|tile|sizes/i,
 });
+const WEIGHTS = { input: 3, output: 3, layer: 2, normalization: 1, activation: 1, movement: -1 };
 const ZOOM = { most: 3, readable: 0.8, withoutText: 0.35, step: 1.4 };
 const MARGIN = 30;
-const CLICK_SLACK = 4;
+
+const keyOf = (node) => JSON.stringify(node);
+const familyOf = (box) =>
+  box.kind === "op" ? FAMILIES.find(([, is]) => is.test(box.title))?.[0] : box.kind;
 
 function draw(parent, tag, attributes, text) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -35,27 +39,46 @@ class Pane {
   bands = [];
   places = []; // by box: its element, its centre and its edges
   camera = { x: 0, y: 0, zoom: 1 }; // the point in the middle of the pane
+  marks = {};
+  selected = null;
+  awaited = null;
 
-  constructor({ title, boxes }, parent, onSelect) {
-    Object.assign(this, { title, boxes, onSelect });
+  constructor({ title, boxes, refusals }, parent, onSelect) {
     const section = document.querySelector("#pane").content.firstElementChild.cloneNode(true);
+    Object.assign(this, { title, boxes, refusals, section, onSelect });
+    this.index();
     const count = boxes.filter((box) => box.op).length;
     section.querySelector("h2").textContent = title;
     section.querySelector(".count").textContent = `${count} ${count === 1 ? "op" : "ops"}`;
     this.svg = section.querySelector("svg");
+    this.svg.ariaLabel = title;
     this.world = section.querySelector(".world");
-    const actions = {
+    this.actions = {
       in: () => this.zoomBy(ZOOM.step),
       out: () => this.zoomBy(1 / ZOOM.step),
-      fit: () => this.fit(),
-      top: () => this.toTop(),
+      fit: () => this.move(this.whole()),
+      top: () => this.move(this.top()),
     };
     for (const button of section.querySelectorAll("button")) {
-      button.onclick = actions[button.dataset.action];
+      button.onclick = this.actions[button.dataset.action];
     }
     parent.append(section);
-    this.listen();
+    listenToPointers(this);
+    listenToKeys(this);
     new ResizeObserver(() => this.look()).observe(this.svg);
+  }
+
+  index() {
+    this.sources = this.boxes.map((box) => [...new Set(wired(box).map(({ source }) => source))]);
+    this.readers = this.boxes.map(() => []);
+    this.byNode = new Map();
+    this.boxes.forEach((box, at) => {
+      for (const source of this.sources[at]) this.readers[source].push(at);
+      for (const key of box.nodes.map(keyOf)) {
+        if (!this.byNode.has(key)) this.byNode.set(key, []);
+        this.byNode.get(key).push(at);
+      }
+    });
   }
 
   /** Draws band by band, so that the top can be read while the rest is laid out. */
@@ -67,64 +90,46 @@ class Pane {
       band.edges.forEach(({ from, to }, at) => {
         for (const end of [from, to]) this.places[end].edges.push(edges[at]);
       });
-      if (this.bands.push(band) === 1) this.toTop();
+      if (this.bands.push(band) === 1) this.look(this.top());
+      this.centre(this.awaited);
+      this.select(this.selected);
       this.look();
       await new Promise((resolve) => setTimeout(resolve));
     }
   }
 
-  drawEdge(band, { points, text, x, y, width }) {
+  drawEdge(band, { points, text, whole, x, y, width }) {
     const path = draw(band.element, "path", { class: "edge", d: curve(points) });
-    draw(band.element, "text", { class: "sizes", x: x - width / 2, y }, text);
+    const label = draw(band.element, "text", { class: "sizes", x: x - width / 2, y }, text);
+    if (whole) label.dataset.whole = whole;
     return path;
   }
 
   drawBox(band, { index, title, rows, link, x, y, width, height }) {
     const box = this.boxes[index];
-    const family =
-      box.kind === "op" ? FAMILIES.find(([, is]) => is.test(box.title))?.[0] : box.kind;
+    const family = box.refused ? "refused" : familyOf(box);
     const element = draw(band.element, "g", {
       class: `box ${link ? "link" : (family ?? "")} ${box.inside ? "inside" : ""}`,
       transform: `translate(${x - width / 2} ${y - height / 2})`,
       "data-index": index,
     });
-    const rx = box.op && !link ? 5 : HEAD / 2;
+    if (title.includes("…")) element.dataset.whole = box.title;
+    const rx = (box.op || rows.length) && !link ? 5 : HEAD / 2;
     if (rows.length) draw(element, "rect", { class: "body", width, height, rx });
     draw(element, "rect", { class: "head", width, height: HEAD, rx });
     if (rows.length) draw(element, "rect", { class: "head", y: HEAD / 2, width, height: HEAD / 2 });
     draw(element, "rect", { class: "rim", width, height, rx });
     draw(element, "text", { class: "title", x: width / 2, y: HEAD / 2 }, title);
-    rows.forEach(([name, label], at) => {
+    rows.forEach(([name, label, whole], at) => {
       const row = draw(element, "text", { x: 10, y: HEAD + 3 + (at + 0.5) * ROW });
-      draw(row, "tspan", {}, name);
+      if (whole && whole !== label) row.dataset.whole = whole;
+      if (name) draw(row, "tspan", {}, name);
+      else row.classList.add("reason");
       row.append(` ${label}`);
     });
-    if (!link) this.places[index] = { element, x: band.left + x, y: band.top + y, edges: [] };
-  }
-
-  listen() {
-    this.svg.onwheel = (event) => {
-      event.preventDefault();
-      if (!event.ctrlKey && !event.metaKey) return this.panBy(event.deltaX, event.deltaY);
-      const { left, top, width, height } = this.svg.getBoundingClientRect();
-      const factor = Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 100);
-      this.zoomBy(factor, event.clientX - left - width / 2, event.clientY - top - height / 2);
-    };
-    this.svg.onpointerdown = (down) => {
-      let last = down;
-      this.svg.setPointerCapture(down.pointerId);
-      this.svg.onpointermove = (move) => {
-        this.panBy(last.clientX - move.clientX, last.clientY - move.clientY);
-        last = move;
-      };
-      this.svg.onlostpointercapture = () => {
-        this.svg.onpointermove = null;
-        if (Math.hypot(last.clientX - down.clientX, last.clientY - down.clientY) > CLICK_SLACK)
-          return;
-        const box = down.target.closest(".box");
-        this.onSelect(this, box && Number(box.dataset.index), box?.classList.contains("link"));
-      };
-    };
+    if (link) return;
+    this.places[index] = { element, x: band.left + x, y: band.top + y, edges: [] };
+    for (const name in this.marks) element.classList.toggle(name, this.marks[name].has(index));
   }
 
   look(changes = {}) {
@@ -139,23 +144,28 @@ class Pane {
     }
   }
 
+  move(changes) {
+    this.awaited = null;
+    this.look(changes);
+  }
+
   panBy(dx, dy) {
     const { x, y, zoom } = this.camera;
-    this.look({ x: x + dx / zoom, y: y + dy / zoom });
+    this.move({ x: x + dx / zoom, y: y + dy / zoom });
   }
 
   /** The point at this offset from the middle stays where it is. */
-  zoomBy(factor, dx = 0, dy = 0) {
+  zoomBy(factor, { x: dx, y: dy } = { x: 0, y: 0 }) {
     const { x, y, zoom: old } = this.camera;
     const zoom = Math.max(this.whole().zoom / 2, Math.min(ZOOM.most, old * factor));
-    this.look({ zoom, x: x + dx / old - dx / zoom, y: y + dy / old - dy / zoom });
+    this.move({ zoom, x: x + dx / old - dx / zoom, y: y + dy / old - dy / zoom });
   }
 
   whole() {
     const left = Math.min(0, ...this.bands.map((band) => band.left));
     const right = Math.max(0, ...this.bands.map((band) => band.left + band.width));
     const bottom = Math.max(0, ...this.bands.map((band) => band.top + band.height));
-    const room = (pixels, extent) => (pixels - 2 * MARGIN) / extent;
+    const room = (pixels, extent) => Math.max(pixels - 2 * MARGIN, MARGIN) / extent;
     const zoom = Math.min(
       1,
       room(this.svg.clientWidth, right - left),
@@ -164,33 +174,54 @@ class Pane {
     return { x: (left + right) / 2, y: bottom / 2, zoom };
   }
 
-  fit() {
-    this.look(this.whole());
-  }
-
-  toTop() {
+  top() {
     const band = this.bands[0];
-    if (!band) return;
-    const visible = band.shapes.filter(({ y }) => y < this.svg.clientHeight / 2).map(({ x }) => x);
+    if (!band) return {};
+    const reach = Math.max(this.svg.clientHeight / 2, Math.min(...band.shapes.map(({ y }) => y)));
+    const visible = band.shapes.filter(({ y }) => y <= reach).map(({ x }) => x);
     const x = band.left + (Math.min(...visible) + Math.max(...visible)) / 2;
-    this.look({ x, y: this.svg.clientHeight / 2 - MARGIN, zoom: 1 });
+    return { x, y: this.svg.clientHeight / 2 - MARGIN, zoom: 1 };
   }
 
+  /** A box that is not drawn yet is centred once it is, unless the camera moves before. */
   centre(index) {
-    if (!this.places[index]) return;
-    const { x, y } = this.places[index];
-    this.look({ x, y, zoom: Math.max(this.camera.zoom, ZOOM.readable) });
+    const place = this.places[index];
+    const zoom = Math.max(this.camera.zoom, ZOOM.readable);
+    if (place) this.move({ x: place.x, y: place.y, zoom });
+    else this.awaited = index;
   }
 
-  /** Gives these boxes, and no others, a class. */
+  shows(index) {
+    const { x, y, zoom } = this.camera;
+    const [dx, dy] = [this.places[index]?.x - x, this.places[index]?.y - y];
+    const { clientWidth: width, clientHeight: height } = this.svg;
+    return Math.abs(dx) * zoom < width / 2 && Math.abs(dy) * zoom < height / 2;
+  }
+
+  middlemost() {
+    const distance = ({ x, y }) => Math.hypot(x - this.camera.x, y - this.camera.y);
+    const nearer = (best, place, at) => (distance(place) < distance(this.places[best]) ? at : best);
+    return this.places.reduce(nearer, 0);
+  }
+
+  /** The boxes that stand for any of these ONNX nodes, those that do the main work first. */
+  standingFor(nodes) {
+    const found = new Set(nodes.flatMap((node) => this.byNode.get(keyOf(node)) ?? []));
+    const weight = (index) => WEIGHTS[familyOf(this.boxes[index])] ?? 0;
+    return [...found].sort((a, b) => weight(b) - weight(a));
+  }
+
+  /** Gives these boxes, and no others, a class, also those that are drawn later. */
   mark(name, indices) {
-    for (const element of this.world.querySelectorAll(`.${name}`)) element.classList.remove(name);
+    for (const index of this.marks[name] ?? []) this.places[index]?.element.classList.remove(name);
+    this.marks[name] = new Set(indices);
     for (const index of indices) this.places[index]?.element.classList.add(name);
   }
 
   select(index) {
+    for (const edge of this.places[this.selected]?.edges ?? []) edge.classList.remove("lit");
+    this.selected = index;
     this.mark("selected", [index]);
-    this.mark("lit", []);
     for (const edge of this.places[index]?.edges ?? []) edge.classList.add("lit");
   }
 }

@@ -63,6 +63,8 @@ class Diagnostic:
     """The symbolic sizes that cause it."""
     fused: tuple[Node, ...] = ()
     """The other nodes that had become one op with `node`."""
+    port: Node | None = None
+    """The input or output that the message names, where no node is at fault."""
 
     @property
     def nodes(self) -> tuple[Node, ...]:

@@ -15,6 +15,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.attributes import OpaqueType
 from pycomp.dialects.core.effects import is_removable
+from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.lowering.builder import Lower
@@ -96,4 +97,5 @@ class Refusals:
         name = self._port_names.get(value)
         port = f"an {side} of a subgraph" if name is None else f"the {side} {name!r}"
         message = f"{port} is {describe(value)}: {why}"
-        return Diagnostic(message, code="unsupported", open_sizes=why.open_sizes)
+        named = None if name is None else Node(name, side)
+        return Diagnostic(message, code="unsupported", open_sizes=why.open_sizes, port=named)

@@ -2,6 +2,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support import model
 
 UNKNOWN = model("h = Relu(x) y = my.Op(h)", x="float[2]")
@@ -21,9 +23,28 @@ def test_a_pipeline_adds_a_second_graph(pycomp_command):
     assert "ncnn.ReLU" in after
 
 
+def test_a_refused_model_still_gets_its_page(pycomp_command):
+    status, _, said = pycomp_command("view", UNKNOWN, "-p", "onnx-to-ncnn", "-o", "graph.html")
+    assert (status, "1 node cannot be compiled" in said) == (1, True)
+    (picture,) = pictures()
+    (box,) = (box for box in picture["boxes"] if "refused" in box)
+    assert (box["title"], "a plugin can add it" in box["refused"][0]) == ("Op", True)
+
+
+def test_a_refused_input_is_marked(pycomp_command):
+    proto = model("y = Identity(x)", x="string[2]")
+    assert pycomp_command("view", proto, "-p", "onnx-to-ncnn", "-o", "graph.html")[0] == 1
+    assert "refused" in pictures()[0]["boxes"][0]
+
+
+@pytest.mark.parametrize("pipeline", ["onnx-to-ncn", "onnx-to-ncnn{", "onnx-to-ncnn{x=1}"])
+def test_a_misspelt_pipeline_gets_no_page(pycomp_command, pipeline):
+    assert pycomp_command("view", UNKNOWN, "-p", pipeline, "-o", "graph.html")[0] == 1
+    assert not Path("graph.html").exists()
+
+
 def test_a_stage_before_a_refusal_can_be_seen(pycomp_command):
     command = "view", UNKNOWN, "-p", "onnx-to-ncnn", "-o", "graph.html"
-    assert pycomp_command(*command)[0] == 1
     assert pycomp_command(*command, "--after", "optimize")[0] == 0
     assert [box["kind"] for box in pictures()[1]["boxes"]] == ["input", "op", "opaque", "output"]
 
@@ -34,6 +55,7 @@ def test_an_unknown_stage_suggests_the_nearest(pycomp_command):
     )
     assert status == 1
     assert "lower-to-ncnn" in said
+    assert not Path("graph.html").exists()
 
 
 def test_the_page_cannot_replace_the_model(pycomp_command):
