@@ -236,3 +236,13 @@ def test_quantised_weights_with_scales_along_either_axis(transposed, axis):
     module = assert_matches(model(body, x="float[2,256]", s=abs(random(256)), **stored), "ngraph")
     stays_compressed = "ngraph.Maximum" not in op_names(module)
     assert stays_compressed == (axis != transposed)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("reader", ["Gemm(x, w)", "Gemm<transB=1>(x, w)", "Gather(w, rows)"])
+@pytest.mark.parametrize("block", [0, 32])
+def test_any_quantised_matrix_in_a_product_or_a_lookup(block, reader, axis):
+    body = f"w = DequantizeLinear<axis={axis}, block_size={block}>(q, s) y = {reader}"
+    scales = random(*[(8, 256), (256, 8)][axis]) if block else random(256)
+    values = {"x": "float[2,256]", "rows": "int64[3]", "q": random(256, 256, dtype=np.int8)}
+    assert_matches(model(body, s=abs(scales), **values), "ngraph")

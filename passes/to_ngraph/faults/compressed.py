@@ -1,4 +1,8 @@
-"""Quantised weights that the plugin keeps compressed in a kernel that cannot dequantise them."""
+"""Quantised weights that the plugin keeps compressed, for kernels that cannot dequantise them.
+
+Those of products and of lookups take scales and zero points to have one entry in all, or entries
+for each output of the product or row of the table.
+"""
 
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import Value, constant, dtype, producer, rank, shape, size
@@ -7,13 +11,13 @@ from pycomp.passes.lowering import Fault
 from pycomp.passes.to_ngraph.shorthands import Builder
 
 
-def _varies_only_by_input(op: ngraph.MatMul) -> bool:
-    """The kernel takes scales and zero points to have an entry for each output, or one in all."""
-    weights, outputs_first = op.b, op.transpose_b
-    if rank(weights) != 2:
+def _shares_scales_along(matrix: Value, axis: int) -> bool:
+    """Whether it is dequantised by several scales, but not by its own for each index of an axis."""
+    if rank(matrix) != 2:
         return False
+    weights, is_first = matrix, axis == 0
     while isinstance(step := weights.owner, ngraph.Convert | ngraph.Reshape | ngraph.Transpose):
-        weights, outputs_first = step.data, outputs_first != isinstance(step, ngraph.Transpose)
+        weights, is_first = step.data, is_first != isinstance(step, ngraph.Transpose)
     codes, parameters = weights, []
     while arithmetic := producer(codes, ngraph.Multiply) or producer(codes, ngraph.Subtract):
         codes = arithmetic.a
@@ -21,22 +25,29 @@ def _varies_only_by_input(op: ngraph.MatMul) -> bool:
     widened = producer(codes, ngraph.Convert)
     if not widened or constant(widened.data) is None or dtype(widened.data).bits > 8:
         return False
-    axis = 0 if outputs_first else -1
-    return any(
-        size(each) != 1 and with_rank(shape(each), rank(weights))[axis] != shape(weights)[axis]
-        for each in parameters
-    )
+    several = (with_rank(shape(each), rank(weights)) for each in parameters if size(each) != 1)
+    return any(dims[0 if is_first else -1] != shape(matrix)[axis] for dims in several)
 
 
-def expanded_on_loading(op: ngraph.MatMul, emit: Builder) -> Value:
+def with_expanded_weights(op: ngraph.MatMul, emit: Builder) -> Value:
     return emit(op.but(b=emit.unfused(op.b)))
+
+
+def with_expanded_table(op: ngraph.Gather, emit: Builder) -> Value:
+    return emit(op.but(data=emit.unfused(op.data)))
 
 
 FAULTS = (
     Fault(
         ngraph.MatMul,
-        "applies scales that vary along a product's inputs to its outputs",
-        _varies_only_by_input,
-        expanded_on_loading,
+        "takes the scales of a product's weights to be one for each output",
+        lambda op: _shares_scales_along(op.b, 0 if op.transpose_b else 1),
+        with_expanded_weights,
+    ),
+    Fault(
+        ngraph.Gather,
+        "takes the scales of a table to be one for each row",
+        lambda op: _shares_scales_along(op.data, 0),
+        with_expanded_table,
     ),
 )

@@ -77,8 +77,9 @@ def _forwards(emit: Builder, op: _Layer, way: int, x: Value, is_live: Value) -> 
     w, r, b = (own(weights, 0) for weights in (op.w, op.r, op.b))
     if isinstance(op, ngraph.LSTMSequence) and op.results[2].uses:
         x, w = _keeping_the_cell(emit, x, w, is_live)
-    settings = op.settings() | {"direction": "forward"}
-    return emit.results(type(op)(x, *states, emit.full_lengths(x), w, r, b, **settings))
+    operands = [x, *states, emit.full_lengths(x), w, r, b]
+    named = {field.name: each for field, each in zip(op.operand_fields, operands, strict=True)}
+    return emit.results(op.but(direction="forward", **named))
 
 
 def _keeping_the_cell(emit: Builder, x: Value, w: Value, is_live: Value) -> tuple[Value, Value]:
