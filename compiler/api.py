@@ -16,6 +16,7 @@ from pycomp.compiler.pass_manager import AfterPass, Passes
 from pycomp.compiler.plugins import loading
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.read import ModelSource
+from pycomp.compiler.run.samples import SampleSource, read_samples
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.compiler.write import files
 from pycomp.compiler.write.files import Compiled
@@ -86,12 +87,22 @@ def run_passes(
     weights: str | None = None,
     int8: bool = False,
     strict: bool = False,
+    calibration: SampleSource | None = None,
+    keep_float32: Names = (),
     after_pass: AfterPass | None = None,
     **more_options: Any,
 ) -> None:
     """Change a program in place, and verify it. After a refusal, it is of no further use."""
     extensions = load_plugins(plugins)
-    options = Options(weights=weights, int8=int8, strict=strict, **more_options)
+    options = Options(
+        weights=weights,
+        int8=int8,
+        strict=strict,
+        calibration=None if calibration is None else read_samples(calibration),
+        keep_float32=(keep_float32,) if isinstance(keep_float32, str) else tuple(keep_float32),
+        **more_options,
+    )
+    pass_manager.require_nodes(module, options.keep_float32)
     steps = pass_manager.schedule(module, pipeline, extensions, options)
     pass_manager.run(module, steps, extensions, after_pass)
 
@@ -128,6 +139,8 @@ def compile(
     weights: str | None = None,
     int8: bool = False,
     strict: bool = False,
+    calibration: SampleSource | None = None,
+    keep_float32: Names = (),
     **more_options: Any,
 ) -> Compiled:
     """`load`, `run_passes` and `write` in one call. Warnings are in the result."""
@@ -149,6 +162,8 @@ def compile(
             weights=weights,
             int8=int8,
             strict=strict,
+            calibration=calibration,
+            keep_float32=keep_float32,
             **more_options,
         )
         stem = stem or (path.stem if path else "model")

@@ -22,6 +22,9 @@ Lazy: TypeAlias = T | str
 Arrays: TypeAlias = "list[NDArray[Any]]"
 Port = dict[str, Any]
 """An entry of the interface file."""
+IN_16_BITS = "in 16 bits"
+"""A setting of runners whose profile has `narrow_floats`: the runtime's default precision. They
+raise `Unavailable` if that is float32 on this machine."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class Job(NamedTuple):
     model: bytes | None = None
     """An ONNX model that is in no file. Its external data lies in `folder`."""
     setting: str | None = None
-    """One of the runner's `settings`, or None for the usual way."""
+    """One of the runner's `settings`, `IN_16_BITS`, or None for the usual way."""
 
     def file(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)

@@ -16,6 +16,7 @@ from pycomp.compiler.plugins.built_in import ONNX
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
+from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.options import Options, in_force
 from pycomp.passes.rewrite import Pipeline
@@ -127,6 +128,14 @@ def run(
                 after_pass(each.name, module)
         if steps:
             verify_after(steps[-1].names[-1], module)
+
+
+def require_nodes(module: ModuleOp, names: Sequence[str]) -> None:
+    """Refuse names that are no node's. Passes cannot tell: they may have removed the node."""
+    ops = program.operations(program.body(module)) if names else ()
+    known = dict.fromkeys(node.name for op in ops for node in program.nodes_of(op))
+    if unknown := [unknown_name("node", name, known) for name in names if name not in known]:
+        raise CompileError(*unknown)
 
 
 def verify_after(name: str, module: ModuleOp) -> None:

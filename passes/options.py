@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from xdsl.passes import ModulePass
 
+from pycomp.passes.calibration import Samples
+
 __all__ = ["Options", "current_options"]
 
 _OF_PASSES = {"of passes": True}
@@ -21,6 +23,8 @@ class Options:
     weights: str | None = field(default=None, metadata=_OF_PASSES)
     int8: bool = field(default=False, metadata=_OF_PASSES)
     profile: str | None = field(default=None, metadata=_OF_PASSES)
+    calibration: Samples | None = field(default=None, metadata=_OF_PASSES)
+    keep_float32: tuple[str, ...] = field(default=(), metadata=_OF_PASSES)
     strict: bool = False
 
     def for_passes(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from pycomp.compiler.backend import Ran
     from pycomp.compiler.check.verdict import Inputs, Verdict
     from pycomp.compiler.write.files import Compiled
+    from pycomp.dialects.core import Diagnostic
 
 _TIMED_RUNS = 3
 
@@ -67,6 +69,8 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
 
 def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> int:
     from pycomp.compiler import api, read
+    from pycomp.compiler.backend import IN_16_BITS
+    from pycomp.compiler.check import narrow
     from pycomp.compiler.check.verdict import check, smallest_inputs, with_blame
     from pycomp.compiler.cli import program
     from pycomp.compiler.formats.table import format_of
@@ -86,17 +90,17 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     build = Build(args.pipeline, plugins, program.options(args), writes=True)
     require_sizes(module, least_sizes(compiled))
 
-    def trial(inputs: "Inputs | None", origin: str, setting: str | None = None) -> "Verdict":
-        def run_files(fed: "Inputs") -> "Ran":
-            runs = 1 if setting else _TIMED_RUNS
-            return runtimes.run_files(target, args.output, source.stem, fed, runs, plugins, setting)
+    def run_files(setting: str | None, fed: "Inputs") -> "Ran":
+        runs = 1 if setting else _TIMED_RUNS
+        return runtimes.run_files(target, args.output, source.stem, fed, runs, plugins, setting)
 
+    def trial(inputs: "Inputs | None", origin: str, setting: str | None = None) -> "Verdict":
         verdict = check(
             module,
             model,
             compiled,
             build,
-            run_files,
+            partial(run_files, setting),
             inputs=inputs,
             seed=args.seed,
             tolerance=args.tolerance,
@@ -118,13 +122,29 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
         return usual
 
     if args.inputs:
-        trials(feeding.by_port(module, feeding.read_arrays(args.inputs)), f"from {args.inputs}")
+        given = feeding.by_port(module, feeding.read_arrays(args.inputs))
+        usual = trials(given, f"from {args.inputs}")
     else:
-        reference = trials(None, f"drawn with seed {args.seed}").reference
-        if smallest := smallest_inputs(module, model, reference.source, args.seed):
+        usual = trials(None, f"drawn with seed {args.seed}")
+        if smallest := smallest_inputs(module, model, usual.reference.source, args.seed):
             trials(smallest, "at the least sizes")
+    _report_devices(args, narrow.trials(module, build, usual, partial(run_files, IN_16_BITS)))
     print("check  passed", file=sys.stderr)
     return 0
+
+
+def _report_devices(args: argparse.Namespace, trials: "dict[str, Diagnostic | None]") -> None:
+    """The files are right in float32, so a fault in 16 bits is only a warning."""
+    from pycomp.dialects.core.errors import CompileError, warn
+
+    for device, fault in trials.items():
+        print(f"check  {device}: {'OFF' if fault else 'ok'}", file=sys.stderr)
+    faults = list(filter(None, trials.values()))
+    if faults and args.strict:
+        raise CompileError(*faults)
+    for fault in faults:
+        warn(fault)
+    args.flush_warnings()
 
 
 def _report(verdict: "Verdict", runtime: str, origin: str) -> Iterator[str]:

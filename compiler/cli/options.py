@@ -51,6 +51,19 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         "--int8", action="store_true", help="use int8 kernels for a quantised model even if inexact"
     )
     group.add_argument(
+        "--calibration",
+        type=Path,
+        metavar="SAMPLES",
+        help="real inputs that show which values 16 bits cannot hold: an .npz file with a leading "
+        "axis of samples, or a folder of .npz files",
+    )
+    group.add_argument(
+        "--keep-float32",
+        action="append",
+        metavar="NODE",
+        help="compute this node in float32 on every device (repeat for several)",
+    )
+    group.add_argument(
         "--strict", action="store_true", help="refuse, not warn, where a type must be narrowed"
     )
     add_plugins(group)

@@ -16,6 +16,7 @@ from pycomp.compiler.cli.progress import progress
 from pycomp.compiler.formats.onnx.load import ImportOptions
 from pycomp.compiler.pass_manager import Step
 from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.run.samples import read_samples
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
 from pycomp.dialects.core.suggestions import unknown_name
@@ -35,6 +36,9 @@ def options(args: argparse.Namespace) -> Options:
     """Each of its fields is filled by the flag of the same name."""
     flags = {each.name: getattr(args, each.name, None) for each in fields(Options)}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if "calibration" in given:
+        given["calibration"] = args.calibration = read_samples(args.calibration, progress)
+    given["keep_float32"] = tuple(given.get("keep_float32", ()))
     return Options(**given)
 
 
@@ -68,7 +72,9 @@ def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None =
 
 def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = None) -> None:
     """Run the pipeline, or `until` the last run of a pass, with the debugging asked for."""
-    steps = pass_manager.schedule(module, args.pipeline, extensions(args), options(args))
+    chosen = options(args)
+    pass_manager.require_nodes(module, chosen.keep_float32)
+    steps = pass_manager.schedule(module, args.pipeline, extensions(args), chosen)
     if until:
         steps = steps[: _runs_of(until, steps)[-1] + 1]
     shown = {index for name in args.print_after for index in _runs_of(name, steps)}

@@ -1,14 +1,14 @@
 """Running IR of any dialect: `onnx` in the interpreter, and a target's on its real runtime."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from pycomp.compiler import pass_manager
-from pycomp.compiler.pass_manager import AfterPass, Passes
+from pycomp.compiler.pass_manager import AfterPass, Passes, Step
 from pycomp.compiler.plugins.built_in import TARGETS
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run import runtimes
@@ -63,11 +63,17 @@ class Build:
     setting: str | None = None
     """One of the runner's `settings`, for the files to run with."""
 
-    def apply(self, module: ModuleOp, after_pass: AfterPass | None = None) -> None:
+    def steps(self, module: ModuleOp) -> list[Step]:
         lenient = replace(self.options, strict=False)  # a part may narrow what the whole does not
+        with collect_warnings():
+            return pass_manager.schedule(module, self.pipeline, self.extensions, lenient)
+
+    def apply(
+        self, module: ModuleOp, after_pass: AfterPass | None = None, steps: Sequence[Step] = ()
+    ) -> None:
+        """Run all steps, or the given ones."""
         with collect_warnings():  # the user has seen those of the whole model
-            steps = pass_manager.schedule(module, self.pipeline, self.extensions, lenient)
-            pass_manager.run(module, steps, self.extensions, after_pass)
+            pass_manager.run(module, steps or self.steps(module), self.extensions, after_pass)
 
     def run(self, module: ModuleOp, inputs: Mapping[str, Array]) -> list[Array]:
         self.apply(module)

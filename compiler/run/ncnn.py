@@ -1,11 +1,12 @@
-"""Running ncnn's files on one CPU thread, in float32."""
+"""Running ncnn's files on one CPU thread."""
 
+import platform
 from typing import Any
 
 import ncnn
 from numpy.typing import NDArray
 
-from pycomp.compiler.backend import Arrays, Job, Port, Ran
+from pycomp.compiler.backend import IN_16_BITS, Arrays, Job, Port, Ran, Unavailable
 
 _NO_BATCH = 233  # ncnn's spelling of "no batch axis"
 
@@ -14,7 +15,15 @@ def run(job: Job) -> Ran:
     net = ncnn.Net()
     net.opt.num_threads = 1  # its threads spin while they wait, which crawls on a busy machine
     net.opt.use_vulkan_compute = net.opt.use_bf16_storage = False
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    if job.setting != IN_16_BITS:
+        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    elif platform.machine().lower() not in ("aarch64", "arm64"):
+        raise Unavailable("ncnn computes in float32 on this CPU", "")
+    return run_with(net, job)
+
+
+def run_with(net: Any, job: Job) -> Ran:
+    """On an empty net whose options are set."""
     for load, suffix in ((net.load_param, ".ncnn.param"), (net.load_model, ".ncnn.bin")):
         if load(str(job.file(suffix))):
             raise RuntimeError(f"it rejects {job.stem}{suffix}")

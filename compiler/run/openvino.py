@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pycomp.compiler.backend import Arrays, Job, Ran
+from pycomp.compiler.backend import IN_16_BITS, Arrays, Job, Ran, Unavailable
 
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
 _SETTINGS: dict[str | None, dict[str, str]] = {
@@ -27,10 +27,14 @@ def _core() -> Any:
 
 def run(job: Job) -> Ran:
     core = _core()
+    if job.setting != IN_16_BITS:
+        options = _EXACT | _SETTINGS[job.setting]
+    elif core.get_property("CPU", "INFERENCE_PRECISION_HINT").bitwidth == 16:
+        options = {}
+    else:
+        raise Unavailable("OpenVINO computes in float32 on this CPU", "")
     model = core.read_model(job.file(".xml"), job.file(".bin"))
-    request = core.compile_model(
-        model, "CPU", _EXACT | _SETTINGS[job.setting]
-    ).create_infer_request()
+    request = core.compile_model(model, "CPU", options).create_infer_request()
     feeds = {port["port"]: array for port, array in job.feeds}
 
     def infer() -> Arrays:

@@ -1,6 +1,7 @@
 """Adding ops to a program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dims import Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.interfaces import Constant, ConstantOp
+from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value, dtype
 
 Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
@@ -18,7 +20,7 @@ Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
 
 
 class Emit:
-    """Inserts ops before an anchor, each remembering the ONNX node that the anchor came from."""
+    """Inserts ops before an anchor. Each takes over the anchor's ONNX node and its precision."""
 
     constant_op: ClassVar[type[ConstantOp]] = Constant
 
@@ -29,6 +31,16 @@ class Emit:
         self.anchor = anchor
         self.location: LocationAttr = anchor.location
         self.emitted: list[Operation] = []
+        self.keeps_full_precision = isinstance(anchor, Op) and anchor.full_precision
+
+    @contextmanager
+    def full_precision(self, *, keep: bool = True) -> Iterator[None]:
+        """Keep the ops emitted meanwhile in float32, even where the runtime prefers 16 bits."""
+        before, self.keeps_full_precision = self.keeps_full_precision, keep
+        try:
+            yield
+        finally:
+            self.keeps_full_precision = before
 
     def __call__(self, op: Operation) -> Value:
         """Insert an op and give its first result."""
@@ -38,6 +50,8 @@ class Emit:
         """Insert an op and give all its results."""
         assert self.anchor.parent is not None
         op.location = self.location
+        if self.keeps_full_precision and isinstance(op, Op) and op.operands:
+            op.keep_full_precision()
         self.anchor.parent.insert_op_before(op, self.anchor)
         self.emitted.append(op)
         return op.results

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
-from xdsl.dialects.builtin import UnknownLoc
+from xdsl.dialects.builtin import UnitAttr, UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
+FULL_PRECISION = "pycomp.full_precision"
 _NOWHERE = UnknownLoc()
 _NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
@@ -109,6 +110,14 @@ class Op(DeclaredOperation):
             for position in _decoder(ABSENT)(self):
                 slots.insert(position, None)
         return slots
+
+    @property
+    def full_precision(self) -> bool:
+        """Whether it must read, compute and give float32 where the runtime prefers 16 bits."""
+        return FULL_PRECISION in self.attributes
+
+    def keep_full_precision(self) -> None:
+        self.attributes[FULL_PRECISION] = UnitAttr()
 
     def settings(self) -> dict[str, Any]:
         """Every attribute by name, defaults included."""

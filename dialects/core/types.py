@@ -129,6 +129,10 @@ def is_tensor(typed: Typed) -> bool:
     return type(type_of(typed)) in (builtin.TensorType, builtin.UnrankedTensorType)
 
 
+def holds_floats(typed: Typed) -> bool:
+    return is_tensor(typed) and dtype(typed).is_float
+
+
 def is_ranked(typed: Typed) -> bool:
     return type(type_of(typed)) is builtin.TensorType
 

@@ -77,6 +77,8 @@ OptionalTagged: TypeAlias = Annotated[TensorData | None, TAGGED]
 OptionalRaw: TypeAlias = Annotated[TensorData | None, RAW]
 
 
+_NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN = 0b11, 0b100, 0b10000
+"""Bits of param 31. All blobs on a GPU have the net's precision, so float32 means the CPU."""
 _KEYWORD_ONLY = ("full_precision", "codebook", "activation", "activation_params")
 
 
@@ -106,7 +108,7 @@ class Layer(Op):
             if (value := getattr(self, name)) is not None:
                 found |= ids.params(value)
         if self.full_precision:
-            found[31] = 0b111  # no float16 arithmetic, no float16 storage, no bfloat16
+            found[31] = _NO_FLOAT16 | _NO_BFLOAT16 | _NO_VULKAN
         return found | self.implied_params()
 
     def implied_params(self) -> Params:

@@ -120,9 +120,16 @@ class Convolution(Forward):
 
     def implied_params(self) -> Params:
         params = super().implied_params() | ({8: 1} if self.weight_scales else {})
-        if self.weight_shape[2:] == (3, 3) and self.strides == (1, 1) and is_static(self.result):
-            params[30] = (3, *static_shape(self.result)[::-1])  # lets it choose a Winograd tile
+        if self.has_shape_hint:
+            params[30] = (3, *static_shape(self.result)[::-1])
         return params
+
+    @property
+    def has_shape_hint(self) -> bool:
+        """Whether the file gives the result's shape, by which x86 chooses a Winograd tile."""
+        outputs, inputs, *kernel = self.weight_shape
+        is_winograd = kernel == [3, 3] and self.strides == (1, 1) and max(outputs, inputs) > 8
+        return is_winograd and is_static(self.result)
 
 
 class ConvolutionDepthWise(Forward):

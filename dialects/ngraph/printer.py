@@ -27,6 +27,7 @@ from pycomp.dialects.core import (
     producer,
     program,
     shape,
+    users,
 )
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
@@ -206,7 +207,9 @@ class _Graph:
         assert held is not None
         data = {"element_type": held.dtype, "shape": held.shape}
         data |= {"offset": self.weights.offset(value), "size": held.nbytes}
-        self._layer(("Const", Const.version), f"{user}/const", data, [], [value])
+        is_precise = held.dtype is FLOAT32 and any(map(_is_precise, users(value)))
+        rest = partial(self._flag, "precise") if is_precise else None
+        self._layer(("Const", Const.version), f"{user}/const", data, [], [value], rest)
 
     def _operation(self, op: Operation, operands: Sequence[Value]) -> None:
         if not isinstance(op, Layer) or isinstance(op, Const):
@@ -223,8 +226,13 @@ class _Graph:
             self._branches(op, captured)
         elif isinstance(op, Loop):
             self._loop(op, captured)
-        elif _decompresses(op):
-            self.xml.line('\t<rt_info><attribute name="decompression" version="0"/></rt_info>')
+        if _decompresses(op):
+            self._flag("decompression")
+        elif op.full_precision:
+            self._flag("precise")
+
+    def _flag(self, name: str) -> None:
+        self.xml.line(f'\t<rt_info><attribute name="{name}" version="0"/></rt_info>')
 
     def _body(self, tag: str, block: Block, captured: Sequence[Value]) -> _Body:
         inputs = [(value, "parameter") for value in (*block.args, *captured)]
@@ -274,6 +282,10 @@ def _captured(op: Operation) -> list[Value]:
     inner = [each for region in op.regions for each in program.operations(region.block)]
     used = dict.fromkeys(value for each in inner for value in each.operands)
     return [v for v in used if not producer(v, Const) and not op.is_ancestor(v.owner)]
+
+
+def _is_precise(op: Operation) -> bool:
+    return isinstance(op, Layer) and op.full_precision
 
 
 def _decompresses(op: Layer) -> bool:

@@ -26,15 +26,20 @@ from pycomp.dialects.onnx.base import OnnxOp, Opaque
 from pycomp.dialects.onnx.constants import Sizes
 
 Observer = Callable[[Operation, Sequence[Array]], None]
+Rounding = Callable[[Operation, Value, Array], Array]
+"""What an op makes of the array of one of its operands or results, on a device of fewer bits."""
 
 
 def interpret(
-    module: ModuleOp, arrays: Sequence[Array], observe: Observer | None = None
+    module: ModuleOp,
+    arrays: Sequence[Array],
+    observe: Observer | None = None,
+    rounding: Rounding | None = None,
 ) -> list[Array]:
     """The outputs for these inputs, both in the ports' order. `observe` sees each op's results."""
     if refusals := [r for op in program.operations(program.body(module)) if (r := _refusal(op))]:
         raise CompileError(*refusals)
-    machine, ports = _Machine(observe), program.inputs(module)
+    machine, ports = _Machine(observe, rounding), program.inputs(module)
     fed = [machine.feed(port, array) for port, array in zip(ports, arrays, strict=True)]
     return machine.run(program.main(module).body, *fed)
 
@@ -49,8 +54,8 @@ def _refusal(op: Operation) -> Diagnostic | None:
 
 
 class _Machine:
-    def __init__(self, observe: Observer | None) -> None:
-        self.observe = observe
+    def __init__(self, observe: Observer | None, rounding: Rounding | None) -> None:
+        self.observe, self.rounding = observe, rounding
         self.values: dict[Value, Array] = {}
         self.sizes: dict[str, int] = {}
         self.last_uses: dict[Block, dict[Operation, list[Value]]] = {}
@@ -78,13 +83,19 @@ class _Machine:
         for op in block.ops:
             operands = [self._read(operand) for operand in op.operands]
             if op is not block.last_op and not isinstance(op, ConstantOp):
-                results = self._compute(op, operands)
+                results = self._compute(op, self._rounded(op, op.operands, operands))
+                results = self._rounded(op, op.results, results)
                 self.values.update(zip(op.results, results, strict=True))
                 if self.observe:
                     self.observe(op, results)
             for value in self.last_uses[block].get(op, ()):
                 self.values.pop(value, None)
         return operands
+
+    def _rounded(self, op: Operation, values: Sequence[Value], arrays: list[Array]) -> list[Array]:
+        if self.rounding is None:
+            return arrays
+        return [self.rounding(op, *pair) for pair in zip(values, arrays, strict=True)]
 
     def _read(self, value: Value) -> Array:
         """Weights are read where they are used, so that no more than a few are in memory."""

@@ -17,8 +17,8 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer
-from pycomp.dialects.core.types import is_tensor
+from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer, shape
+from pycomp.dialects.core.types import holds_floats, is_ranked
 from pycomp.passes.analysis.solver import Analysis, Asking, originals
 from pycomp.passes.analysis.storage import expanded
 
@@ -41,6 +41,7 @@ _PRODUCTS = (onnx.MatMul, onnx.Gemm, onnx.Convolution)
 _SAMPLE = 4096
 """How many of a product's weights are read to tell whether they are learned."""
 _FIXED_POINT_BITS = 12
+_FEW_TERMS = 4
 
 
 def is_step(op: Operation, operand: Value) -> bool:
@@ -67,7 +68,7 @@ def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
     """The analysis of whether an error in a float reaches an op and operand that pass the test."""
 
     def rule(value: Value) -> Asking[bool]:
-        if not _is_float(value):
+        if not holds_floats(value):
             return False
         for original in originals(value):
             if (yield original):
@@ -76,7 +77,7 @@ def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
             if test(reader := use.operation, value):
                 return True
             for result in reader.results:
-                if (yield result) and not _blurs(reader):  # in this order, few weights are read
+                if (yield result) and not blurs(reader):  # in this order, few weights are read
                     return True
         return False
 
@@ -97,7 +98,7 @@ def may_be_exact(value: Value) -> Asking[bool]:
         return True
     if isinstance(op, onnx.Div) and constant(op.b) is None:
         return True  # x / max(x) is exactly 1 somewhere, whatever x holds
-    if _blurs(op):
+    if blurs(op):
         return False
     if isinstance(op, onnx.OnnxOp) and op.only_selects:
         sources = [each for each in op.operands if dtype(each) is dtype(value)] or [op.operands[0]]
@@ -119,12 +120,16 @@ def must_stay_exact(value: Value) -> bool:
     return step_follows(value) and may_be_exact(value)
 
 
-def _is_float(value: Value) -> bool:
-    return is_tensor(value) and dtype(value).is_float
+def has_few_terms(op: Operation) -> bool:
+    """Whether it is a product of matrices that hardly sums, as of positions with their rates."""
+    if not isinstance(op, onnx.MatMul | onnx.Gemm) or not is_ranked(op.a):
+        return False
+    terms = shape(op.a)[0 if isinstance(op, onnx.Gemm) and op.trans_a else -1]
+    return isinstance(terms, int) and terms <= _FEW_TERMS
 
 
-def _blurs(op: Operation) -> bool:
-    if isinstance(op, _PRODUCTS):
+def blurs(op: Operation) -> bool:
+    if isinstance(op, _PRODUCTS) and not has_few_terms(op):
         factors = map(expanded, op.operands[:2])
         return any(each is not None and _is_learned(each) for each in factors)
     return isinstance(op, _BLURRING)

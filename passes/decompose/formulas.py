@@ -28,7 +28,12 @@ def computed_in(wide: DType, op: Op, emit: onnx.Builder) -> list[Value]:
 
 
 def in_float32(op: Op, emit: onnx.Builder) -> list[Value] | None:
-    """For ops on narrower floats, in which a formula of several steps would lose too much."""
+    """For ops on narrower floats, in which a formula of several steps would lose too much.
+
+    For the same reason, whatever takes the op's place is kept from a device's 16 bits.
+    """
+    op.keep_full_precision()
+    emit.keeps_full_precision = True
     element = dtype(op.operands[0])
     return computed_in(FLOAT32, op, emit) if element.is_float and element.bits < 32 else None
 

@@ -56,6 +56,7 @@ class Lower(Emit):
         except Unsupported:
             op.drop_all_references()
             raise
+        self.keeps_full_precision &= bool(self.profile.narrow_floats)  # else no mark is needed
         return super().results(op)
 
     def __getitem__(self, value: Value) -> Value:

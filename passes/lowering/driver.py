@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from pycomp.dialects.core import (
     ConstantOp,
     Emit,
+    Op,
     Unsupported,
     Value,
     describe,
@@ -20,7 +21,7 @@ from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.locations import location_of
 from pycomp.passes.decompose import decompose
 from pycomp.passes.lowering.builder import Lower
-from pycomp.passes.lowering.narrowing import may_lose_values
+from pycomp.passes.lowering.narrowing import counts_in_floats, may_lose_values
 from pycomp.passes.lowering.orphans import adopt_orphans, first_readers
 from pycomp.passes.lowering.refusals import Refusals
 from pycomp.passes.rewrite.driver import apply_plain, check_depth
@@ -79,6 +80,8 @@ class Driver:
             op, depth = waiting.pop()
             if op.parent is None or isinstance(op, ConstantOp):
                 continue
+            if isinstance(op, Op) and counts_in_floats(op, self.emit.profile):
+                op.keep_full_precision()
             reasons, self.emit.emitted = [], []
             for pattern in self._candidates(op):
                 try:

@@ -10,7 +10,7 @@ from functools import reduce, wraps
 from typing import TypeVar
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, constant, dtype, scalar
+from pycomp.dialects.core import Emit, Value, constant, dtype, scalar
 from pycomp.passes.analysis.steps import may_be_exact, step_follows
 from pycomp.passes.decompose import activations, reduction
 from pycomp.passes.decompose.formulas import in_float32
@@ -18,17 +18,23 @@ from pycomp.passes.decompose.windows import MAX_TAPS, pad_windows, tap_slice
 from pycomp.passes.rewrite import Replacement, Rules
 
 OpT = TypeVar("OpT", bound=onnx.OnnxOp)
-EmitT = TypeVar("EmitT")
+EmitT = TypeVar("EmitT", bound=Emit)
 _MOST_FACTORS = 24
 """No higher power of a whole number above 1 is exact in float32, bar those of 2."""
 
 
 def before_a_step(rule: Callable[[OpT, EmitT], Replacement]) -> Callable[[OpT, EmitT], Replacement]:
-    """The rule, which now declines unless a step can see the last bit of the op's result."""
+    """The rule, which now declines unless a step can see the last bit of the op's result.
+
+    What it emits stays in float32, for which exact forms are made.
+    """
 
     @wraps(rule)
     def guarded(op: OpT, emit: EmitT) -> Replacement:
-        return rule(op, emit) if step_follows(op.result) else None
+        if not step_follows(op.result):
+            return None
+        with emit.full_precision():
+            return rule(op, emit)
 
     return guarded
 

@@ -3,9 +3,22 @@
 import numpy as np
 from xdsl.ir import OpResult
 
-from pycomp.dialects.core import CastOp, Diagnostic, DType, TensorData, Value, dtype, program
+from pycomp.dialects.core import (
+    CastOp,
+    Diagnostic,
+    DType,
+    Op,
+    TensorData,
+    Value,
+    constant,
+    dtype,
+    producer,
+    program,
+)
 from pycomp.dialects.core.dtypes import convert
-from pycomp.dialects.onnx import OnnxOp
+from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx import OnnxOp, Quantization, Sizes
+from pycomp.passes.lowering.profile import Profile
 
 
 def narrowed(data: TensorData, to: DType) -> TensorData:
@@ -35,6 +48,20 @@ def may_lose_values(value: Value, to: DType) -> bool:
     if isinstance(op, CastOp):
         return not to.holds(dtype(op.operands[0]))
     return not (isinstance(op, OnnxOp) and op.only_selects)
+
+
+def counts_in_floats(op: Op, profile: Profile) -> bool:
+    """Whether it works on integers or truth values that the runtime might hold in 16-bit floats."""
+    if not profile.narrow_floats or not op.results:
+        return False
+    computed = (v for v in op.operands if constant(v) is None and not producer(v, Sizes))
+    elements = (dtype(value) for value in (*op.results, *computed) if is_ranked(value))
+    return any(
+        not each.is_float
+        and profile.element_types.get(each, each).is_float
+        and not (isinstance(op, Quantization) and each.bits <= 8)
+        for each in elements
+    )
 
 
 def narrowing_warning(value: Value, to: DType, target: str, port: str | None) -> Diagnostic:

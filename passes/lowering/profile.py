@@ -67,6 +67,8 @@ class Profile:
     """The type that each of ONNX's is stored in. Values of any other are refused."""
     computes_in: Mapping[DType, DType] = field(default_factory=dict)
     """The stored types that the runtime computes in a narrower one, with that."""
+    narrow_floats: tuple[DType, ...] = ()
+    """The 16-bit types that some of its devices compute float32 in, unless an op is marked."""
     missing: frozenset[type[Operation]] = frozenset()
     """The dialect's operators that it does not have. A base class stands for all of its kind."""
     tensors: Limits | None = None

@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 from pycomp.dialects.core import Op, program
 from pycomp.dialects.core.effects import is_pure
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
-from pycomp.passes.rewrite.provenance import computes, take_in
+from pycomp.passes.rewrite.provenance import computes, hand_on_precision, take_in
 
 
 class EliminateDeadCode(ModulePass):
@@ -43,6 +43,7 @@ def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
             if first is not op:
                 if computes(op):
                     take_in([first], [op])
+                hand_on_precision([first], [op])
                 replace(op, first.results)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import ConstantOp, Value
+from pycomp.dialects.core import ConstantOp, Op, Value
 from pycomp.dialects.core.locations import fuse, node_of
 
 
@@ -23,6 +23,14 @@ def take_in(heirs: Iterable[Operation], gone: Sequence[Operation]) -> None:
         added = fuse(op.location for op in gone)
         for heir in heirs:
             heir.location = fuse([heir.location, added])
+
+
+def hand_on_precision(heirs: Iterable[Operation], gone: Iterable[Operation]) -> None:
+    """What had to be computed in float32 still has to."""
+    if any(isinstance(op, Op) and op.full_precision for op in gone):
+        for heir in heirs:
+            if isinstance(heir, Op):
+                heir.keep_full_precision()
 
 
 def givers(values: Iterable[Value | None]) -> list[Operation]:
@@ -46,6 +54,7 @@ def hand_on(
     gone = dict.fromkeys(filter(computes, erased))
     if made and len(erased) == 1 and erased[0] is root:
         return
+    hand_on_precision(made, gone)
     by_class: dict[type, list[Operation]] = {}
     for op in reversed(gone):
         by_class.setdefault(type(op), []).append(op)

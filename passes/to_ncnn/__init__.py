@@ -14,6 +14,7 @@ from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, Prof
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.precision import KeepFloat32
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels
@@ -25,6 +26,13 @@ from pycomp.passes.to_ncnn.profiles import PROFILES
 from pycomp.passes.to_ncnn.wiring import GuardPrecision, ShareConstants, SplitBlobs
 
 __all__ = ["LowerToNcnn", "Lowerer", "OnnxToNcnn", "lower"]
+
+
+class KeepNcnnFloat32(KeepFloat32):
+    """Mark the `onnx` ops that 16 bits would get wrong."""
+
+    name = "keep-ncnn-float32"
+    profiles = PROFILES
 
 
 class LowerToNcnn(LoweringPass):
@@ -75,6 +83,7 @@ class OnnxToNcnn(Pipeline, ProfilePass):
         profile = self.chosen_profile()
         return [
             Optimize(),
+            KeepNcnnFloat32(profile=profile),
             *storing_weights_as(self.weights),
             (LowerToNcnnInt8 if self.int8 else LowerToNcnn)(profile=profile),
             MergeEqualOps(),
@@ -92,6 +101,7 @@ class OnnxToNcnn(Pipeline, ProfilePass):
 
 PASSES = (
     OnnxToNcnn,
+    KeepNcnnFloat32,
     LowerToNcnn,
     LowerToNcnnInt8,
     FuseLayers,

@@ -1,7 +1,6 @@
 """How tensors become blobs: their views, their batch, their sizes at run time, and the ports."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 
 from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, Operation
@@ -30,7 +29,6 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import may_equal, symbols
 from pycomp.dialects.core.shapes import around, merged, runs_of
-from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ncnn import expressions, graph
 from pycomp.passes.lowering import Lower
 from pycomp.passes.to_ncnn import views
@@ -50,26 +48,13 @@ class Blobs(Lower):
         self._inputs: list[Value] = []
         self._rounded: set[Value] = set()
 
-    def move_to(self, anchor: Operation) -> None:
-        super().move_to(anchor)
-        self._full_precision = _counts(anchor)
-
-    @contextmanager
-    def full_precision(self, *, keep: bool = True) -> Iterator[None]:
-        """Keep the layers emitted meanwhile in float32, even where the runtime prefers 16 bits."""
-        before, self._full_precision = self._full_precision, keep
-        try:
-            yield
-        finally:
-            self._full_precision = before
-
     def results(self, op: Operation) -> Sequence[Value]:
-        if isinstance(op, ncnn.Layer):
-            if self._full_precision and not isinstance(op, ncnn.Input | ncnn.Reshape):
-                op.keep_full_precision()
-            if (batch := graph.batch_of(op, self._batches)) != 1:
-                self._batches.update(dict.fromkeys(op.results, batch))
-        return super().results(op)
+        if isinstance(op, ncnn.Layer) and (batch := graph.batch_of(op, self._batches)) != 1:
+            self._batches.update(dict.fromkeys(op.results, batch))
+        # Marked and unmarked layers share these, so GuardPrecision decides for them.
+        is_shared = isinstance(op, ncnn.Input | ncnn.Reshape)
+        with self.full_precision(keep=self.keeps_full_precision and not is_shared):
+            return super().results(op)
 
     def __getitem__(self, value: Value) -> Value:
         supported(0 not in shape(value), "ncnn has no empty tensors")
@@ -249,14 +234,3 @@ def _port_shape(dims: Shape) -> Shape:
         if len(dims) > ncnn.MAX_RANK:
             raise Unsupported("ncnn cannot take so many axes whose sizes vary", symbols(dims))
     return ncnn.blob_shape(dims)
-
-
-def _counts(op: Operation) -> bool:
-    """Whether an op works on integers or truth values, which 16 bits could not hold."""
-    computed = (value for value in op.operands if _is_data(value))
-    values = [*op.results, *(computed if op.results else ())]
-    return any(is_ranked(value) and not dtype(value).is_float for value in values)
-
-
-def _is_data(value: Value) -> bool:
-    return constant(value) is None and producer(value, onnx.Sizes) is None

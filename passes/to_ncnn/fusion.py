@@ -34,10 +34,15 @@ def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | 
     return source if source and source.full_precision == op.full_precision else None
 
 
+def _regroupable(op: ncnn.Layer, operand: Value) -> ncnn.BinaryOp | None:
+    """Arithmetic in full precision may be exact, so it keeps its roundings."""
+    return None if op.full_precision else _absorbable(op, operand, ncnn.BinaryOp)
+
+
 @absorb
 def scalar_before_convolution(op: ncnn.Forward, emit: Emit) -> Value | None:
     """The padding changes too, so that it still stands for zeros after the arithmetic."""
-    source = _absorbable(op, op.x, ncnn.BinaryOp)
+    source = _regroupable(op, op.x)
     if not source or not source.scalar or not op.weight or op.weight.dtype is not FLOAT32:
         return None
     changes: dict[str, object]
@@ -108,10 +113,10 @@ def bias(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
 def scale_and_shift(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
     if op.kind != "add" or rank(op.result) != 3 or not (shift := _per_index(op, 0)):
         return None
-    source = _absorbable(op, shift[0], ncnn.BinaryOp)
+    source = _regroupable(op, shift[0])
     if source is None or source.kind != "mul" or not (scale := _per_index(source, 0)):
         return None
-    return emit(ncnn.Scale(*scale, shift[1], full_precision=op.full_precision))
+    return emit(ncnn.Scale(*scale, shift[1]))
 
 
 @fuse

@@ -57,8 +57,7 @@ def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | N
     if (pair := round_trip(op)) is None:
         return None
     x, own = pair
-    with emit.full_precision(keep=False):
-        return emit(ncnn.Clip(emit[x], own.least * own.step, own.most * own.step))
+    return emit(ncnn.Clip(emit[x], own.least * own.step, own.most * own.step))
 
 
 @lower_int8

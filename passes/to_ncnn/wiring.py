@@ -24,11 +24,15 @@ def _is_float32(blob: Value) -> bool:
     return source is None or always or _is_guarded(source)
 
 
+def _has_hint(op: Operation) -> bool:
+    return isinstance(op, ncnn.Convolution) and op.has_shape_hint
+
+
 def _after(blob: Value) -> Emit:
     """A builder just behind the blob's producer."""
     assert isinstance(blob, OpResult) and blob.op.next_op is not None
     emit = Emit(blob.op.next_op)
-    emit.location = blob.op.location
+    emit.location, emit.keeps_full_precision = blob.op.location, False
     return emit
 
 
@@ -74,12 +78,17 @@ class GuardPrecision(ModulePass):
         for each in ops:
             if isinstance(each, ncnn.Reshape) and _is_guarded(producer(each.x, ncnn.Layer)):
                 each.keep_full_precision()
+        for output in program.returned(program.body(op)):
+            if stored := producer(output, ncnn.MemoryData):
+                stored.keep_full_precision()
         widened: dict[Value, Value] = {}
         for each in filter(_is_guarded, reversed(ops)):
             lent = len(getattr(each, "references", ()))
             for index, operand in enumerate(each.operands[: len(each.operands) - lent]):
                 if view := producer(operand, ncnn.Reshape):
                     view.keep_full_precision()
+                elif stored := producer(operand, ncnn.MemoryData):
+                    stored.keep_full_precision()  # or Vulkan uploads it as float16
                 elif not _is_float32(operand):
                     if operand not in widened:
                         widened[operand] = _after(operand)(ncnn.Tile(operand, (1,) * rank(operand)))
@@ -98,7 +107,10 @@ class SplitBlobs(ModulePass):
         for source in ops:
             for blob in source.results:
                 needs_two_names = isinstance(source, ncnn.Input) and blob in outputs
-                if blob.first_use is None or (blob.has_one_use() and not needs_two_names):
+                # On Vulkan, a reader crashes if its operand has a hint and its result has none.
+                hides_hint = _has_hint(source) and blob not in outputs
+                may_go_direct = blob.has_one_use() and not needs_two_names and not hides_hint
+                if blob.first_use is None or may_go_direct:
                     continue
                 uses = sorted(blob.uses, key=lambda use: (place[use.operation], use.index))
                 guarded = any(map(_is_guarded, [source, *(use.operation for use in uses)]))

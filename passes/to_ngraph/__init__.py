@@ -12,6 +12,7 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
+from pycomp.passes.precision import KeepFloat32
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
@@ -20,6 +21,13 @@ from pycomp.passes.to_ngraph.rules import lower
 from pycomp.passes.to_ngraph.tune import TuneForNGraph
 
 __all__ = ["LowerToNGraph", "Lowerer", "OnnxToNGraph", "lower"]
+
+
+class KeepNGraphFloat32(KeepFloat32):
+    """Mark the `onnx` ops that 16 bits would get wrong."""
+
+    name = "keep-ngraph-float32"
+    profiles = PROFILES
 
 
 class LowerToNGraph(LoweringPass):
@@ -58,6 +66,7 @@ class OnnxToNGraph(Pipeline, ProfilePass):
         profile = self.chosen_profile()
         return [
             Optimize(),
+            KeepNGraphFloat32(profile=profile),
             UseInt8Kernels(inexact=self.int8),
             *storing_weights_as(self.weights),
             TuneForNGraph(),
@@ -72,6 +81,7 @@ class OnnxToNGraph(Pipeline, ProfilePass):
 
 PASSES = (
     OnnxToNGraph,
+    KeepNGraphFloat32,
     LowerToNGraph,
     UseInt8Kernels,
     TuneForNGraph,

@@ -35,7 +35,11 @@ def as_float(emit: Lowerer, x: Value, to: DType) -> Value:
 
 def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
     """The nearest value of a 16-bit float type, as float32. The plugin skips such a Convert."""
-    x = emit.cast(x, FLOAT32)
+    with emit.full_precision():
+        return _rounded(emit, emit.cast(x, FLOAT32), to)
+
+
+def _rounded(emit: Lowerer, x: Value, to: DType) -> Value:
     magnitude = emit(ngraph.Abs(x))
     if to is BFLOAT16:  # its range is that of float32, so large values are split scaled down
         large = emit.mul(leading_bits(emit, emit.mul(x, 2.0**-20), 8), 2.0**20)
@@ -44,6 +48,11 @@ def rounded(emit: Lowerer, x: Value, to: DType) -> Value:
     subnormal = emit.mul(emit(ngraph.Round(emit.mul(x, 2.0**24), "half_to_even")), 2.0**-24)
     near = emit.select(emit.less(magnitude, 2.0**-14), subnormal, leading_bits(emit, x, 11))
     return emit.select(emit.less(magnitude, 65520), near, emit.mul(x, FLOAT32.bounds[1]))
+
+
+def truncated(emit: Lowerer, x: Value) -> Value:
+    """Floats without their fractions."""
+    return emit.mul(emit(ngraph.Sign(x)), emit(ngraph.Floor(emit(ngraph.Abs(x)))))
 
 
 def integer_quotient(emit: Lowerer, a: Value, b: Value) -> Value:

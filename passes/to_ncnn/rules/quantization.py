@@ -11,9 +11,8 @@ def quantize(op: onnx.QuantizeLinear, emit: Lowerer) -> Value | None:
     grid = grid_of(op)
     if grid is None or may_hold_ties(op.x, grid.step):
         return None
-    with emit.full_precision(keep=False):  # 16 bits hold any integer of 8
-        steps = emit.unary("round", emit.mul(emit[op.x], 1 / grid.step))
-        return emit.add(emit(ncnn.Clip(steps, grid.least, grid.most)), grid.zero_point)
+    steps = emit.unary("round", emit.mul(emit[op.x], 1 / grid.step))
+    return emit.add(emit(ncnn.Clip(steps, grid.least, grid.most)), grid.zero_point)
 
 
 @lower
@@ -34,5 +33,4 @@ def dequantize(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
     x = emit[op.x]
     shift = producer(x, ncnn.BinaryOp)
     cancels = shift is not None and (shift.kind, shift.scalar) == ("add", grid.zero_point)
-    with emit.full_precision(keep=False):
-        return emit.mul(shift.a if shift and cancels else emit.sub(x, grid.zero_point), grid.step)
+    return emit.mul(shift.a if shift and cancels else emit.sub(x, grid.zero_point), grid.step)

@@ -24,8 +24,7 @@ def factor_in_place(op: onnx.Mul, emit: Lowerer) -> Value | None:
     if not rounds_by_a_constant(op):
         return None
     a, b = emit.aligned(op.a, op.b)
-    with emit.full_precision():
-        return emit.mul(a, b)
+    return emit.mul(a, b)
 
 
 @lower
@@ -35,11 +34,10 @@ def exact_power(op: onnx.Pow, emit: Lowerer) -> Value | None:
     if scalar(op.b) is not None:
         return None
     square, exponent = emit.aligned(op.a, op.b)
-    with emit.full_precision():
-        whole = emit.unary("floor", emit(ncnn.Clip(exponent, 0, 2**_EXPONENT_BITS - 1)))
-        result = recipes.power(emit, square, emit.sub(exponent, whole))
-        for _ in range(_EXPONENT_BITS):
-            is_odd = recipes.low_bits(emit, whole, 1)
-            result = emit.mul(result, recipes.choose(emit, is_odd, square, 1))
-            square, whole = emit.unary("square", square), emit.unary("floor", emit.mul(whole, 0.5))
-        return result
+    whole = emit.unary("floor", emit(ncnn.Clip(exponent, 0, 2**_EXPONENT_BITS - 1)))
+    result = recipes.power(emit, square, emit.sub(exponent, whole))
+    for _ in range(_EXPONENT_BITS):
+        is_odd = recipes.low_bits(emit, whole, 1)
+        result = emit.mul(result, recipes.choose(emit, is_odd, square, 1))
+        square, whole = emit.unary("square", square), emit.unary("floor", emit.mul(whole, 0.5))
+    return result

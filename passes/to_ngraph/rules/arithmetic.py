@@ -15,10 +15,12 @@ from pycomp.dialects.core import (
     scalar,
     shape,
     supported,
+    users,
 )
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
+from pycomp.passes.analysis.magnitudes import likely_contents
 from pycomp.passes.analysis.steps import followed_by, is_step
 from pycomp.passes.decompose.formulas import computed_in
 from pycomp.passes.to_ngraph import exact
@@ -170,10 +172,18 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
     if to.holds(source):
         return emit.cast(x, to)
     if to.is_integer:
-        return _narrowed(emit, x, to) if source.is_integer else emit.cast(x, to)
+        if source.is_integer:
+            return _narrowed(emit, x, to)
+        return emit.cast(exact.truncated(emit, x) if _may_keep_fraction(op) else x, to)
     supported(to.bits >= 16, f"OpenVINO does not round to {to} as ONNX does")
     shows = _rounding_shows(op.result) and constant(op.input) is None
     return exact.as_float(emit, x, to) if shows else emit.cast(x, to)
+
+
+def _may_keep_fraction(op: onnx.Cast) -> bool:
+    """On ARM, a Convert to integers does nothing if it is fused with the arithmetic after it."""
+    is_fused = any(isinstance(reader, onnx.Elementwise) for reader in users(op.result))
+    return is_fused and dtype(op.input).is_float and not likely_contents(op.input).whole
 
 
 _rounding_shows = followed_by(lambda op, operand: isinstance(op, onnx.Cast) or is_step(op, operand))

@@ -1,0 +1,103 @@
+"""How large is a value likely to get?
+
+`ranges` proves bounds, and for nearly every float it can prove none. This is an estimate instead.
+It takes *data* (float inputs, and whatever a network's layers read and give) to be of moderate
+size, and follows the arithmetic between the layers from there. Only samples can show that a
+model's data are larger.
+"""
+
+from xdsl.ir import Operation
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Op, Value, constant, dtype, producer
+from pycomp.dialects.core.types import is_ranked
+from pycomp.passes.analysis.contents import Contents
+from pycomp.passes.analysis.solver import Analysis, Asking
+from pycomp.passes.analysis.steps import has_few_terms
+from pycomp.passes.analysis.transfer import transfer
+
+DATA = Contents(-1024, 1024, whole=False)
+"""Pixels and coordinates are within this, and the product of two such is beyond float16."""
+_MOST_READ = 1 << 16
+
+_LAYERS = (
+    *(onnx.MatMul, onnx.Gemm, onnx.Convolution, onnx.Attention, onnx.Recurrent),
+    *(onnx.LayerNormalization, onnx.RMSNormalization, onnx.BatchNormalization),
+    *(onnx.InstanceNormalization, onnx.GroupNormalization),
+)
+_GROWING = (
+    *(onnx.Mul, onnx.Div, onnx.Pow, onnx.Reciprocal, onnx.Cast, onnx.Sizes, onnx.Shape),
+    *(onnx.Exp, onnx.Expm1, onnx.Sinh, onnx.Cosh, onnx.Det, onnx.MatMul, onnx.Gemm),
+    *(onnx.ReduceSum, onnx.ReduceL1, onnx.ReduceSumSquare, onnx.ReduceProd),
+    *(onnx.CumSum, onnx.CumProd),
+)
+"""The ops whose results can be far larger than their operands."""
+
+
+def is_layer(op: Operation) -> bool:
+    return isinstance(op, _LAYERS) and not has_few_terms(op)
+
+
+def _keeps_size(op: Operation) -> bool:
+    return isinstance(op, onnx.Add | onnx.Sub) or (isinstance(op, onnx.OnnxOp) and op.only_selects)
+
+
+@Analysis
+def likely_contents(value: Value) -> Asking[Contents]:
+    """What a value holds if data are moderate. Integer inputs can be anything of their type."""
+    if not is_ranked(value) or dtype(value).kind in ("string", "complex"):
+        return DATA
+    element, op = dtype(value), producer(value, Op)
+    unknown = DATA if element.is_float else Contents.any_finite(element)
+    if (data := constant(value)) is not None:
+        return Contents.of(data.array()) if data.size <= _MOST_READ else unknown
+    if op is None or op.regions or is_layer(op) or not all(map(is_ranked, op.operands)):
+        return unknown
+    if isinstance(op, onnx.OnnxOp) and op.dequantizes:
+        return unknown
+    operands, inherited = [], 0.0
+    for operand in op.operands:
+        is_index = element.is_float and _keeps_size(op) and not dtype(operand).is_float
+        operands.append(Contents() if is_index else (yield operand))
+        inherited = max(inherited, operands[-1].magnitude)
+    if _keeps_size(op) and element.is_float and inherited <= DATA.high and DATA in operands:
+        return DATA
+    found = transfer(op, op.results.index(value), operands, ordinary=True)
+    if not element.is_float:
+        return found or unknown
+    found = found or Contents.any_finite(element)
+    if found.magnitude <= DATA.high:
+        return found
+    return _within(found, _most(op, value, operands, max(inherited, DATA.high)))
+
+
+def _most(op: Op, result: Value, operands: list[Contents], inherited: float) -> float:
+    """A likely bound on a result for which intervals give only a large one."""
+    if not isinstance(op, _GROWING):
+        return inherited
+    pairs = zip(op.operands, operands, strict=True)
+    constants = [held.magnitude for each, held in pairs if constant(each) is not None]
+    if max(constants, default=0) <= DATA.high**2 and _feeds_a_layer(result):
+        return DATA.high
+    if isinstance(op, onnx.Div) and constant(op.b) is None:  # a ratio of like things
+        dividend, divisor = (each.magnitude for each in operands)
+        return DATA.high if divisor >= dividend else inherited
+    return dtype(result).bounds[1]
+
+
+def _within(found: Contents, most: float) -> Contents:
+    low, high = (min(max(end, -most), most) for end in (found.low, found.high))
+    return found._replace(low=low, high=high)
+
+
+@Analysis
+def _feeds_a_layer(value: Value) -> Asking[bool]:
+    """Whether a layer reads it as data, moved or added to other data at most."""
+    for use in value.uses:
+        reader = use.operation
+        if is_layer(reader) and not (isinstance(reader, onnx.Attention) and value is reader.mask):
+            return True
+        for result in reader.results if _keeps_size(reader) else ():
+            if is_ranked(result) and dtype(result).is_float and (yield result):
+                return True
+    return False
