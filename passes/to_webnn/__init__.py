@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import Unsupported, program
+from pycomp.passes.analysis.solver import caching
 from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.from_webnn import WebNNToOnnx, raise_ops
 from pycomp.passes.lowering import LoweringPass, Profile, ProfilePass, within
@@ -23,6 +24,7 @@ from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.profiles import PROFILES, keeping_types
 from pycomp.passes.to_webnn.rules import lower
+from pycomp.passes.to_webnn.rules.steps import needs_exact_form
 from pycomp.passes.to_webnn.split import split_others, split_readers
 from pycomp.passes.to_webnn.tidy import tidy
 from pycomp.passes.to_webnn.tune import multiply_out, tune
@@ -37,6 +39,11 @@ class LowerToWebNN(LoweringPass):
     rules = lower
     builder = Lowerer
     profiles = PROFILES
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if _is_rough_before_a_step(op):
+            _lower_again(ctx, op, _webnn_ops(op), self.chosen_profile())
+        super().apply(ctx, op)
 
 
 class TuneForWebNN(ProfilePass):
@@ -60,24 +67,50 @@ class SplitLargeWeights(ModulePass):
         sweep(split_others, op)
 
 
+@dataclass(frozen=True)
 class AvoidBrowserFaults(ProfilePass):
     """Replace valid WebNN that Chromium computes wrongly or refuses to build."""
 
     name = "avoid-browser-faults"
     profiles = PROFILES
+    exact_already: bool = False
+    """Whether the lowering has just seen to the results that a step follows."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         profile = self.chosen_profile()
+        if not self.exact_already and _is_rough_before_a_step(op):
+            _lower_again(ctx, op, _webnn_ops(op), profile)
         # The lowering leaves no such ops, but another pass or the graph's author may have.
         if strays := [each for each in program.body(op).ops if not _is_admitted(each, profile)]:
-            raise_ops(op, strays)
-            LowerToWebNN(profile=keeping_types(profile)).apply(ctx, op)
+            _lower_again(ctx, op, strays, profile)
         sweep(within(profile, tidy), op)
         avoid_faults(profile, op)
         MergeEqualOps().apply(ctx, op)
         sweep(barriers, op)
         separate_outputs(op)
         check_profile(profile, op)
+
+
+def _webnn_ops(module: ModuleOp) -> list[Operation]:
+    return [op for op in program.body(module).ops if op.dialect_name() == "webnn"]
+
+
+def _lower_again(ctx: Context, module: ModuleOp, ops: list[Operation], profile: Profile) -> None:
+    if all(op.dialect_name() != "onnx" for op in program.body(module).ops):
+        profile = keeping_types(profile)
+    raise_ops(module, ops)
+    LoweringPass.apply(LowerToWebNN(profile=profile), ctx, module)
+
+
+def _is_rough_before_a_step(module: ModuleOp) -> bool:
+    """Whether a WebNN op needs an exact form. The analysis reads `onnx` ops, so it gets a copy."""
+    if not _webnn_ops(module):
+        return False
+    copy = module.clone()
+    others = set(program.body(copy).ops).difference(ours := _webnn_ops(copy))
+    raise_ops(copy, ours)
+    with caching():
+        return any(needs_exact_form(op) for op in program.body(copy).ops if op not in others)
 
 
 def _is_admitted(op: Operation, profile: Profile) -> bool:
@@ -104,7 +137,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
             LowerToWebNN(profile=profile),
             TuneForWebNN(profile=profile),
             SplitLargeWeights(),
-            AvoidBrowserFaults(profile=profile),
+            AvoidBrowserFaults(profile=profile, exact_already=True),
             FoldCasts(),
             MaterializeConstants(),
         ]

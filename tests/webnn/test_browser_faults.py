@@ -343,10 +343,18 @@ def test_the_raised_graph_is_right(fault):
     assert_right(fault, interpret(module, fault.inputs))
 
 
-@pytest.mark.parametrize("name", [name for name in FAULTS if "exact" not in name])
+@pytest.mark.parametrize("name", FAULTS)
 def test_the_last_pass_alone_mends_what_another_pass_may_emit(name, site, tmp_path):
     fault, module = FAULTS[name], graph(FAULTS[name].build, *FAULTS[name].inputs)
     pycomp.run_passes(module, "avoid-browser-faults,materialize-constants{dialect=webnn}")
+    write(module, tmp_path)
+    assert_right(fault, site.run(tmp_path, *fault.inputs))
+
+
+@pytest.mark.parametrize("name", [name for name in FAULTS if "exact" in name])
+def test_the_pipeline_makes_a_webnn_graph_exact_before_a_step(name, site, tmp_path):
+    fault, module = FAULTS[name], graph(FAULTS[name].build, *FAULTS[name].inputs)
+    pycomp.run_passes(module, "onnx-to-webnn")
     write(module, tmp_path)
     assert_right(fault, site.run(tmp_path, *fault.inputs))
 

@@ -2,14 +2,24 @@
 
 import math
 
+from xdsl.ir import Operation
+
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import FLOAT32, Value, dtype
+from pycomp.passes.analysis.steps import step_follows
 from pycomp.passes.decompose.exact import refined_root
 from pycomp.passes.lowering.exactness import before_a_step, by_division
+from pycomp.passes.rewrite.rules import Index
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 lower.add(by_division)
+_BY_DIVISION = Index(by_division)
+
+
+def needs_exact_form(op: Operation) -> bool:
+    is_rough = isinstance(op, onnx.Sqrt) or bool(_BY_DIVISION[type(op)])
+    return is_rough and step_follows(op.results[0])
 
 
 @lower
