@@ -62,7 +62,8 @@ def likely_contents(value: Value) -> Asking[Contents]:
         inherited = max(inherited, operands[-1].magnitude)
     if _keeps_size(op) and element.is_float and inherited <= DATA.high and DATA in operands:
         return DATA
-    found = transfer(op, op.results.index(value), operands, ordinary=True)
+    held = dict(zip(op.operands, operands, strict=True))
+    found = transfer(op, op.results.index(value), held, ordinary=True)
     if not element.is_float:
         return found or unknown
     found = found or Contents.any_finite(element)
