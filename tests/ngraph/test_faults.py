@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pycomp.compiler import api
+from tests.ngraph.in_turn import run_in_turn
 from tests.support import (
     assert_close,
     assert_matches,
@@ -246,3 +247,15 @@ def test_any_quantised_matrix_in_a_product_or_a_lookup(block, reader, axis):
     scales = random(*[(8, 256), (256, 8)][axis]) if block else random(256)
     values = {"x": "float[2,256]", "rows": "int64[3]", "q": random(256, 256, dtype=np.int8)}
     assert_matches(model(body, s=abs(scales), **values), "ngraph")
+
+
+@pytest.mark.parametrize("pipeline", ["onnx-to-ngraph", "lower-to-ngraph,avoid-ngraph-faults"])
+@pytest.mark.parametrize("batch", ["2", "1,2"])
+def test_attention_after_a_first_call_with_one_key(pipeline, batch):
+    body = "s = MatMul(q, k) h = Mul(s, half) p = Softmax(h) y = MatMul(p, v)"
+    q, k, v = (f"float[{batch},{dims}]" for dims in ("m,16", "16,n", "n,16"))
+    proto = model(body, q=q, k=k, v=v, half=0.5)
+    calls = [feeds(proto, sizes={"m": m, "n": n}) for m, n in [(1, 1), (9, 9), (1, 40)]]
+    results = run_in_turn(compiled(proto, f"{pipeline},materialize-constants"), calls)
+    for inputs, outputs in zip(calls, results, strict=True):
+        assert_close(outputs, reference(proto, inputs))

@@ -1,6 +1,7 @@
 """Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
 
 from pycomp.passes.to_ngraph.faults import (
+    attention,
     compressed,
     convolutions,
     fusions,
@@ -18,4 +19,5 @@ FAULTS = (
     *recurrent.FAULTS,
     *shapes.FAULTS,
     *compressed.FAULTS,
+    *attention.FAULTS,
 )
