@@ -58,8 +58,6 @@ def check(
     else:
         reference = expected(model, module, inputs)
     lost = dict(losses(compiled).items() - losses(module).items())
-    if build.options.weights:
-        lost.setdefault("float16 weights", 0.05)
     allowed = tolerance_for(module, lost, tolerance)
     verdict, ports = Verdict(inputs, reference, allowed), program.outputs(module)
     try:

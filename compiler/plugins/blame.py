@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.dialects.core import CompileError, Diagnostic
-from pycomp.passes.rewrite.rules import Rule, RuleError
+from pycomp.passes.rewrite.rules import RuleError
 
 
 @contextmanager
@@ -21,11 +21,8 @@ def blaming_plugins(extensions: Extensions, doing: str) -> Iterator[None]:
     except Exception as error:
         lines = lines_of(error)
         if isinstance(error, RuleError):  # the rule has returned, so no frame is its own
-            from traceback import walk_tb
-
-            *_, (frame, _) = walk_tb(error.__traceback__)
-            codes = [r.function.__code__ for r in frame.f_locals.values() if isinstance(r, Rule)]
-            lines += [(code.co_filename, code.co_firstlineno) for code in codes]
+            code = error.rule.function.__code__
+            lines.append((code.co_filename, code.co_firstlineno))
         if not (own := [line for line in lines if extensions.holds(line[0])]):
             raise
         raise CompileError(report(error, doing, own)) from error

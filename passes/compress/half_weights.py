@@ -19,6 +19,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.analysis.steps import followed_by, is_step
+from pycomp.passes.loss import record_loss
 from pycomp.passes.rewrite.editing import replace
 
 _SMALLEST_PEAK = 2.0**-14
@@ -42,6 +43,7 @@ class HalfWeights(ModulePass):
                 emit = Emit(each)
                 half = emit(onnx.Constant(value=each.value.astype(FLOAT16)))
                 replace(each, [emit(onnx.Cast(half, to=FLOAT32))])
+                record_loss(op, "float16 weights", 0.05)
 
 
 def storing_weights_as(weights: str | None) -> list[ModulePass]:

@@ -129,12 +129,10 @@ class Driver:
         if (values := pattern.call(op, self.emit)) is None:
             return None
         if any(map(self.emit.reads_source, self.emit.emitted)):
-            raise RuleError(f"{pattern.name} used an operand as it is; write emit[operand]")
+            raise RuleError(pattern, "used an operand as it is; write emit[operand]")
         for old, new in zip(op.results, values, strict=True):
             if new is not None and not self.emit.can_stand_for(new, old):
-                raise RuleError(
-                    f"{pattern.name} gave {describe(new)} for {describe(old)} of {op.name}"
-                )
+                raise RuleError(pattern, f"gave {describe(new)} for {describe(old)} of {op.name}")
         for old, new in zip(op.results, values, strict=True):
             if new is not None:
                 self._record(old, new)

@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from pycomp.dialects.core import CompileError, Diagnostic, Unsupported, program
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.analysis.solver import caching
+from pycomp.passes.options import current_options, in_force
 from pycomp.passes.rewrite.editing import erase_if_dead, replace
 from pycomp.passes.rewrite.provenance import hand_on
 from pycomp.passes.rewrite.rules import Index, Rule, Rules
@@ -106,6 +107,7 @@ class Pipeline(ModulePass):
         return [step for steps in nested for step in steps]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for step in self.steps():
-            step.apply(ctx, op)
+        with in_force(current_options().within(self)):
+            for step in self.steps():
+                step.apply(ctx, op)
         verify(op)

@@ -26,6 +26,10 @@ RuleFunction = TypeVar("RuleFunction", bound=Callable[[Any, Any], Replacement])
 class RuleError(Exception):
     """A rule did what no rule may: a bug in the rule, not a fault of the model."""
 
+    def __init__(self, rule: Rule, what: str) -> None:
+        super().__init__(f"{rule.name} {what}")
+        self.rule = rule
+
 
 class Rule(RewritePattern):
     """`def rule(op: SomeOp, emit: SomeEmit)` as an xDSL pattern.
@@ -51,16 +55,16 @@ class Rule(RewritePattern):
             return None
         values: list[Value | None] = [given] if isinstance(given, SSAValue) else self._listed(given)
         if len(values) != len(op.results):
-            raise RuleError(f"{self.name} gave {len(values)} values for the results of {op.name}")
+            raise RuleError(self, f"gave {len(values)} values for the results of {op.name}")
         if any(new is None and old.uses for new, old in zip(values, op.results, strict=True)):
-            raise RuleError(f"{self.name} gave no value for a result of {op.name} that is used")
+            raise RuleError(self, f"gave no value for a result of {op.name} that is used")
         return values
 
     def _listed(self, given: Any) -> list[Value | None]:
         values = list(given) if isinstance(given, Iterable) else [given]
         if strays := [each for each in values if not isinstance(each, SSAValue | None)]:
             what = "an op; insert it with emit(...)" if isinstance(given, Operation) else strays[0]
-            raise RuleError(f"{self.name} must return values, but gave {what}")
+            raise RuleError(self, f"must return values, but gave {what}")
         return values
 
     def rewrite(self, op: Operation, emit: Emit) -> list[Value | None] | None:
@@ -77,9 +81,7 @@ class Rule(RewritePattern):
             if new is None or new.type is old.type:
                 continue
             if not compatible(new, old):
-                raise RuleError(
-                    f"{self.name} gave {describe(new)} for {describe(old)} of {op.name}"
-                )
+                raise RuleError(self, f"gave {describe(new)} for {describe(old)} of {op.name}")
             if isinstance(new, OpResult) and new.op in emit.emitted and values.count(new) == 1:
                 values[index] = with_known_sizes(new, old)
         return values
