@@ -54,7 +54,8 @@ class Analysis(Generic[T]):
                 answers[subject] = reply = done.value
                 waiting.pop()
                 continue
-            if (reply := answers.get(asked)) is None:
+            reply = answers.get(asked)
+            if asked not in answers:
                 waiting.append((asked, self._rule(asked)))
         return answers[value]
 

@@ -158,7 +158,8 @@ def _chosen(op: onnx.Where, side: Value, held: Held) -> Contents:
     bound = data.array().reshape(())
     if not math.isfinite(at := float(bound)):
         return x
-    below, above = (float(np.nextafter(bound, bound + way)) for way in (-math.inf, math.inf))
+    with np.errstate(over="ignore"):
+        below, above = (float(np.nextafter(bound, bound + way)) for way in (-math.inf, math.inf))
     if isinstance(test, onnx.Equal):
         return x._replace(low=above) if not holds and x.low == at else x
     is_strict = isinstance(test, onnx.Greater | onnx.Less) == holds
