@@ -32,6 +32,11 @@ def test_cropping_to_a_convolutions_length(target):
     assert program.least_sizes(module) == {"t": 31}
 
 
+def test_the_room_that_a_window_needs_is_stated_for_every_target(tmp_path):
+    proto = node("MaxPool", "float[n,2,h,w]", kernel_shape=[3, 1])
+    assert pycomp.compile(proto, "onnx-to-ngraph", tmp_path).interface["least_sizes"] == {"h": 3}
+
+
 def test_that_length_is_a_plain_difference():
     assert shapes(program.outputs(compiled(wavenet(30)))) == [["1", "2", "t + -30"]]
 

@@ -15,6 +15,7 @@ from pycomp.compiler.sizes import Binding
 from pycomp.dialects import onnx
 from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.suggestions import unknown_name
+from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.rewrite.editing import erase_dead_code
 
 
@@ -60,7 +61,8 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
     assert block.parent is not None
     module = program.make_program(block.parent.detach_block(block), inputs, outputs)
     module.attributes[program.NAME] = StringAttr(graph.name or "main")
-    program.require_sizes(module, emit.assumed)
+    least = with_room_for_windows(emit.assumed, block.ops)
+    program.require_sizes(module, emit.assumed | {n: size for n, size in least.items() if size > 1})
     if not (options.start_at or options.stop_at or session.faults):
         for fault in ports.misdeclared_outputs(graph, module, ports.named_sizes(graph, types)):
             warn(fault)
