@@ -58,11 +58,6 @@ class DType:
         return 0, 1 if self is BOOL else 2**self.bits - 1
 
     @cached_property
-    def least_normal(self) -> float:
-        """The least magnitude at which a float has all its digits."""
-        return float(self._info.smallest_normal)
-
-    @cached_property
     def exact_integers(self) -> tuple[float, float]:
         """The range in which every integer is a value of this type."""
         low, high = self.bounds

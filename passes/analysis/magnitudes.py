@@ -10,11 +10,11 @@ from xdsl.ir import Operation
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Op, Value, constant, dtype, producer
-from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.core.types import holds_floats, is_ranked
 from pycomp.passes.analysis.contents import Contents
 from pycomp.passes.analysis.solver import Analysis, Asking
 from pycomp.passes.analysis.steps import has_few_terms
-from pycomp.passes.analysis.transfer import transfer
+from pycomp.passes.analysis.transfer import Held, deciding_operands, transfer
 
 DATA = Contents(-1024, 1024, whole=False)
 """Pixels and coordinates are within this, and the product of two such is beyond float16."""
@@ -32,6 +32,7 @@ _GROWING = (
     *(onnx.CumSum, onnx.CumProd),
 )
 """The ops whose results can be far larger than their operands."""
+_RECTIFIERS = (onnx.Relu, onnx.LeakyRelu, onnx.PRelu, onnx.Gelu, onnx.Swish, onnx.HardSwish)
 
 
 def is_layer(op: Operation) -> bool:
@@ -45,9 +46,9 @@ def _keeps_size(op: Operation) -> bool:
 @Analysis
 def likely_contents(value: Value) -> Asking[Contents]:
     """What a value holds if data are moderate. Integer inputs can be anything of their type."""
-    if not is_ranked(value) or dtype(value).kind in ("string", "complex"):
+    op = producer(value, Op)
+    if not is_ranked(value) or (element := dtype(value)).kind in ("string", "complex"):
         return DATA
-    element, op = dtype(value), producer(value, Op)
     unknown = DATA if element.is_float else Contents.any_finite(element)
     if (data := constant(value)) is not None:
         return Contents.of(data.array()) if data.size <= _MOST_READ else unknown
@@ -55,34 +56,31 @@ def likely_contents(value: Value) -> Asking[Contents]:
         return unknown
     if isinstance(op, onnx.OnnxOp) and op.dequantizes:
         return unknown
-    operands, inherited = [], 0.0
-    for operand in op.operands:
-        is_index = element.is_float and _keeps_size(op) and not dtype(operand).is_float
-        operands.append(Contents() if is_index else (yield operand))
-        inherited = max(inherited, operands[-1].magnitude)
-    if _keeps_size(op) and element.is_float and inherited <= DATA.high and DATA in operands:
+    index, held = op.results.index(value), {}
+    for operand in deciding_operands(op, index):
+        held[operand] = yield operand
+    inherited = max([DATA.high, *(each.magnitude for each in held.values())])
+    if _keeps_size(op) and inherited == DATA.high and DATA in held.values():
         return DATA
-    held = dict(zip(op.operands, operands, strict=True))
-    found = transfer(op, op.results.index(value), held, ordinary=True)
+    found = transfer(op, index, held, ordinary=True)
     if not element.is_float:
         return found or unknown
     found = found or Contents.any_finite(element)
     if found.magnitude <= DATA.high:
         return found
-    return _within(found, _most(op, value, operands, max(inherited, DATA.high)))
+    return _within(found, _most(op, value, held, inherited))
 
 
-def _most(op: Op, result: Value, operands: list[Contents], inherited: float) -> float:
+def _most(op: Op, result: Value, held: Held, inherited: float) -> float:
     """A likely bound on a result for which intervals give only a large one."""
+    constants = [held[each].magnitude for each in held if constant(each) is not None]
+    is_estimate = not _keeps_size(op) and max(constants, default=0) <= DATA.high**2
+    if is_estimate and _feeds_a_layer(result):
+        return DATA.high
     if not isinstance(op, _GROWING):
         return inherited
-    pairs = zip(op.operands, operands, strict=True)
-    constants = [held.magnitude for each, held in pairs if constant(each) is not None]
-    if max(constants, default=0) <= DATA.high**2 and _feeds_a_layer(result):
-        return DATA.high
     if isinstance(op, onnx.Div) and constant(op.b) is None:  # a ratio of like things
-        dividend, divisor = (each.magnitude for each in operands)
-        return DATA.high if divisor >= dividend else inherited
+        return DATA.high if held[op.b].magnitude >= held[op.a].magnitude else inherited
     return dtype(result).bounds[1]
 
 
@@ -93,12 +91,15 @@ def _within(found: Contents, most: float) -> Contents:
 
 @Analysis
 def _feeds_a_layer(value: Value) -> Asking[bool]:
-    """Whether a layer reads it as data, moved or added to other data at most."""
+    """Whether a layer reads it as data, moved, rectified or added to other data at most."""
     for use in value.uses:
         reader = use.operation
         if is_layer(reader) and not (isinstance(reader, onnx.Attention) and value is reader.mask):
             return True
-        for result in reader.results if _keeps_size(reader) else ():
-            if is_ranked(result) and dtype(result).is_float and (yield result):
+        if isinstance(reader, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear):
+            return True
+        passes_on = _keeps_size(reader) or isinstance(reader, _RECTIFIERS)
+        for result in reader.results if passes_on else ():
+            if holds_floats(result) and (yield result):
                 return True
     return False

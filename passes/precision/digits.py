@@ -15,6 +15,8 @@ from pycomp.passes.precision.reach import Reach
 
 _LARGEST_ANGLE = 8
 _LARGEST_OFFSET = 256
+_HARMLESS = (onnx.Movement, onnx.Concat, onnx.MatMul, onnx.Convolution, onnx.Mul)
+"""Most of a model. Passing over them saves time."""
 _VANISHING = (
     *(onnx.Exp, onnx.Softmax, onnx.Sigmoid, onnx.Softplus, onnx.Pow),
     *(onnx.ReduceL2, onnx.ReduceSumSquare, onnx.ReduceProd, onnx.CumProd),
@@ -27,6 +29,8 @@ def magnified(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
     traced: set[Value] = set()
     traced_tiny: set[Value] = set()
     for op in ops:
+        if isinstance(op, _HARMLESS):
+            continue
         for operand in op.operands:
             if _needs_digits(op, operand):
                 yield from _trace_back(op, operand, _has_all_digits, traced)
@@ -52,7 +56,7 @@ def _trace_back(
 
 
 def _is_computed_float(value: Value) -> bool:
-    return holds_floats(value) and constant(value) is None
+    return constant(value) is None and holds_floats(value)
 
 
 def _needs_digits(op: Op, operand: Value) -> bool:
