@@ -26,7 +26,7 @@ def main() -> int:
         for target, count in counts.items():
             found = verdict(graph, target)
             count[{None: "right", REFUSED: "refused"}.get(found, "faults")] += 1
-            if found == REFUSED and args.refusals and not graph.open_axes:
+            if found == REFUSED and args.refusals and len(graph.feeds()) == 1:
                 print(f"seed {seed} on {target}: {support.refusal(graph.model(), target)}")
             if found not in (None, REFUSED):
                 small = shrink(graph, target)
