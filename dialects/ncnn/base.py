@@ -77,9 +77,9 @@ OptionalTagged: TypeAlias = Annotated[TensorData | None, TAGGED]
 OptionalRaw: TypeAlias = Annotated[TensorData | None, RAW]
 
 
-_NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN = 0b11, 0b100, 0b10000
+_NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b1000000
 """Bits of param 31. All blobs on a GPU have the net's precision, so float32 means the CPU."""
-_KEYWORD_ONLY = ("full_precision", "codebook", "activation", "activation_params")
+_KEYWORD_ONLY = ("full_precision", "direct", "codebook", "activation", "activation_params")
 
 
 class Layer(Op):
@@ -107,9 +107,12 @@ class Layer(Op):
         for name, ids in self.param_fields.items():
             if (value := getattr(self, name)) is not None:
                 found |= ids.params(value)
-        if self.full_precision:
-            found[31] = _NO_FLOAT16 | _NO_BFLOAT16 | _NO_VULKAN
+        if features := self.disabled_features():
+            found[31] = features
         return found | self.implied_params()
+
+    def disabled_features(self) -> int:
+        return _NO_FLOAT16 | _NO_BFLOAT16 | _NO_VULKAN if self.full_precision else 0
 
     def implied_params(self) -> Params:
         """The params that follow from operands and weights, such as their counts."""

@@ -1,6 +1,7 @@
 """Layers that slide over, or sample from, a blob whose axis 0 is its channels."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from xdsl.ir import Attribute
@@ -21,6 +22,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import unify, window_count
 from pycomp.dialects.ncnn import expressions
 from pycomp.dialects.ncnn.base import (
+    NO_WINOGRAD,
     Activated,
     Id,
     Layer,
@@ -92,6 +94,12 @@ class Filter(Activated):
 
 class Forward(Filter):
     pad_value: Annotated[float, Id(18)] = 0.0
+    _: KW_ONLY
+    direct: bool = False
+    """Forbids Winograd's algorithm, which does not keep whole numbers whole."""
+
+    def disabled_features(self) -> int:
+        return super().disabled_features() | (NO_WINOGRAD if self.direct else 0)
 
     def output_size(self, axis: int, size: Dim, kernel: int) -> Dim:
         padding = self.pads_begin[axis] + self.pads_end[axis]

@@ -67,6 +67,16 @@ SOURCES = {
         {"w": ones(200, 1, 3, 3), "c": 0.1},
     ),
     "wide convolution": ("q = Conv<pads=[1,1,1,1]>(x, w)", {"x": WIDE}, {"w": ones(32, 32, 3, 3)}),
+    "wide convolution of uneven numbers": (
+        "q = Conv<pads=[1,1,1,1]>(x, w)",
+        {"x": np.round(3 * random(1, 16, 20, 20))},
+        {"w": np.round(2 * random(16, 16, 3, 3))},
+    ),
+    "grouped convolution of uneven numbers": (
+        "q = Conv<group=2>(x, w)",
+        {"x": np.round(3 * random(1, 32, 20, 20))},
+        {"w": np.round(2 * random(32, 16, 3, 3))},
+    ),
     "product, then a quotient": (
         "s = MatMul(x, w) q = Div(s, c)",
         {"x": ROWS},

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import FLOAT32, Sym, TensorData, Value, dtype, product, rank, shape
+from pycomp.dialects.core import FLOAT32, Sym, TensorData, Value, dtype, product, rank, shape, users
 from pycomp.dialects.onnx.windows import pads_of
+from pycomp.passes.analysis.ranges import contents
+from pycomp.passes.analysis.steps import must_stay_exact
 from pycomp.passes.to_ncnn import weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -73,11 +75,19 @@ def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
     weight = weights.held(op.weight, 0, offsets=op.group == 1)
     if kind is None or (weight is None and kind.spatial_rank != 2):
         return None
-    layer = partial(kind, emit.images(op.input), **_geometry(op))
+    layer = partial(kind, emit.images(op.input), direct=_winograd_shows(op), **_geometry(op))
     if weight is None:
         filters = emit.view(emit[op.weight], shape(op.weight))
         return _biased(emit, op, emit(layer(filters=filters)))
     return _with_weight(emit, op, weight, layer)
+
+
+def _winograd_shows(op: onnx.Conv) -> bool:
+    """Whether ncnn may use Winograd's algorithm for an exact sum that a step then sees."""
+    if tuple(op.kernel_shape) != (3, 3) or not must_stay_exact(op.result):
+        return False
+    is_rounded = all(isinstance(user, onnx.Round) for user in users(op.result))
+    return not (is_rounded and all(contents(each).whole for each in op.operands))
 
 
 @lower
