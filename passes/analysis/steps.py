@@ -87,6 +87,9 @@ def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
 step_follows = followed_by(is_step)
 """Whether a step can see the last bit of a value."""
 
+is_tested = followed_by(lambda op, _: isinstance(op, onnx.IsNaN | onnx.IsInf | onnx.Comparison))
+"""Whether an op follows that tells NaN, infinity and the largest number apart."""
+
 
 @Analysis
 def may_be_exact(value: Value) -> Asking[bool]:

@@ -2,6 +2,8 @@
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, scalar
+from pycomp.passes.analysis.ranges import ordinary_contents
+from pycomp.passes.analysis.steps import is_tested
 from pycomp.passes.lowering.exactness import before_a_step, by_division, rounds_by_a_constant
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
@@ -9,6 +11,18 @@ from pycomp.passes.to_ncnn.builder import Lowerer, lower
 _EXPONENT_BITS = 5
 
 lower.add(by_division)
+
+
+@lower
+def quotient_by_zero(op: onnx.Div, emit: Lowerer) -> Value | None:
+    """ncnn gives NaN for x / 0, which a test for infinity would miss."""
+    if not is_tested(op.result) or not ordinary_contents(op.b).may_be(0):
+        return None
+    a, b = emit.aligned(op.a, op.b)
+    with emit.full_precision():
+        is_zero = recipes.negate(emit, recipes.is_nonzero(emit, b))
+        quotient = recipes.divide(emit, a, emit.add(b, is_zero))
+        return emit.mul(quotient, emit.add(recipes.infinity_where(emit, is_zero), 1))
 
 
 @lower

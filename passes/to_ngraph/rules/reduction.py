@@ -7,7 +7,8 @@ from xdsl.ir import Operation
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import BOOL, Value, dtype, rank, users
 from pycomp.dialects.ngraph.reduction import Reduction
-from pycomp.passes.analysis.ranges import contents
+from pycomp.passes.analysis.ranges import contents, ordinary_contents
+from pycomp.passes.analysis.steps import is_tested
 from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -30,9 +31,11 @@ def infinite_extreme(op: onnx.ReduceMax | onnx.ReduceMin, emit: Lowerer) -> Valu
         isinstance(user, onnx.Comparison | onnx.IsInf) or not isinstance(user, onnx.OnnxOp)
         for user in users(op.result)
     )
-    if not any(inspects) or not dtype(op.data).is_float or contents(op.data).is_finite:
-        return None
-    if (extreme := of_floats(op, emit)) is None:
+    if any(inspects):
+        shows = not contents(op.data).is_finite
+    else:  # further off, only the infinities that the model makes itself, as in a mask
+        shows = is_tested(op.result) and not ordinary_contents(op.data).is_finite
+    if not shows or (extreme := of_floats(op, emit)) is None:
         return None
     neutral = -math.inf if isinstance(op, onnx.ReduceMax) else math.inf
     is_neutral = emit.binary(ngraph.Equal, emit[op.data], neutral)
