@@ -259,3 +259,11 @@ def test_attention_after_a_first_call_with_one_key(pipeline, batch):
     results = run_in_turn(compiled(proto, f"{pipeline},materialize-constants"), calls)
     for inputs, outputs in zip(calls, results, strict=True):
         assert_close(outputs, reference(proto, inputs))
+
+
+@pytest.mark.parametrize("sizes", ["6,2", "3,2", "h,w"])
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_scale_that_leaves_an_axis_at_its_size(mode, sizes):
+    proto = node("Resize", f"float[1,2,{sizes}]", None, [1, 1, 1.3, 1.3], mode=mode)
+    images = [(6, 2), (3, 2), (1, 7), (10, 5)]
+    assert_matches(proto, "ngraph", sizes=[{"h": h, "w": w} for h, w in images])

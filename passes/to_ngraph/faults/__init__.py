@@ -7,6 +7,7 @@ from pycomp.passes.to_ngraph.faults import (
     fusions,
     offsets,
     recurrent,
+    resizing,
     shapes,
     special_values,
 )
@@ -17,6 +18,7 @@ FAULTS = (
     *offsets.FAULTS,
     *special_values.FAULTS,
     *recurrent.FAULTS,
+    *resizing.FAULTS,
     *shapes.FAULTS,
     *compressed.FAULTS,
     *attention.FAULTS,
