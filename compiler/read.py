@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pycomp.compiler.formats.onnx import graphs, reader
 from pycomp.compiler.formats.onnx.load import ImportOptions, import_model
 from pycomp.compiler.formats.onnx.validate import TOLERATED, structural_faults
+from pycomp.compiler.formats.signatures import naming_wrong_files
 from pycomp.compiler.formats.table import format_of
 from pycomp.compiler.plugins.blame import blaming_plugins
 from pycomp.compiler.plugins.extensions import Extensions
@@ -48,11 +49,11 @@ def load(source: ModelSource, options: ImportOptions, extensions: Extensions) ->
     if path is None or (form := format_of(path)) is None:
         return _import(read_model(source), options, extensions)
     try:
-        return _rebound(form.read(path, extensions), options)
+        with naming_wrong_files(path):
+            module = form.read(path, extensions)
     except OSError as error:
         raise _unreadable(path, error) from None
-    except UnicodeDecodeError:
-        raise CompileError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return _rebound(module, options)
 
 
 def parse(
@@ -74,7 +75,7 @@ def with_plugins_ops(
 
 
 def _import(model: reader.Model, options: ImportOptions, extensions: Extensions) -> ModuleOp:
-    faults = structural_faults(model, shaped=options.binding.shapes)
+    faults = structural_faults(model, shaped=options.binding.shaped)
     if fatal := [fault for fault in faults if fault.code not in TOLERATED]:
         raise CompileError(*fatal)
     for fault in faults:

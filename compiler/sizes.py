@@ -44,6 +44,8 @@ class Binding:
     dims: Mapping[str, int] = field(default_factory=dict)
     defaults: Mapping[str, int] = field(default_factory=dict)
     """Sizes from a file, which may serve several models: others win, and spare names only warn."""
+    in_order: Sequence[Sequence[Size]] = ()
+    """Shapes without names: one for each input."""
 
     def __post_init__(self) -> None:
         for name, sizes in (*self.shapes.items(), *((n, [s]) for n, s in self.dims.items())):
@@ -52,7 +54,12 @@ class Binding:
                 raise CompileError(Diagnostic(message, hint="None leaves one open.", code="shape"))
 
     def __bool__(self) -> bool:
-        return bool(self.shapes or self.dims or self.defaults)
+        return bool(self.shapes or self.dims or self.defaults or self.in_order)
+
+    @property
+    def shaped(self) -> Collection[str]:
+        """The inputs that are given a shape. `SOLE_INPUT` stands for all."""
+        return [SOLE_INPUT] if self.in_order else self.shapes
 
     def without(self, names: Collection[str]) -> "Binding":
         return replace(self, shapes={n: s for n, s in self.shapes.items() if n not in names})
@@ -116,12 +123,19 @@ class Binding:
 
     def _by_input(self, declared: Mapping[str, Attribute]) -> dict[str, Sequence[Size]]:
         shapes = dict(self.shapes)
-        if SOLE_INPUT in shapes and SOLE_INPUT not in declared:
-            if len(declared) != 1:
-                message = f"a shape needs an input's name, as the model has {len(declared)} inputs"
-                hint = f"Write NAME=SHAPE, with one of: {', '.join(map(repr, declared))}."
-                raise CompileError(Diagnostic(message, hint=hint, code="shape"))
-            shapes[next(iter(declared))] = shapes.pop(SOLE_INPUT)
+        is_sole = SOLE_INPUT in shapes and SOLE_INPUT not in declared
+        if not (unnamed := [shapes.pop(SOLE_INPUT)] if is_sole else self.in_order):
+            return shapes
+        if len(unnamed) != len(declared):
+            message = (
+                f"shapes without names must be one for each input, but there are {len(unnamed)} "
+                f"for {len(declared)}"
+            )
+            hint = f"Write NAME=SHAPE, with one of: {', '.join(map(repr, declared))}."
+            raise CompileError(Diagnostic(message, hint=hint, code="shape"))
+        for name, sizes in zip(declared, unnamed, strict=True):
+            if [*shapes.setdefault(name, sizes)] != [*sizes]:
+                raise CompileError(Diagnostic(f"{name!r} is given two shapes", code="shape"))
         return shapes
 
 

@@ -39,9 +39,10 @@ def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -
     """Any of the model's values, by onnxruntime. The inputs may be any of its values too."""
     graph = model.proto.graph
     is_whole = inputs.keys() == {info.name for info in graphs.real_inputs(graph)}
-    if model.path and is_whole and list(names) == [info.name for info in graph.output]:
-        return runtimes.run_onnx(model.path, inputs, names).outputs
-    source = model.path.read_bytes() if model.path else model.proto.SerializeToString()
+    file = None if model.is_text else model.path
+    if file and is_whole and list(names) == [info.name for info in graph.output]:
+        return runtimes.run_onnx(file, inputs, names).outputs
+    source = file.read_bytes() if file else model.proto.SerializeToString()
     _cut((part := pb.ModelProto.FromString(source)).graph, inputs, names)
     folder = model.path.parent if model.path else None
     return runtimes.run_onnx(part.SerializeToString(), inputs, names, folder=folder).outputs

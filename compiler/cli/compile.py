@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="the folder for the files")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=lambda text: None if text == "-" else Path(text),
+        metavar="DIR",
+        help="the folder for the files, or FILE.mlir for the IR",
+    )
     parser.add_argument(
         "--emit",
         choices=FORMATS,
@@ -40,9 +46,15 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output is None and (args.check or args.emit not in (None, "mlir")):
         args.parser.error(f"{'--check' if args.check else f'--emit {args.emit}'} needs -o DIR")
+    source = Path("model" if args.model == "-" else args.model)
+    folder, stem = args.output, source.stem
+    if folder and folder.suffix == ".mlir" and not folder.is_dir():
+        if args.check or args.emit not in (None, "mlir"):
+            flag = "--check" if args.check else f"--emit {args.emit}"
+            args.parser.error(f"-o {folder} saves the IR, but {flag} needs -o DIR")
+        folder, stem, args.emit = folder.parent, folder.stem, "mlir"
     if args.check and args.emit:
         args.parser.error("--check runs a target's files, which --emit does not write")
-    source = Path("model" if args.model == "-" else args.model)
     module = program.load(args, check.shapes(args))
     inputs = [source, *weight_files(module)]
     form = format_of(source)
@@ -58,10 +70,12 @@ def run(args: argparse.Namespace) -> int:
     plugins = program.extensions(args)
     with progress("writing", 1):
         compiled = api.write(
-            module, args.output, stem=source.stem, emit=args.emit, plugins=plugins, keep=inputs
+            module, folder, stem=stem, emit=args.emit, plugins=plugins, keep=inputs
         )
     args.flush_warnings()
     print(_summary(compiled), file=sys.stderr)
+    if folder.suffix and any(file.suffix == folder.suffix for file in compiled.files):
+        print(f"note: -o names a folder, so {folder} is one", file=sys.stderr)
     if not args.pipeline and compiled.files[0].suffix == ".onnx":
         print(f"note: this is ONNX again; add {_pipeline_flag()} for a runtime", file=sys.stderr)
     return check.run(args, module, compiled) if args.check else 0

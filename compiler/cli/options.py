@@ -95,11 +95,12 @@ def add_sizes(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("sizes that the model leaves open (none is ever guessed)")
     group.add_argument(
         "--input-shape",
-        action="append",
+        action="extend",
         default=[],
-        type=input_shape,
+        type=input_shapes,
         metavar="NAME=1,3,224,224",
-        help="an input's shape; ? or a name keeps a size open; a sole input needs no NAME=",
+        help="an input's shape; ? or a name keeps a size open; a sole input needs no NAME=. "
+        "Several may be spelled x[1,3],s[1] or x:1x3,s:1 or, in the model's order, [1,3],[1]",
     )
     group.add_argument(
         "--override-dim",
@@ -125,6 +126,23 @@ def add_cuts(parser: argparse.ArgumentParser) -> None:
         )
 
 
+def input_shapes(text: str) -> list[tuple[str, tuple[Size, ...]]]:
+    """Shapes between commas: ovc's `x[1,3],s[1]`, trtexec's `x:1x3,s:1`, pnnx's `[1,3],[1]i64`."""
+    untyped = re.sub(r"(?<=\])(bool|(bf|[fiuc])\d+)(?=\s*(,|$))", "", text)  # the model knows them
+    shapes: list[str] = []
+    for part in untyped.split(","):
+        if shapes and not (_begins_shape(part) and _begins_shape(shapes[-1])):
+            shapes[-1] += f",{part}"
+        else:
+            shapes.append(part)
+    return list(map(input_shape, shapes))
+
+
+def _begins_shape(text: str) -> bool:
+    """Whether it holds more than sizes, or than the start of a name with a comma."""
+    return bool(re.search(r"[=:\[(]", text))
+
+
 def input_shape(text: str) -> tuple[str, tuple[Size, ...]]:
     """`x=1,3,224,224`, `x=1x3x224x224`, `x=[1, 3, h, ?]`, `x[1,3]`, `x:1,3` or just the sizes."""
     text = text.strip()
@@ -133,7 +151,8 @@ def input_shape(text: str) -> tuple[str, tuple[Size, ...]]:
     sizes = sizes.strip().strip("[]()").strip().removesuffix(",")
     crossed = re.fullmatch(r"([\d?]+|-1)(\s*[xX×]\s*([\d?]+|-1))+", sizes)  # noqa: RUF001
     words = re.split(r"\s*[xX×]\s*" if crossed else r"\s*,\s*|\s+", sizes)  # noqa: RUF001
-    return name.strip(), tuple(_size(word, text) for word in words) if sizes else ()
+    name = re.sub(r"^'(.+)'$", r"\1", name.strip())  # as trtexec wants a name with a colon
+    return name, tuple(_size(word, text) for word in words) if sizes else ()
 
 
 def named_size(text: str) -> tuple[str, int]:

@@ -46,12 +46,14 @@ def import_options(
     args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None = None
 ) -> ImportOptions:
     """`shapes` are those of given arrays. Flags come first."""
-    flagged = _once("--input-shape", args.input_shape)
+    flagged = _once("--input-shape", [(name, sizes) for name, sizes in args.input_shape if name])
+    in_order = [sizes for name, sizes in args.input_shape if not name]
     filed = _read_dims(args.override_dims_file) if args.override_dims_file else {}
     binding = Binding(
-        flagged if "" in flagged else {**(shapes or {}), **flagged},
+        flagged if in_order else {**(shapes or {}), **flagged},
         _once("--override-dim", args.override_dim),
         filed,
+        in_order,
     )
     return ImportOptions(binding, args.start_at, args.stop_at)
 

@@ -2,7 +2,8 @@
 
   pycomp run model.onnx --inputs in.npz -o out.npz
 
-The keys of in.npz are input names, or arr_0, arr_1 ... in the graph's order.
+The keys of in.npz are input names, or arr_0, arr_1 ... in the graph's order. --inputs also takes
+ONNX's test data: an input_0.pb, or a folder of such files.
 """
 
 import argparse
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         for name, array in results:
             print(f"{name}: {array.dtype}{list(array.shape)}\n{array}")
         return 0
-    protected += [args.inputs] if args.inputs else []
+    protected += [args.inputs, *args.inputs.glob("input_*.pb")] if args.inputs else []
     with (
         staged(args.output.parent, args.output.name, protected) as output,
         zipfile.ZipFile(output.open(""), "w") as archive,

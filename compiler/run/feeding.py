@@ -5,36 +5,84 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler import read
 from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.reader import Model, pb
+from pycomp.compiler.formats.onnx.tensors import tensor_data
+from pycomp.compiler.formats.signatures import naming_wrong_files, unreadable
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtype, program
 from pycomp.dialects.core.dtypes import convert
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.types import is_tensor
 
 
+class _TensorName(str):
+    """The name in an `input_N.pb`. Many such files have none, or a stale one: then N counts."""
+
+    numbered: str
+
+
 def read_arrays(path: Path) -> dict[str, Array]:
+    """numpy's files, or ONNX's test data: an `input_N.pb`, or a folder of them."""
+    try:
+        if path.is_dir() or path.suffix.lower() == ".pb":
+            return _read_test_data(path)
+        with naming_wrong_files(path):
+            return _read_numpy(path)
+    except OSError as error:
+        raise CompileError(f"cannot read {error.filename or path}: {error.strerror}") from None
+
+
+def _read_numpy(path: Path) -> dict[str, Array]:
     try:
         saved = np.load(path)
         if isinstance(saved, np.ndarray):
             return {"arr_0": saved}
         with saved:
             return dict(saved)
-    except OSError as error:
-        raise CompileError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, EOFError, zipfile.BadZipFile):
         hint = "Save the inputs with numpy.savez."
-        raise CompileError(
-            Diagnostic(f"{path} is not an .npz file of numbers", hint=hint)
-        ) from None
+        raise unreadable(path, "is not an .npz file of numbers", hint) from None
+
+
+def _read_test_data(path: Path) -> dict[str, Array]:
+    files = sorted(path.glob("input_*.pb")) if path.is_dir() else [path]
+    if not files:
+        hint = "Give an .npz file, or a folder of ONNX's test data such as test_data_set_0."
+        raise unreadable(path, "is a folder without an input_0.pb", hint)
+    arrays: dict[str, Array] = {}
+    for file in files:
+        with naming_wrong_files(file):
+            name, array = _read_tensor(file)
+        position = file.stem.removeprefix("input_")
+        numbered = f"arr_{int(position) if position.isdecimal() else 0}"
+        key = _TensorName(name if name and name not in arrays else numbered)
+        key.numbered = numbered
+        arrays[key] = array
+    return arrays
+
+
+def _read_tensor(file: Path) -> tuple[str, Array]:
+    try:
+        proto = pb.TensorProto.FromString(file.read_bytes())
+        return proto.name, tensor_data(proto, Model(pb.ModelProto(), file)).array()
+    except (DecodeError, VerifyException) as error:
+        hint = "Save one with onnx.save_tensor, or give an .npz file."
+        raise unreadable(file, f"is not an ONNX tensor of numbers ({error})", hint) from None
 
 
 def by_name(names: Sequence[str], arrays: Mapping[str, Array]) -> dict[str, Array]:
     """Arrays by input name, given by name or as numpy's `arr_0`, `arr_1` ... Others stay."""
     numbered = {f"arr_{index}": name for index, name in enumerate(names)}
-    return {key if key in names else numbered.get(key, key): a for key, a in arrays.items()}
+
+    def meant(key: str) -> str:
+        return key if key in names else numbered.get(getattr(key, "numbered", key), key)
+
+    return {str(meant(key)): array for key, array in arrays.items()}
 
 
 def shapes_for(source: read.ModelSource, arrays: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:

@@ -34,7 +34,8 @@ def read_samples(source: SampleSource, progress: Progress = _silently) -> Sample
     if isinstance(source, str | os.PathLike):
         origin = str(path := Path(source))
         if path.is_dir():
-            found = [(str(file), file) for file in sorted(path.glob("*.npz"))]
+            files = sorted([*path.glob("*.npz"), *path.glob("test_data_set_*/")])
+            found = [(str(file), file) for file in files]
         else:
             found = _unstacked(feeding.read_arrays(path), origin)
     elif isinstance(source, Mapping):

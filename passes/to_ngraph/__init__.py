@@ -79,8 +79,15 @@ class OnnxToNGraph(Pipeline, ProfilePass):
         ]
 
 
+class OnnxToOpenVINO(OnnxToNGraph):
+    """Another name for onnx-to-ngraph."""
+
+    name = "onnx-to-openvino"
+
+
 PASSES = (
     OnnxToNGraph,
+    OnnxToOpenVINO,
     KeepNGraphFloat32,
     LowerToNGraph,
     UseInt8Kernels,

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from xdsl.utils.exceptions import VerifyException
 
+from pycomp.compiler.formats.signatures import kind_of
 from pycomp.dialects.core.data import Span
 from pycomp.dialects.core.stamps import Stamp, stamp_of
 
@@ -57,5 +58,7 @@ class Folder:
         with path.open("rb") as file:
             stamp = stamp_of(file)
             if expected and fingerprint(file) != expected:
+                if kind := kind_of(path):
+                    raise VerifyException(f"{path} is {kind.name}. {kind.advice}")
                 raise StaleFile(f"{path} has changed since this text was printed")
         return path, stamp

@@ -9,6 +9,7 @@ framing only; field numbers come from onnx's descriptors.
 import dataclasses
 import mmap
 import sys
+import warnings
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
@@ -16,7 +17,8 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError
 
-from pycomp.dialects.core import CompileError, Diagnostic
+from pycomp.compiler.formats.signatures import ONNX_TEXTS, naming_wrong_files, unreadable
+from pycomp.dialects.core import CompileError
 from pycomp.dialects.core.stamps import Stamp, stamp_of
 
 __all__ = ["Model", "from_bytes", "pb", "read"]
@@ -38,6 +40,7 @@ else:
 _BULK = {"onnx.TensorProto.raw_data", "onnx.TensorProto.float_data"}  # little-endian bytes, both
 _LARGE = 4096
 _MAX_NESTING = 100  # protobuf's own limit
+_QUOTED = 200  # a parser quotes the line at fault, which may hold all the weights
 IN_THIS_FILE = ""
 """The `location` of a payload that lies in the model's own file."""
 
@@ -51,6 +54,8 @@ class Model:
     """That file's, when it was read."""
     data_files: dict[str, tuple[Path, Stamp]] = dataclasses.field(default_factory=dict)
     """The path and the stamp of each `location` of weights that has been looked up."""
+    is_text: bool = False
+    """Whether its file is in one of ONNX's text forms, which no runtime reads."""
 
     @property
     def name(self) -> str:
@@ -58,18 +63,34 @@ class Model:
 
 
 def read(path: Path) -> Model:
-    with path.open("rb") as file:
+    suffix = path.suffix.lower()
+    form = next((name for name, kind in ONNX_TEXTS.items() if suffix in kind.suffixes), None)
+    with naming_wrong_files(path), path.open("rb") as file:
         stamp = stamp_of(file)
-        if not (head := file.read(64)):
-            raise _unreadable(path, "is empty", "Export or download the model again.")
-        if head.startswith(b"version https://git-lfs"):
-            raise _unreadable(path, "is a Git LFS pointer", "Fetch the model with `git lfs pull`.")
+        if not (head := file.read(1)):
+            raise unreadable(path, "is empty", "Export or download the model again.")
+        if form:
+            text = (head + file.read()).decode("utf-8-sig")
+            return Model(_parse(_from_text(text, form, path), path), path, stamp, is_text=True)
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
             try:
                 data = _skeleton(view, 0, len(view), pb.ModelProto.DESCRIPTOR, 0)
             except DecodeError as error:
                 raise _damaged(path, head, error) from None
-    return Model(_parse(bytes(data), path), path, stamp)
+        return Model(_parse(bytes(data), path), path, stamp)
+
+
+def _from_text(text: str, form: str, path: Path) -> bytes:
+    import onnx
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # it calls onnxtxt experimental
+            return onnx.load_model_from_string(text, form).SerializeToString()
+    except Exception as error:  # each form's parser has errors of its own
+        why = error.args[0] if error.args else ""
+        said = why.decode(errors="replace") if isinstance(why, bytes) else str(error)
+        hint = "\n  ".join(line[:_QUOTED] for line in said.splitlines() if line.strip())
+        raise unreadable(path, f"is not a model in ONNX's {form} form", hint) from None
 
 
 def from_bytes(data: bytes) -> Model:
@@ -82,19 +103,15 @@ def _parse(data: bytes, name: Path | str) -> pb.ModelProto:
     except DecodeError as error:
         raise _damaged(name, data, error) from None
     if not proto.HasField("graph"):
-        raise _unreadable(name, "holds no graph", "It is truncated, or not an ONNX model.")
+        raise unreadable(name, "holds no graph", "It is truncated, or not an ONNX model.")
     return proto
 
 
 def _damaged(name: Path | str, head: bytes, error: Exception) -> CompileError:
     if head[:1] == b"\x08":  # models begin with their IR version
         hint = "Compare its size with the original's, and copy or download it again."
-        return _unreadable(name, f"is truncated or damaged: {error}", hint)
-    return _unreadable(name, "is not an ONNX model", "Export the model to ONNX first.")
-
-
-def _unreadable(name: Path | str, what: str, hint: str) -> CompileError:
-    return CompileError(Diagnostic(f"{name} {what}", hint=hint, code="unreadable"))
+        return unreadable(name, f"is truncated or damaged: {error}", hint)
+    return unreadable(name, "is not an ONNX model", "Export the model to ONNX first.")
 
 
 def _skeleton(view: mmap.mmap, at: int, end: int, message: Any, depth: int) -> bytearray:

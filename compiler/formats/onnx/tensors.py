@@ -10,6 +10,7 @@ from xdsl.ir import Attribute
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx.reader import IN_THIS_FILE, Model, pb
+from pycomp.compiler.formats.signatures import FAILED_DOWNLOADS, Kind, kind_of
 from pycomp.dialects.core import Dim, DType, TensorData, dtypes, require, supported, tensor
 from pycomp.dialects.core.attributes import OpaqueType
 from pycomp.dialects.core.data import Span
@@ -54,7 +55,9 @@ def _span(proto: pb.TensorProto, model: Model, needed: int) -> tuple[Span, int]:
     numbers = entries.get("offset", "0"), entries.get("length", str(needed))
     require(all(n.isdecimal() for n in numbers), "has an offset or a length that is no number")
     offset, length = map(int, numbers)
-    require(offset + length <= stamp.size, f"lies past the end of the file {path.name!r}")
+    if offset + length > stamp.size:
+        _refuse_as(kind_of(path), location)
+        raise VerifyException(f"lies past the end of the file {path.name!r}")
     return Span(path, offset, stamp), length
 
 
@@ -63,8 +66,15 @@ def _data_file(model: Model, location: str) -> tuple[Path, Stamp]:
         raise VerifyException(f"lies in the file {location!r}; load the model by its path")
     path = model.path if location == IN_THIS_FILE else beside(model.path, location)
     require(path.is_file(), f"lies in the file {location!r}, which is missing from {path.parent}")
+    if (kind := kind_of(path)) in FAILED_DOWNLOADS:  # a page may be as long as the weights
+        _refuse_as(kind, location)
     with unchanged(model.path, model.stamp):  # or the weights are those of a newer graph
         return path.absolute(), stamp_now(path)
+
+
+def _refuse_as(kind: Kind | None, location: str) -> None:
+    if kind:
+        raise VerifyException(f"lies in the file {location!r}, which is {kind.name}. {kind.advice}")
 
 
 def beside(file: Path, location: str) -> Path:

@@ -58,7 +58,7 @@ def structural_faults(model: Model, shaped: Collection[str] = ()) -> list[Diagno
 def validate(model: Model, options: ImportOptions | None = None) -> list[Diagnostic]:
     """Every fault: those of structure, and those of types and shapes."""
     options = options or ImportOptions()
-    faults = [*structural_faults(model, options.binding.shapes), *_schema_faults(model)]
+    faults = [*structural_faults(model, options.binding.shaped), *_schema_faults(model)]
     try:
         with collect_warnings():
             module, found = import_model(model, options)
@@ -102,7 +102,7 @@ def _port_faults(graph: pb.GraphProto, shaped: Collection[str]) -> Faults:
         message = f"the input {info.name!r} has no {lack}"
         if lack != "shape":
             yield Diagnostic(message, code="input-type")
-        elif info.name in shaped or (SOLE_INPUT in shaped and len(inputs) == 1):
+        elif info.name in shaped or SOLE_INPUT in shaped:
             yield Diagnostic(message, code="input-shape-given")
         else:
             hint = f"Give it one with --input-shape {info.name}=SIZE,SIZE,..."
