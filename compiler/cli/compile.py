@@ -96,6 +96,9 @@ def _summary(compiled: "Compiled") -> str:
             renamed = "" if port["port"] == port["name"] else f" as {port['port']!r}"
             where = " (unused)" if port["port"] is None else renamed
             lines.append(f"{side:6} {port['name']!r}{where}: {port['dtype']}[{shape}]")
+    if needs := (compiled.interface or {}).get("needs"):
+        reason = f", for {', '.join(needs['for'])}" if needs["for"] else ""
+        lines.append(f"needs  {needs['release']} or later{reason}")
     return "\n".join([*lines, *(f"note: {note}" for note in compiled.notes)])
 
 

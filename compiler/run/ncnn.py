@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from pycomp.compiler.backend import IN_16_BITS, Arrays, Job, Port, Ran, Unavailable
 
-_NO_BATCH = 233  # ncnn's spelling of "no batch axis"
-
 
 def run(job: Job) -> Ran:
     net = ncnn.Net()
@@ -31,7 +29,7 @@ def run_with(net: Any, job: Job) -> Ran:
     def infer() -> Arrays:
         with net.create_extractor() as extractor:
             for port, array in job.feeds:
-                mat = ncnn.Mat(array, batch_index=port.get("batch_index", _NO_BATCH))
+                mat = ncnn.Mat(array, **_batch_of(port))
                 extractor.input(port["port"], mat.clone())
             return [_extract(extractor, port) for port in job.outputs]
 
@@ -42,4 +40,9 @@ def _extract(extractor: Any, port: Port) -> NDArray[Any]:
     status, mat = extractor.extract(port["port"])
     if status:
         raise RuntimeError(f"it cannot compute {port['port']!r} (status {status})")
-    return mat.numpy(batch_index=port.get("batch_index", _NO_BATCH)).copy().view(port["dtype"])
+    return mat.numpy(**_batch_of(port)).copy().view(port["dtype"])
+
+
+def _batch_of(port: Port) -> dict[str, int]:
+    """No keyword for a port without a batch, since earlier releases do not know it."""
+    return {"batch_index": port["batch_index"]} if "batch_index" in port else {}

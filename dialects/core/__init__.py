@@ -44,6 +44,7 @@ from pycomp.dialects.core.interfaces import (
 )
 from pycomp.dialects.core.matching import constant, known, producer, scalar, sole_producer, users
 from pycomp.dialects.core.op import Op
+from pycomp.dialects.core.releases import Need, Release, ReleasedOp
 from pycomp.dialects.core.shapes import broadcast, common_dtype
 from pycomp.dialects.core.types import (
     Value,
@@ -86,8 +87,11 @@ __all__ = [
     "Dim",
     "Emit",
     "Interface",
+    "Need",
     "Op",
     "Output",
+    "Release",
+    "ReleasedOp",
     "Shape",
     "Sym",
     "Target",

@@ -20,6 +20,7 @@ from pycomp.dialects.ncnn.elementwise import (
     SELU,
     BinaryKind,
     BinaryOp,
+    ByPlanes,
     Clip,
     Dequantize,
     Erf,
@@ -52,6 +53,7 @@ from pycomp.dialects.ncnn.linear import (
     Recurrent,
 )
 from pycomp.dialects.ncnn.movement import (
+    BATCH_AXIS,
     Concat,
     Crop,
     Flip,
@@ -66,6 +68,7 @@ from pycomp.dialects.ncnn.movement import (
     Slice,
     Split,
     Tile,
+    repeats_depth_alone,
     size_names,
 )
 from pycomp.dialects.ncnn.printer import NcnnTarget
@@ -80,6 +83,7 @@ from pycomp.dialects.ncnn.reduction import (
     RowNorm,
     Softmax,
 )
+from pycomp.dialects.ncnn.releases import RELEASES
 from pycomp.dialects.ncnn.spatial import (
     Convolution,
     Convolution3D,
@@ -102,6 +106,7 @@ from pycomp.dialects.ncnn.spatial import (
 )
 
 __all__ = [
+    "BATCH_AXIS",
     "DIALECT",
     "ELU",
     "FLT_MAX",
@@ -110,12 +115,14 @@ __all__ = [
     "LRN",
     "LSTM",
     "MAX_RANK",
+    "RELEASES",
     "RNN",
     "SDPA",
     "SELU",
     "Activated",
     "BinaryKind",
     "BinaryOp",
+    "ByPlanes",
     "Clip",
     "Concat",
     "Convolution",
@@ -184,6 +191,7 @@ __all__ = [
     "Weighted",
     "blob",
     "blob_shape",
+    "repeats_depth_alone",
     "size_names",
 ]
 

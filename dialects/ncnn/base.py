@@ -13,7 +13,7 @@ from pycomp.dialects.core import (
     UINT8,
     Dim,
     DType,
-    Op,
+    ReleasedOp,
     Shape,
     TensorData,
     Value,
@@ -82,7 +82,7 @@ _NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b100
 _KEYWORD_ONLY = ("full_precision", "direct", "codebook", "activation", "activation_params")
 
 
-class Layer(Op):
+class Layer(ReleasedOp):
     """An op that is one line of the `.param`. Its weights are stored in the order of its fields."""
 
     param_fields: ClassVar[dict[str, Id | PerAxis]] = {}

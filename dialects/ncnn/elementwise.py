@@ -1,13 +1,15 @@
 """Layers that work on each element by itself."""
 
 import math
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Iterator
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import FLOAT32, INT32, Value, broadcast, dtype, require, shape
+from pycomp.dialects.core import FLOAT32, INT32, Need, Value, broadcast, dtype, rank, require, shape
 from pycomp.dialects.ncnn.base import (
     FLT_MAX,
+    MAX_RANK,
     Id,
     Layer,
     OptionalRaw,
@@ -17,16 +19,20 @@ from pycomp.dialects.ncnn.base import (
     floats,
     require_length,
 )
+from pycomp.dialects.ncnn.releases import MAY_2026
 
 # fmt: off
+_LaterBinaryKind: TypeAlias = Literal["fmod", "rfmod", "logaddexp"]
 BinaryKind: TypeAlias = Literal[
     "add", "sub", "mul", "div", "max", "min", "pow", "rsub", "rdiv", "rpow", "atan2", "ratan2",
-    "fmod", "rfmod", "logaddexp",
+    _LaterBinaryKind,
+]
+_LaterUnaryKind: TypeAlias = Literal[
+    "sign", "expm1", "sinh", "asinh", "cosh", "acosh", "atanh", "log1p",
 ]
 UnaryKind: TypeAlias = Literal[
     "abs", "neg", "floor", "ceil", "square", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tan",
-    "asin", "acos", "atan", "reciprocal", "tanh", "log10", "round", "trunc", "sign", "expm1",
-    "sinh", "asinh", "cosh", "acosh", "atanh", "log1p",
+    "asin", "acos", "atan", "reciprocal", "tanh", "log10", "round", "trunc", _LaterUnaryKind,
 ]
 # fmt: on
 
@@ -51,6 +57,10 @@ class BinaryOp(Layer):
     def implied_params(self) -> Params:
         return {1: self.b is None}
 
+    def needs(self) -> Iterator[Need]:
+        if self.kind in get_args(_LaterBinaryKind):
+            yield Need(MAY_2026, f"BinaryOp's {self.kind}")
+
 
 class Pointwise(Layer):
     x: Value
@@ -59,9 +69,23 @@ class Pointwise(Layer):
         return blob(floats(self.x))
 
 
+class ByPlanes(Layer):
+    """A layer that earlier releases apply only to the first plane of each channel."""
+
+    x: Value
+
+    def needs(self) -> Iterator[Need]:
+        if rank(self.x) == MAX_RANK:
+            yield Need(MAY_2026, f"{self.name.removeprefix('ncnn.')} of four axes")
+
+
 class UnaryOp(Pointwise):
     name = "ncnn.UnaryOp"
     kind: Annotated[UnaryKind, Id(0, UnaryKind)]
+
+    def needs(self) -> Iterator[Need]:
+        if self.kind in get_args(_LaterUnaryKind):
+            yield Need(MAY_2026, f"UnaryOp's {self.kind}")
 
 
 class ReLU(Pointwise):
@@ -91,17 +115,17 @@ class Mish(Pointwise):
     name = "ncnn.Mish"
 
 
-class Erf(Pointwise):
+class Erf(Pointwise, ByPlanes):
     name = "ncnn.Erf"
 
 
-class Exp(Pointwise):
+class Exp(Pointwise, ByPlanes):
     """Slower than UnaryOp's, but it overflows to infinity."""
 
     name = "ncnn.Exp"
 
 
-class Log(Pointwise):
+class Log(Pointwise, ByPlanes):
     """Slower than UnaryOp's, but right at 0 and infinity."""
 
     name = "ncnn.Log"
@@ -136,14 +160,14 @@ class HardSwish(Pointwise):
     beta: Annotated[float, Id(1)]
 
 
-class Threshold(Pointwise):
+class Threshold(Pointwise, ByPlanes):
     """1 where x is greater than the threshold, else 0."""
 
     name = "ncnn.Threshold"
     threshold: Annotated[float, Id(0)] = 0.0
 
 
-class Power(Pointwise):
+class Power(Pointwise, ByPlanes):
     """C's `powf`: slow, but right for every base, unlike BinaryOp's."""
 
     name = "ncnn.Power"
@@ -183,11 +207,10 @@ class Scale(Layer):
         return {0: self.scale.size, 1: self.bias is not None}
 
 
-class Dequantize(Layer):
+class Dequantize(ByPlanes):
     """int32 to float32."""
 
     name = "ncnn.Dequantize"
-    x: Value
     scale: Raw
 
     def infer(self) -> Attribute:

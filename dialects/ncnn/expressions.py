@@ -1,10 +1,11 @@
 """Symbolic sizes in ncnn's expression language, where `1h` is the height of operand 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
-from pycomp.dialects.core import Dim, Sym, Unsupported, supported
+from pycomp.dialects.core import Dim, Need, Sym, Unsupported, supported
 from pycomp.dialects.core.dims import Factor, at_least, symbols, terms_of
+from pycomp.dialects.ncnn.releases import MAY_2025
 
 MAX_LENGTH = 255
 MAX_OPERANDS = 10
@@ -16,6 +17,11 @@ def size_names(operand: int, dims: Sequence[Dim], batch: Dim) -> dict[Dim, str]:
     """What an expression calls each size of an operand."""
     pairs = zip((batch, *dims), "n" + _LETTERS[len(dims)], strict=True)
     return {dim: f"{operand}{letter}" for dim, letter in pairs if isinstance(dim, Sym)}
+
+
+def needs(dims: Sequence[Dim]) -> Iterator[Need]:
+    """Those of a layer that is given these sizes as an expression."""
+    yield Need(MAY_2025, "size expressions", symbols(dims))
 
 
 def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:

@@ -1,11 +1,11 @@
 """Products, look-ups, attention and recurrence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import INT8, INT32, DType, Value, dtype, rank, require, shape
+from pycomp.dialects.core import INT8, INT32, DType, Need, Value, dtype, rank, require, shape
 from pycomp.dialects.core.shapes import matmul_shape, unify, unify_shapes
 from pycomp.dialects.ncnn.base import (
     Activated,
@@ -20,6 +20,7 @@ from pycomp.dialects.ncnn.base import (
     floats,
     require_length,
 )
+from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025
 
 
 class Gemm(Weighted):
@@ -65,6 +66,10 @@ class Gemm(Weighted):
         absent, per_column = -1, 4
         stored: Params = {5: 1, 6: 1, 8: columns, 9: inner, 10: per_column if self.bias else absent}
         return stored | ({18: 2} if self.weight_scale else {})
+
+    def needs(self) -> Iterator[Need]:
+        if self.weight_scale:
+            yield Need(MAY_2025, "Gemm in int8")
 
 
 class InnerProduct(Activated):
@@ -120,6 +125,7 @@ class SDPA(Layer):
     """Attention over [heads, positions, width]. Several heads may share a key and a value."""
 
     name = "ncnn.SDPA"
+    since = JANUARY_2026
     query: Value
     key: Value
     value: Value

@@ -5,7 +5,7 @@ Reshape runs once per sample, sharing the operands that have no batch.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, TypeAlias
 
 from xdsl.ir import Attribute
@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     INT32,
     ConstantOp,
     Dim,
+    Need,
     Sym,
     Value,
     common_dtype,
@@ -29,7 +30,7 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
-from pycomp.dialects.core.dims import may_equal
+from pycomp.dialects.core.dims import may_equal, symbols
 from pycomp.dialects.core.shapes import concatenated, permuted, with_size
 from pycomp.dialects.ncnn import expressions
 from pycomp.dialects.ncnn.base import (
@@ -43,6 +44,9 @@ from pycomp.dialects.ncnn.base import (
     floats,
     size_params,
 )
+from pycomp.dialects.ncnn.releases import JANUARY_2026, OCTOBER_2026, SEPTEMBER_2025
+
+BATCH_AXIS = Need(OCTOBER_2026, "the batch axis")
 
 
 class Input(Layer):
@@ -63,6 +67,10 @@ class Input(Layer):
 
     def implied_params(self) -> Params:
         return size_params([0 if isinstance(dim, Sym) else dim for dim in shape(self.result)])
+
+    def needs(self) -> Iterator[Need]:
+        if self.batched:
+            yield BATCH_AXIS._replace(open_sizes=symbols([self.batch]))
 
 
 class MemoryData(ConstantOp, Layer):
@@ -153,6 +161,12 @@ class Reshape(Layer):
         require_all_named(text, self.references)
         return params | {6: text}
 
+    def needs(self) -> Iterator[Need]:
+        if self.batches:
+            yield BATCH_AXIS._replace(open_sizes=symbols(self.batches))
+        elif 6 in self.implied_params():
+            yield from expressions.needs(self.sizes)
+
 
 def require_all_named(expression: str, references: Sequence[Value]) -> None:
     """The runtime counts a layer's operands by what its expressions mention."""
@@ -210,6 +224,10 @@ class Crop(Layer):
         require_all_named(starts + "," + ends, self.references)
         return {19: starts, 20: ends, 21: axes}
 
+    def needs(self) -> Iterator[Need]:
+        if symbols(bounds := self.starts + self.ends):
+            yield from expressions.needs(bounds)
+
 
 class Slice(Layer):
     """Cuts a blob into consecutive parts. Only the last may have a symbolic size."""
@@ -245,6 +263,7 @@ class Concat(Layer):
 
 class Flip(Layer):
     name = "ncnn.Flip"
+    since = SEPTEMBER_2025
     x: Value
     axes: Annotated[tuple[int, ...], Id(0)]
 
@@ -261,6 +280,15 @@ class Tile(Layer):
     def infer(self) -> Attribute:
         dims = floats(self.x, len(self.repeats))
         return blob([dim * count for dim, count in zip(dims, self.repeats, strict=True)])
+
+    def needs(self) -> Iterator[Need]:
+        if repeats_depth_alone(self.repeats):
+            yield Need(JANUARY_2026, "Tile along the depth alone")
+
+
+def repeats_depth_alone(repeats: Sequence[int]) -> bool:
+    """Whether a Tile repeats the depth but not the channels. Earlier releases then do nothing."""
+    return len(repeats) == MAX_RANK and repeats[0] == 1 != repeats[1]
 
 
 PadMode: TypeAlias = Literal["constant", "edge", "reflect"]

@@ -21,9 +21,11 @@ from pycomp.dialects.core import (
     program,
 )
 from pycomp.dialects.core.names import UniqueNames
+from pycomp.dialects.core.releases import describe_needs
 from pycomp.dialects.ncnn import graph
 from pycomp.dialects.ncnn.base import FLT_MAX, Layer, Param, Stored
 from pycomp.dialects.ncnn.movement import Input
+from pycomp.dialects.ncnn.releases import RELEASES
 
 MAGIC = 7767517
 _ARRAY_IDS = -23300
@@ -32,7 +34,7 @@ _CODEBOOK_TAG = 1
 _NAME_BYTES = 255
 _UNSAFE = re.compile(r"[\s\x00-\x1f\x7f]")
 _BATCH_NOTE = (
-    "The files use ncnn's batch axis, which only recent builds have (with NCNN_BATCH). "
+    "The files use ncnn's batch axis, which takes a build with NCNN_BATCH. "
     "A batch of 1, bound with --input-shape, avoids it."
 )
 
@@ -64,7 +66,7 @@ class NcnnTarget(Target):
         for layer in layers:
             for array in layer.arrays():
                 _write_array(array, weights)
-        return _interface(module, blobs, output)
+        return _interface(module, blobs, output) | describe_needs(module, RELEASES[0])
 
 
 def _name_layers(layers: list[Layer]) -> dict[Layer, str]:
@@ -112,7 +114,9 @@ def _line(layer: Layer, name: str, blobs: dict[Value, str]) -> str:
 def _spell_param(number: int, value: Param) -> str:
     if isinstance(value, tuple):  # the long form, which every version of ncnn reads
         return f"{_ARRAY_IDS - number}={','.join(map(_spell_number, (len(value), *value)))}"
-    return f'{number}="{value}"' if isinstance(value, str) else f"{number}={_spell_number(value)}"
+    if isinstance(value, str):  # in 2025, ncnn read past the closing quote of one without a comma
+        return f'{number}="{value}"' if "," in value else f'{number}="{value},"'
+    return f"{number}={_spell_number(value)}"
 
 
 def _spell_number(number: float) -> str:

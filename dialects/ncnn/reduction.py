@@ -1,12 +1,23 @@
 """Layers that reduce or normalise along axes."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, TypeAlias
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import Value, require
+from pycomp.dialects.core import Need, Value, rank, require
 from pycomp.dialects.core.shapes import reduced, unify
-from pycomp.dialects.ncnn.base import Id, Layer, OptionalRaw, Params, blob, floats, require_length
+from pycomp.dialects.ncnn.base import (
+    MAX_RANK,
+    Id,
+    Layer,
+    OptionalRaw,
+    Params,
+    blob,
+    floats,
+    require_length,
+)
+from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025
 
 ReductionKind: TypeAlias = Literal[
     "sum", "abs_sum", "square_sum", "mean", "max", "min", "prod", "l1", "l2"
@@ -44,6 +55,12 @@ class Softmax(AlongAxis):
 
     def implied_params(self) -> Params:
         return {1: 1}  # the axis does not count a batch
+
+    def needs(self) -> Iterator[Need]:
+        if rank(self.x) == MAX_RANK:
+            yield Need(MAY_2025, "Softmax of four axes")
+        if self.axis == 0 and rank(self.x) > 1:  # in 2025, threads left out the last columns
+            yield Need(JANUARY_2026, "Softmax along the first of several axes")
 
 
 class CumulativeSum(AlongAxis):

@@ -1,6 +1,6 @@
 """Layers that slide over, or sample from, a blob whose axis 0 is its channels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
@@ -10,6 +10,7 @@ from pycomp.dialects.core import (
     INT8,
     Dim,
     DType,
+    Need,
     Sym,
     Value,
     dtype,
@@ -19,6 +20,7 @@ from pycomp.dialects.core import (
     shape,
     static_shape,
 )
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.shapes import unify, window_count
 from pycomp.dialects.ncnn import expressions
 from pycomp.dialects.ncnn.base import (
@@ -260,6 +262,10 @@ class Interp(Layer):
         text = expressions.spell(self.sizes[::-1], size_names(self.operands))
         require_all_named(text, self.references)
         return {9: text}
+
+    def needs(self) -> Iterator[Need]:
+        if symbols(self.sizes):
+            yield from expressions.needs(self.sizes)
 
 
 SampleMode: TypeAlias = Literal["linear", "nearest", "cubic"]

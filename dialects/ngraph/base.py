@@ -1,6 +1,6 @@
 """What OpenVINO's operations share: a name and version, element types and constant operands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 from pycomp.dialects.core import (
@@ -8,7 +8,8 @@ from pycomp.dialects.core import (
     INT32,
     INT64,
     DType,
-    Op,
+    Need,
+    ReleasedOp,
     Shape,
     Value,
     common_dtype,
@@ -23,8 +24,9 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import unknown
 from pycomp.dialects.core.shapes import normalize_axis
+from pycomp.dialects.ngraph.releases import RELEASES, first_with
 
-__all__ = ["ELEMENT_TYPES", "Layer"]
+__all__ = ["ELEMENT_TYPES", "RELEASES", "Layer"]
 
 
 class Spelling(NamedTuple):
@@ -60,20 +62,29 @@ class XmlName(str):
     """In `Annotated`, the name of an attribute whose own is no Python identifier."""
 
 
-class Layer(Op):
+class Layer(ReleasedOp):
     """An operation of OpenVINO. `class Add(Layer, opset=1)` is `ngraph.Add`, version `opset1`.
 
     The printer writes every attribute, since OpenVINO's reader fills in a missing one silently.
     """
 
+    opset: ClassVar[int]
     version: ClassVar[str]
 
     def __init_subclass__(cls, opset: int | None = None) -> None:
         if opset is not None:
-            cls.name, cls.version = f"ngraph.{cls.__name__}", f"opset{opset}"
+            cls.name, cls.opset, cls.version = f"ngraph.{cls.__name__}", opset, f"opset{opset}"
         super().__init_subclass__()
         # A subclass's operands go before the attributes that it inherits.
         cls.fields = {each.name: each for each in cls.operand_fields} | cls.fields
+
+    def least_opset(self) -> int:
+        """The opset that the file names: an earlier one, where that says the same."""
+        return self.opset
+
+    def needs(self) -> Iterator[Need]:
+        opset = self.least_opset()
+        yield Need(first_with(opset), f"{type(self).__name__} of opset {opset}")
 
 
 def element(type: DType) -> DType:

@@ -30,9 +30,11 @@ from pycomp.dialects.core import (
     users,
 )
 from pycomp.dialects.core.names import UniqueNames
+from pycomp.dialects.core.releases import describe_needs
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
 from pycomp.dialects.ngraph.control_flow import If, Loop
 from pycomp.dialects.ngraph.conversion import Const, Convert
+from pycomp.dialects.ngraph.releases import RELEASES
 from pycomp.dialects.ngraph.tensor_names import TensorNames, writable
 from pycomp.dialects.ngraph.verifier import verify_graph
 from pycomp.dialects.ngraph.weight_layouts import WeightLayouts
@@ -67,7 +69,8 @@ class OpenVINO(Target):
                 file.write(b"\0")
         with output.open(".xml") as file:
             file.writelines(line.encode() for line in xml.lines)
-        return program.describe_ports(module, *([names[p] for p in s] for s in (inputs, outputs)))
+        ports = program.describe_ports(module, *([names[p] for p in s] for s in (inputs, outputs)))
+        return ports | describe_needs(module, RELEASES[0])
 
 
 class _Xml:
@@ -219,7 +222,8 @@ class _Graph:
         captured = _captured(op) if op.regions else []
         name = node.name if node else kind
         rest = partial(self._beyond_ports, op, captured)
-        self._layer((kind, op.version), name, data, [*operands, *captured], op.results, rest)
+        version = f"opset{op.least_opset()}"
+        self._layer((kind, version), name, data, [*operands, *captured], op.results, rest)
 
     def _beyond_ports(self, op: Layer, captured: Sequence[Value]) -> None:
         if isinstance(op, If):

@@ -185,3 +185,8 @@ class AvgPool(Pool, opset=16):
 
     def infer(self) -> Attribute:
         return tensor(floating(self.data), self.pooled())
+
+    def least_opset(self) -> int:
+        if set(self.dilations) != {1}:
+            return self.opset
+        return 1 if self.rounding_type == "floor" else 14

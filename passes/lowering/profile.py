@@ -1,6 +1,6 @@
 """What a runtime has and what it gets wrong, as data."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from types import UnionType
@@ -12,7 +12,10 @@ from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     DType,
+    Need,
     Op,
+    Release,
+    ReleasedOp,
     Unsupported,
     Value,
     dtype,
@@ -63,6 +66,8 @@ class Profile:
 
     name: str
     _: KW_ONLY
+    release: Release | None = None
+    """It lacks what ops need a later release for. None stands for the newest."""
     element_types: Mapping[DType, DType] = field(default_factory=dict)
     """The type that each of ONNX's is stored in. Values of any other are refused."""
     computes_in: Mapping[DType, DType] = field(default_factory=dict)
@@ -80,6 +85,13 @@ class Profile:
     def without(self, *operators: type[Operation]) -> Self:
         return replace(self, missing=self.missing.union(operators))
 
+    def of_releases(self, releases: Iterable[Release]) -> list[Self]:
+        """A profile like this one for each release, under its name."""
+        return [replace(self, name=str(each), release=each) for each in releases]
+
+    def meets(self, need: Need) -> bool:
+        return self.release is None or need.release <= self.release
+
     def faults_of(self, op: Operation) -> Sequence[Fault]:
         """The faults to test an op for."""
         if (kind := type(op)) not in self._faults_by_class:
@@ -94,6 +106,10 @@ class Profile:
         """Raise `Unsupported` for an op that the runtime lacks, or gets wrong beyond remedy."""
         if self.missing and not self.missing.isdisjoint(type(op).__mro__):
             raise Unsupported(f"{self.name} has no {op.name}")
+        for need in op.needs() if self.release and isinstance(op, ReleasedOp) else ():
+            if not self.meets(need):
+                reason = f"needs {need.release} or later, for {need.feature}"
+                raise Unsupported(f"{reason}, but the profile is {self.name}", need.open_sizes)
         if self.tensors or self.operands:
             for limits, value in self._limited_values(op):
                 if excess := limits.excess(value):
@@ -112,11 +128,20 @@ class Profile:
 
 
 def choose_profile(choice: str | Profile | None, profiles: Sequence[Profile]) -> Profile:
-    """The profile that a `profile` option means. The first of a target's is its default."""
+    """The profile that a `profile` option means. The first of a target's is its default.
+
+    A release that has no profile of its own gets that of the last one before it.
+    """
     if isinstance(choice, Profile):
         return choice
     for profile in profiles:
         if choice in (None, profile.name):
             return profile
+    problem = f"the target has no profile {choice!r}"
+    known = {profile.release: profile for profile in profiles if profile.release}
+    if known and choice and (asked := min(known).named_alike(choice)):
+        if asked >= min(known):
+            return known[max(each for each in known if each <= asked)]
+        problem = f"{choice} is older than the target's oldest known release, {min(known)}"
     hint = f"Its profiles are: {', '.join(profile.name for profile in profiles)}."
-    raise CompileError(Diagnostic(f"the target has no profile {choice!r}", None, hint, "option"))
+    raise CompileError(Diagnostic(problem, None, hint, "option"))

@@ -1,6 +1,8 @@
 """How tensors become blobs: their views, their batch, their sizes at run time, and the ports."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
 
 from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, Operation
@@ -93,24 +95,31 @@ class Blobs(Lower):
         if port_type is FLOAT32:
             return blob
         with self.full_precision():
-            return self(ncnn.Dequantize(blob, scale=TensorData.of([1], FLOAT32)))
+            return self.by_planes(partial(ncnn.Dequantize, scale=TensorData.of([1], FLOAT32)), blob)
 
     def leave(self, source: Value) -> Value:
         blob, dims = self[source], shape(source)
         self.element_type(dtype(source))
         is_batched = len(dims) > 1 and self.batch(blob) == dims[0] != 1
-        if is_batched or (len(dims) > ncnn.MAX_RANK and isinstance(dims[0], Sym)):
+        is_spilled = len(dims) > ncnn.MAX_RANK and isinstance(dims[0], Sym)
+        if is_batched or (is_spilled and self.has_batch_axis):
             return self.view(blob, ncnn.blob_shape(dims[1:]), dims[0])
         return self.view(blob, ncnn.blob_shape(_natural(dims)))
 
     def _is_batch_of_images(self, source: Value) -> bool:
         """Whether it is best fed on ncnn's batch axis, which convolutions cannot do without."""
         dims = shape(source)
+        if not self.has_batch_axis:
+            return False
         if not 4 <= len(dims) <= ncnn.MAX_RANK + 1 or dims[0] == 1 or self.anchor.parent is None:
             return False
         convolutions = (op for op in self.anchor.parent.ops if isinstance(op, onnx.Conv))
         too_many_axes = len(dims) > ncnn.MAX_RANK and not is_static(source)
         return too_many_axes or any(shape(op.result)[0] == dims[0] for op in convolutions)
+
+    @property
+    def has_batch_axis(self) -> bool:
+        return self.profile.meets(ncnn.BATCH_AXIS)
 
     def batch(self, blob: Value) -> Dim:
         return self._batches.get(blob, 1)
@@ -133,6 +142,18 @@ class Blobs(Lower):
     def reshape(self, blob: Value, dims: Sequence[Dim]) -> Value:
         """Another view of each sample."""
         return self.view(blob, dims, self.batch(blob))
+
+    def with_three_axes(self, blob: Value) -> Value:
+        """A view of a blob of four axes. It keeps the channels, so the runtime copies nothing."""
+        channels, depth, height, width = shape(blob)
+        return self.reshape(blob, (channels, depth, height * width))
+
+    def by_planes(self, layer: Callable[[Value], ncnn.ByPlanes], x: Value) -> Value:
+        """Apply a layer, if possible in a view that every release gets right."""
+        if rank(x) == ncnn.MAX_RANK and self.batch(x) == 1:
+            with suppress(Unsupported):
+                return self.reshape(self(layer(self.with_three_axes(x))), shape(x))
+        return self(layer(x))
 
     def _reshape(self, blob: Value, dims: Shape, batch: Dim) -> Value:
         if batch == 1 and not symbols(dims) and (data := self.data(blob)) is not None:

@@ -3,6 +3,8 @@
 import math
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -66,7 +68,7 @@ class Lowerer(Blobs):
 
     def above(self, x: Value, threshold: float = 0) -> Value:
         """1 where x is greater, else 0; NaN gives 0."""
-        return self(ncnn.Threshold(x, threshold))
+        return self.by_planes(partial(ncnn.Threshold, threshold=threshold), x)
 
     def add(self, a: Operand, b: Operand) -> Value:
         return self.binary("add", a, b)
@@ -160,8 +162,17 @@ class Lowerer(Blobs):
                     repeats = with_size(repeats, place, to[axis])
                 dims = with_size(dims, axis, to[axis])
             if product(repeats) != 1:
-                blob = self(ncnn.Tile(blob, tuple(map(int, repeats))))
+                blob = self._tile(blob, tuple(map(int, repeats)))
         return blob
+
+    def _tile(self, blob: Value, repeats: tuple[int, ...]) -> Value:
+        """If possible, in a form that every release gets right."""
+        if ncnn.repeats_depth_alone(repeats):
+            _, depth, *plane = repeats
+            with suppress(Unsupported):
+                planes = blob if product(plane) == 1 else self(ncnn.Tile(blob, (1, 1, *plane)))
+                return self(ncnn.Tile(self.with_three_axes(planes), (1, depth, 1)))
+        return self(ncnn.Tile(blob, repeats))
 
     def ones(self, count: Dim) -> Value:
         """A vector. Of all layers, only Interp can make one of a size that varies."""

@@ -1,5 +1,6 @@
 """The runtimes that read ncnn's files."""
 
+from pycomp.dialects import ncnn
 from pycomp.dialects.core import FLOAT16, FLOAT32
 from pycomp.dialects.core.dtypes import DTYPES
 from pycomp.passes.lowering import Profile
@@ -10,4 +11,4 @@ NCNN = Profile(
     narrow_floats=(FLOAT16,),
 )
 
-PROFILES = (NCNN,)
+PROFILES = (NCNN, *NCNN.of_releases(ncnn.RELEASES))

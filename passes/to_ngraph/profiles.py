@@ -14,4 +14,4 @@ OPENVINO = Profile(
     faults=FAULTS,
 )
 
-PROFILES = (OPENVINO,)
+PROFILES = (OPENVINO, *OPENVINO.of_releases(ngraph.RELEASES))

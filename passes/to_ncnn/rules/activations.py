@@ -7,13 +7,15 @@ from pycomp.dialects.core import Value, rank, scalar, shape, size
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _LAYERS: dict[type[onnx.Unary], type[ncnn.Pointwise]] = {
-    onnx.Erf: ncnn.Erf,
-    onnx.Exp: ncnn.Exp,
-    onnx.Log: ncnn.Log,
     onnx.Mish: ncnn.Mish,
     onnx.Relu: ncnn.ReLU,
     onnx.Sigmoid: ncnn.Sigmoid,
     onnx.Tanh: ncnn.TanH,
+}
+_BY_PLANES: dict[type[onnx.Unary], type[ncnn.ByPlanes]] = {
+    onnx.Erf: ncnn.Erf,
+    onnx.Exp: ncnn.Exp,
+    onnx.Log: ncnn.Log,
 }
 
 
@@ -35,9 +37,17 @@ def activation(op: onnx.Unary, emit: Lowerer) -> Value | None:
             return emit(ncnn.Swish(x))
         case onnx.Gelu():
             return emit(ncnn.GELU(x, op.approximate == "tanh"))
-        case onnx.Softplus():  # the layer of that name overflows
-            return emit.binary("logaddexp", x, 0)
+    if type(op) in _BY_PLANES:
+        return emit.by_planes(_BY_PLANES[type(op)], x)
     return emit(_LAYERS[type(op)](x)) if type(op) in _LAYERS else None
+
+
+@lower
+def softplus(op: onnx.Softplus, emit: Lowerer) -> Value:
+    """The layer of that name overflows, and earlier releases skip BinaryOp's logaddexp."""
+    x = emit[op.input]
+    decay = emit.unary("exp", emit.unary("neg", emit.unary("abs", x)))
+    return emit.add(emit.unary("log", emit.add(decay, 1)), emit(ncnn.ReLU(x)))
 
 
 @lower

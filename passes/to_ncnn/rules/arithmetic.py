@@ -1,6 +1,7 @@
 """Arithmetic. Integers are floats that hold whole numbers."""
 
 import math
+from functools import partial
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, constant, dtype, scalar, size
@@ -17,7 +18,6 @@ _FUNCTIONS: dict[type[onnx.Unary], ncnn.UnaryKind] = {
     onnx.Neg: "neg",
     onnx.Reciprocal: "reciprocal",
     onnx.Round: "round",
-    onnx.Sign: "sign",
     onnx.Sin: "sin",
     onnx.Sqrt: "sqrt",
     onnx.Tan: "tan",
@@ -32,6 +32,13 @@ def function(op: onnx.Unary, emit: Lowerer) -> Value | None:
     if (kind := _FUNCTIONS.get(type(op))) is None:
         return None
     return recipes.wrap(emit, emit.unary(kind, emit[op.input]), dtype(op.result))
+
+
+@lower
+def sign(op: onnx.Sign, emit: Lowerer) -> Value:
+    """Earlier releases skip UnaryOp's sign."""
+    x = emit[op.input]
+    return emit.sub(emit.above(x), emit.is_negative(x))
 
 
 @lower
@@ -75,7 +82,8 @@ def constant_power(op: onnx.Pow, emit: Lowerer) -> Value | None:
     if exponent in _POWERS:
         return emit.unary(_POWERS[exponent], x)
     if exponent not in range(1, _MOST_FACTORS + 1):
-        return emit(ncnn.Power(x, exponent)) if math.isfinite(exponent) else None
+        layer = partial(ncnn.Power, power=exponent)
+        return emit.by_planes(layer, x) if math.isfinite(exponent) else None
     for _ in range(int(exponent) - 1):
         result = emit.mul(result, x)
     return result

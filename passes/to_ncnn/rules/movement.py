@@ -63,7 +63,7 @@ def concat(op: onnx.Concat, emit: Lowerer) -> Value:
     else:  # equal sizes under different names: each part must go by its own
         axis, batch = 1, 1
         layout = [tuple(around(shape(part), op.axis)) for part in parts]
-        if 2 <= rank(op.result) <= ncnn.MAX_RANK and op.axis:
+        if 2 <= rank(op.result) <= ncnn.MAX_RANK and op.axis and emit.has_batch_axis:
             axis, batch = op.axis - 1, shape(parts[0])[0]
             layout = [shape(part)[1:] for part in parts]
     blobs = [emit.view(emit[part], dims, batch) for part, dims in zip(parts, layout, strict=True)]

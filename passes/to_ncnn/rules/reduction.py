@@ -4,7 +4,7 @@ import numpy as np
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, TensorData, Value, dtype, product, rank, shape
-from pycomp.dialects.core.shapes import merged, runs_of
+from pycomp.dialects.core.shapes import around, merged, runs_of
 from pycomp.passes.to_ncnn import recipes, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -48,6 +48,14 @@ def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
 def softmax(op: onnx.Softmax, emit: Lowerer) -> Value:
     x, (axis,) = emit.along(emit[op.input], shape(op.input), [op.axis])
     return emit(ncnn.Softmax(x, axis))
+
+
+@lower
+def softmax_along_axis_1(op: onnx.Softmax, emit: Lowerer) -> Value:
+    """The view that every release gets right. It may take a copy."""
+    outer, length, inner = around(shape(op.input), op.axis)
+    x = emit.stacked(emit[op.input], outer, (length,) if inner == 1 else (length, inner))
+    return emit(ncnn.Softmax(x, 1))
 
 
 @lower

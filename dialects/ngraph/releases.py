@@ -1,0 +1,17 @@
+"""The releases of OpenVINO that its operations are known on."""
+
+from pycomp.dialects.core import Release
+
+NEWEST_OPSETS = {
+    Release("openvino", (2024, 6)): 15,
+    Release("openvino", (2025, 4)): 16,
+    Release("openvino", (2026, 5)): 16,
+}
+"""The last opset of which each release has all that this dialect uses."""
+
+RELEASES = tuple(NEWEST_OPSETS)
+
+
+def first_with(opset: int) -> Release:
+    """The first release with an opset. One that is newer still takes at least the last known."""
+    return next((each for each in RELEASES if opset <= NEWEST_OPSETS[each]), RELEASES[-1])
