@@ -87,10 +87,12 @@ def layer_norm(op: onnx.LayerNormalization | onnx.RMSNormalization, emit: Lowere
 def group_norm(op: onnx.GroupNormalization | onnx.InstanceNormalization, emit: Lowerer) -> Value:
     batch, channels, *extent = shape(op.input)
     gamma, beta = weights.floats(op.scale, "its scale"), weights.floats(op.bias, "its bias")
-    x = emit.view(
-        emit[op.input], (channels, *(extent if len(extent) == 2 else (1, product(extent)))), batch
-    )
     groups = op.num_groups if isinstance(op, onnx.GroupNormalization) else gamma.size
+    x, plane = emit[op.input], extent if len(extent) == 2 else (1, product(extent))
+    if isinstance(batch, int) and batch > 1 and emit.batch(x) == 1:  # spare the batch axis
+        gamma, beta = (TensorData.of(np.tile(w.array(), batch), FLOAT32) for w in (gamma, beta))
+        batch, channels, groups = 1, batch * channels, batch * groups
+    x = emit.view(x, (channels, *plane), batch)
     return emit(ncnn.GroupNorm(x, groups, op.epsilon, gamma, beta))
 
 

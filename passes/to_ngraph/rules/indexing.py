@@ -2,9 +2,13 @@
 
 from typing import Literal
 
+import numpy as np
+
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import BOOL, Value, dtype, producer, rank, scalar, shape
+from pycomp.dialects.core import BOOL, Shape, Value, constant, dtype, producer, rank, scalar, shape
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.shapes import with_size
+from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -23,18 +27,33 @@ def gather(op: onnx.Gather, emit: Lowerer) -> Value:
     return emit.gather(emit[op.data], emit.indices(op.indices), op.axis)
 
 
+def _from_start(emit: Lowerer, source: Value, lengths: Shape) -> Value:
+    """Indices that are never negative. With one that is, release 2024.6 reads other memory."""
+    indices = emit.indices(source)
+    if contents(source).low >= 0:
+        return indices
+    element = dtype(indices)
+    if (data := constant(source)) is not None and not symbols(lengths):
+        return emit.constant(data.array() + (data.array() < 0) * np.array(lengths), element)
+    is_negative = emit.cast(emit.less(indices, 0), element)
+    return emit.add(indices, emit.mul(is_negative, emit.cast(emit.sizes(lengths), element)))
+
+
 @lower
 def gather_elements(op: onnx.GatherElements, emit: Lowerer) -> Value | None:
     data, indices = (with_size(shape(each), op.axis, 1) for each in op.operands)
     # The plugin drops a Slice before this layer, and then finds that the shapes differ.
     if data != indices or producer(emit[op.data], ngraph.Slice):
         return None
-    return emit(ngraph.GatherElements(emit[op.data], emit.indices(op.indices), op.axis))
+    places = _from_start(emit, op.indices, (shape(op.data)[op.axis],))
+    return emit(ngraph.GatherElements(emit[op.data], places, op.axis))
 
 
 @lower
 def gather_nd(op: onnx.GatherND, emit: Lowerer) -> Value:
-    return emit(ngraph.GatherND(emit[op.data], emit.indices(op.indices), op.batch_dims))
+    lengths = shape(op.data)[op.batch_dims :][: int(shape(op.indices)[-1])]
+    places = _from_start(emit, op.indices, lengths)
+    return emit(ngraph.GatherND(emit[op.data], places, op.batch_dims))
 
 
 @lower
