@@ -104,6 +104,8 @@ class Job(NamedTuple):
     """An ONNX model that is in no file. Its external data lies in `folder`."""
     setting: str | None = None
     """One of the runner's `settings`, `IN_16_BITS`, or None for the usual way."""
+    sizes: tuple[tuple[str, int], ...] = ()
+    """The inputs' named sizes, with the numbers that the arrays give them."""
 
     def file(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)

@@ -188,18 +188,14 @@ def assert_matches(
     """The target computes what onnxruntime does (or `expected`). Gives the compiled IR.
 
     Inputs that are not given are random. Symbolic sizes stay open, and the same IR runs at each of
-    `sizes`; only for WebNN is it compiled anew for each. `options` are those of `compiled`.
+    `sizes`. `options` are those of `compiled`.
     """
     __tracebackhide__ = True
     if pipeline is None:
         pipeline = "" if target == "numpy" else f"onnx-to-{target}"
-    module = None
+    module = compiled(proto, pipeline, **options)
     for each in sizes:
         arrays = feeds(proto, inputs, each)
-        if target == "webnn":
-            options["input_shapes"] = {name: array.shape for name, array in arrays.items()}
-        if module is None or target == "webnn":
-            module = compiled(proto, pipeline, **options)
         wanted = reference(proto, arrays) if expected is None else expected
         assert_close(run(module, arrays, target), wanted, tolerance)
     return module

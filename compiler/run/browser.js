@@ -1,19 +1,23 @@
-async ([base, inputs, outputs, runs]) => {
+async ([base, names, sizes, runs]) => {
   const download = async (name) => (await fetch(`${base}/${name}`)).arrayBuffer();
   const context = await navigator.ml.createContext({ deviceType: "cpu" });
   const allocate = async (ports, usage) => {
-    const entries = ports.map(async ({ port, dtype, shape }) => [
+    const entries = ports.map(async ({ port, dataType, shape }) => [
       port,
-      await context.createTensor({ dataType: dtype, shape, ...usage }),
+      await context.createTensor({ dataType, shape, ...usage }),
     ]);
     return Object.fromEntries(await Promise.all(entries));
   };
 
-  const { buildGraph } = await import(`${base}/model.mjs`);
-  const graph = await buildGraph(context, await download("model.weights"));
+  const module = await import(`${base}/model.mjs`);
+  const ports = module.portsFor?.(sizes) ?? module;
+  const [inputs, outputs] = [ports.inputs, ports.outputs].map((side) =>
+    side.filter(({ port }) => port !== null),
+  );
+  const graph = await module.buildGraph(context, await download("model.weights"), sizes);
   const fed = await allocate(inputs, { writable: true });
   const read = await allocate(outputs, { readable: true });
-  const data = await Promise.all(inputs.map((_, index) => download(`input${index}.bin`)));
+  const data = await Promise.all(inputs.map(({ port }) => download(`input${names.indexOf(port)}.bin`)));
 
   let results;
   let quickest = Infinity;
@@ -27,7 +31,7 @@ async ([base, inputs, outputs, runs]) => {
   context.destroy();
 
   for (const [index, body] of results.entries()) {
-    await fetch(`${base}/output${index}.bin`, { method: "PUT", body });
+    await fetch(`${base}/output${ports.outputs.indexOf(outputs[index])}.bin`, { method: "PUT", body });
   }
-  return quickest / 1000;
+  return [quickest / 1000, ports.outputs.map(({ shape }) => shape)];
 }

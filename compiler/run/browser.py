@@ -102,15 +102,15 @@ def run(job: Job) -> Ran:
         f"{base}/model.weights": job.file(".weights"),
         **{f"{base}/input{i}.bin": array.tobytes() for i, (_, array) in enumerate(job.feeds)},
     }
-    inputs = [port for port, _ in job.feeds]
+    names = [port["port"] for port, _ in job.feeds]
     try:
-        seconds = page.evaluate(_RUN, [base, inputs, job.outputs, job.runs])
+        seconds, shapes = page.evaluate(_RUN, [base, names, dict(job.sizes), job.runs])
     except Error as error:  # a graph can take the browser's GPU process down with it
         _page.cache_clear()
         browser.close()
         raise RuntimeError(error.message.splitlines()[0].removeprefix("Page.evaluate: ")) from None
     outputs = [
-        np.frombuffer(data, port["dtype"]).reshape(port["shape"])
-        for data, port in zip(_Exchange.results.values(), job.outputs, strict=True)
+        np.frombuffer(data, port["dtype"]).reshape(shape)
+        for data, port, shape in zip(_Exchange.results.values(), job.outputs, shapes, strict=True)
     ]
     return Ran(outputs, seconds)

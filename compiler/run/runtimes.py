@@ -80,7 +80,15 @@ def run_files(
         for port in interface["inputs"]
         if port["port"] is not None
     ]
-    job = Job(folder.absolute(), stem, feeds, interface["outputs"], runs, setting=setting)
+    job = Job(
+        folder.absolute(),
+        stem,
+        feeds,
+        interface["outputs"],
+        runs,
+        setting=setting,
+        sizes=tuple(sizes.items()),
+    )
     ran = submit(runner, job)
     if (given := len(ran.outputs)) != (wanted := len(interface["outputs"])):
         raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")

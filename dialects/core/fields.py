@@ -137,6 +137,12 @@ _CODECS: dict[Any, Codec] = {
     ),
     TensorData: Codec("#pycomp.data", DataAttr, lambda a: a.data, _instance(DataAttr)),
     tuple[int, ...]: _INTEGERS._replace(encode=lambda values: _cached_integers(tuple(values))),
+    Dim: Codec(
+        "an integer or a size",
+        lambda dim: DimsAttr((dim,)) if isinstance(dim, Sym) else _integer(dim),
+        lambda a: a.data[0] if isinstance(a, DimsAttr) else a.value.data,
+        lambda a: len(a.data) == 1 if isinstance(a, DimsAttr) else _is_integer(a),
+    ),
     tuple[Dim, ...]: Codec(
         "a list of sizes",
         lambda dims: (

@@ -14,6 +14,7 @@ from pycomp.dialects.webnn.normalization import *
 from pycomp.dialects.webnn.quantization import *
 from pycomp.dialects.webnn.recurrent import *
 from pycomp.dialects.webnn.reduction import *
+from pycomp.dialects.webnn.sizes import *
 from pycomp.dialects.webnn.spatial import *
 from pycomp.dialects.webnn.target import WebNN
 

@@ -6,6 +6,7 @@ order, and the others are the options. JavaScript has their names in camelCase.
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from xdsl.ir import Attribute
@@ -25,14 +26,18 @@ from pycomp.dialects.core import (
     Dim,
     DType,
     Op,
+    Shape,
+    Sym,
+    Unsupported,
     Value,
     broadcast,
     dtype,
     require,
-    static_shape,
+    shape,
     supported,
     tensor,
 )
+from pycomp.dialects.core.dims import is_unknown, may_equal, symbols
 from pycomp.dialects.core.fields import REQUIRED
 
 FLOATS = (FLOAT32, FLOAT16)
@@ -51,14 +56,16 @@ def camel_case(field: str) -> str:
     return first + "".join(map(str.capitalize, rest))
 
 
-def operand(data_type: DType, shape: Iterable[Dim]) -> Attribute:
+def operand(data_type: DType, sizes: Iterable[Dim]) -> Attribute:
     """The type of an `MLOperand`. Raises `Unsupported` for a tensor that cannot be one."""
-    made = tensor(data_type, shape)
-    _check_operand(data_type, static_shape(made))
+    made = tensor(data_type, sizes)
+    _check_operand(data_type, shape(made))
     return made
 
 
-def _check_operand(data_type: DType, sizes: Sizes) -> None:
+def _check_operand(data_type: DType, sizes: Shape) -> None:
+    if Sym in map(type, sizes) and any(map(is_unknown, names := symbols(sizes))):
+        raise Unsupported(f"needs fixed sizes where the model has {list(sizes)}", names)
     if data_type not in DATA_TYPES or 0 in sizes or len(sizes) > MAX_RANK:
         supported(data_type in DATA_TYPES, f"WebNN has no {data_type} tensors")
         supported(all(sizes), "WebNN has no empty tensors")
@@ -84,9 +91,9 @@ class WebNNOp(Op):
 
     def takes(
         self, value: Value, types: Collection[DType] = DATA_TYPES, rank: int | None = None
-    ) -> Sizes:
+    ) -> Shape:
         """The shape of an operand that must have one of these types, and that rank if given."""
-        data_type, sizes = dtype(value), static_shape(value)
+        data_type, sizes = dtype(value), shape(value)
         _check_operand(data_type, sizes)
         if data_type not in types:
             supported(False, f"WebNN's {self.method} does not take {data_type}")
@@ -95,10 +102,20 @@ class WebNNOp(Op):
         return sizes
 
 
-def require_like(value: Value | None, source: Value, shape: Sequence[int], what: str) -> None:
+def may_match(a: Sequence[Dim], b: Sequence[Dim]) -> bool:
+    """Type rules demand nothing of open sizes. The browser checks those when it builds."""
+    return len(a) == len(b) and all(map(may_equal, a, b))
+
+
+def may_ascend(*sizes: Dim) -> bool:
+    """False only if one is known to be less than the one before it."""
+    return all(isinstance(gap := b - a, Sym) or gap >= 0 for a, b in pairwise(sizes))
+
+
+def require_like(value: Value | None, source: Value, sizes: Sequence[Dim], what: str) -> None:
     """An optional operand must have this shape, and the data type of `source`."""
-    if value is not None and (dtype(value), static_shape(value)) != (dtype(source), tuple(shape)):
-        require(False, f"{what} must be {dtype(source)}{list(shape)}")
+    if value is not None and not (dtype(value) is dtype(source) and may_match(shape(value), sizes)):
+        require(False, f"{what} must be {dtype(source)}{list(sizes)}")
 
 
 def require_axes(axes: Sequence[int], rank: int) -> None:
@@ -106,8 +123,8 @@ def require_axes(axes: Sequence[int], rank: int) -> None:
     require(len(set(axes)) == len(axes), "an axis is listed twice")
 
 
-def require_broadcasts(shape: Sizes, to: Sizes, what: str) -> None:
-    require(broadcast(shape, to) == to, f"{what} must broadcast to {list(to)}")
+def require_broadcasts(sizes: Shape, to: Shape, what: str) -> None:
+    require(may_match(broadcast(sizes, to), to), f"{what} must broadcast to {list(to)}")
 
 
 class Constant(ConstantOp):

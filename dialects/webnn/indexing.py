@@ -2,9 +2,16 @@
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import Value, dtype, require
+from pycomp.dialects.core import Shape, Value, dtype, require
 from pycomp.dialects.core.shapes import with_size
-from pycomp.dialects.webnn.base import INDICES, Sizes, WebNNOp, operand, require_axes, require_like
+from pycomp.dialects.webnn.base import (
+    INDICES,
+    WebNNOp,
+    may_match,
+    operand,
+    require_axes,
+    require_like,
+)
 
 __all__ = ["Gather", "GatherElements", "GatherND", "Indexing", "ScatterElements", "ScatterND"]
 
@@ -13,21 +20,23 @@ class Indexing(WebNNOp):
     input: Value
     indices: Value
 
-    def picked_by_element(self, axis: int) -> Sizes:
+    def picked_by_element(self, axis: int) -> Shape:
         shape, indices = self.takes(self.input), self.takes(self.indices, INDICES)
         require_axes([axis], len(shape))
         require(
-            len(indices) == len(shape) and with_size(shape, axis, indices[axis]) == indices,
+            len(indices) == len(shape)
+            and may_match(with_size(shape, axis, indices[axis]), indices),
             f"indices must have the input's sizes beside axis {axis}",
         )
         return indices
 
-    def picked_by_tuple(self) -> Sizes:
+    def picked_by_tuple(self) -> Shape:
         shape, indices = self.takes(self.input), self.takes(self.indices, INDICES)
         require(
-            indices and indices[-1] <= len(shape), "an index has more parts than there are axes"
+            indices and int(indices[-1]) <= len(shape),
+            "an index has more parts than there are axes",
         )
-        return indices[:-1] + shape[indices[-1] :]
+        return indices[:-1] + shape[int(indices[-1]) :]
 
 
 class Gather(Indexing):

@@ -3,11 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pycomp.dialects.core import FLOAT32, DType
+from pycomp.dialects.core import FLOAT32, DType, Sym
+from pycomp.dialects.core.dims import Factor
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -22,6 +23,8 @@ def literal(value: object) -> str:
             return value
         case str():
             return json.dumps(value).replace("<", "\\u003c")  # safe inside a <script> too
+        case Sym():
+            return _size(value)
         case DType():
             return f'"{value}"'
         case bool() | None:
@@ -40,6 +43,28 @@ def literal(value: object) -> str:
 
 def call(function: str, *arguments: object) -> Code:
     return Code(f"{function}({', '.join(map(literal, arguments))})")
+
+
+def all_positive(sizes: Iterable[Sym]) -> Code:
+    return Code(" && ".join(sorted(f"{_size(size)} > 0" for size in sizes)))
+
+
+def _size(size: Sym) -> str:
+    """It reads the named sizes from the variable `sizes`."""
+    text = ""
+    for monomial, coefficient in size.terms.items():
+        scale = [] if abs(coefficient) == 1 and monomial else [str(abs(coefficient))]
+        text += (" - " if coefficient < 0 else " + ") + " * ".join(
+            [*scale, *map(_factor, monomial)]
+        )
+    return text[3:] if text.startswith(" + ") else f"-{text[3:]}"
+
+
+def _factor(factor: Factor) -> str:
+    if isinstance(factor, str):
+        return f"sizes.{factor}" if _IDENTIFIER.fullmatch(factor) else f"sizes[{literal(factor)}]"
+    function = "floorDiv" if factor.function == "floordiv" else f"Math.{factor.function}"
+    return call(function, factor.left, factor.right)
 
 
 def _key(name: str) -> str:

@@ -3,6 +3,7 @@
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import Value, common_dtype, require
+from pycomp.dialects.core.dims import may_equal
 from pycomp.dialects.core.shapes import matmul_shape
 from pycomp.dialects.webnn.base import FLOATS, WebNNOp, operand, require_broadcasts
 
@@ -36,7 +37,7 @@ class Gemm(WebNNOp):
         a, b = self.takes(self.a, FLOATS, 2), self.takes(self.b, FLOATS, 2)
         rows, inner = a[::-1] if self.a_transpose else a
         depth, columns = b[::-1] if self.b_transpose else b
-        require(inner == depth, f"the inner sizes must be equal, not {inner} and {depth}")
+        require(may_equal(inner, depth), f"the inner sizes must be equal, not {inner} and {depth}")
         if self.c is not None:
             require_broadcasts(self.takes(self.c), (rows, columns), "c")
         return operand(common_dtype(self.a, self.b, self.c), (rows, columns))

@@ -1,18 +1,21 @@
 """Operators that move, repeat or drop elements by their position."""
 
-import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import (
+    Shape,
+    Sym,
     Value,
     common_dtype,
     dtype,
+    product,
+    rank,
     require,
-    static_shape,
 )
+from pycomp.dialects.core.dims import ceildiv, may_equal, minimum
 from pycomp.dialects.core.shapes import (
     concatenated,
     permuted,
@@ -21,6 +24,7 @@ from pycomp.dialects.core.shapes import (
 from pycomp.dialects.webnn.base import (
     Sizes,
     WebNNOp,
+    may_ascend,
     operand,
     require_axes,
     require_broadcasts,
@@ -43,11 +47,13 @@ __all__ = [
 class Reshape(WebNNOp):
     name = "webnn.reshape"
     input: Value
-    new_shape: Sizes
+    new_shape: Shape
 
     def infer(self) -> Attribute:
-        count = math.prod(self.takes(self.input))
-        require(math.prod(self.new_shape) == count, f"the new shape must hold {count} elements")
+        count = product(self.takes(self.input))
+        require(
+            may_equal(product(self.new_shape), count), f"the new shape must hold {count} elements"
+        )
         return operand(dtype(self.input), self.new_shape)
 
 
@@ -59,7 +65,7 @@ class Transpose(WebNNOp):
     @property
     def order(self) -> Sizes:
         """The permutation, which by default reverses the axes."""
-        backwards = reversed(range(len(static_shape(self.input))))
+        backwards = reversed(range(rank(self.input)))
         return tuple(backwards) if self.permutation is None else self.permutation
 
     def infer(self) -> Attribute:
@@ -69,7 +75,7 @@ class Transpose(WebNNOp):
 class Expand(WebNNOp):
     name = "webnn.expand"
     input: Value
-    new_shape: Sizes
+    new_shape: Shape
 
     def infer(self) -> Attribute:
         require_broadcasts(self.takes(self.input), self.new_shape, "the input")
@@ -84,7 +90,7 @@ class Tile(WebNNOp):
     def infer(self) -> Attribute:
         shape = self.takes(self.input)
         require(len(self.repetitions) == len(shape), "needs one count per axis")
-        return operand(dtype(self.input), map(math.prod, zip(shape, self.repetitions, strict=True)))
+        return operand(dtype(self.input), map(product, zip(shape, self.repetitions, strict=True)))
 
 
 class Concat(WebNNOp):
@@ -104,13 +110,16 @@ class Split(WebNNOp):
 
     name = "webnn.split"
     input: Value
-    splits: Sizes
+    splits: Shape
     axis: int = 0
 
     def infer(self) -> Sequence[Attribute]:
         shape = self.takes(self.input)
         require_axes([self.axis], len(shape))
-        require(sum(self.splits) == shape[self.axis], f"splits must add up to {shape[self.axis]}")
+        require(
+            may_equal(sum(self.splits), shape[self.axis]),
+            f"splits must add up to {shape[self.axis]}",
+        )
         return [operand(dtype(self.input), with_size(shape, self.axis, n)) for n in self.splits]
 
 
@@ -119,8 +128,8 @@ class Slice(WebNNOp):
 
     name = "webnn.slice"
     input: Value
-    starts: Sizes
-    sizes: Sizes
+    starts: Shape
+    sizes: Shape
     strides: Sizes | None = None
 
     def infer(self) -> Attribute:
@@ -132,10 +141,20 @@ class Slice(WebNNOp):
         )
         counts = []
         for start, size, stride, dim in zip(self.starts, self.sizes, strides, shape, strict=True):
-            require(0 <= start < start + size <= dim, "the box must lie inside the input")
-            require(1 <= stride <= size, "a stride must be between 1 and its size")
-            counts.append(-(-size // stride))
+            require(
+                may_ascend(1, size) and may_ascend(0, start, dim - size),
+                "the box must lie inside the input",
+            )
+            require(may_ascend(1, stride, size), "a stride must be between 1 and its size")
+            counts.append(ceildiv(size, stride))
         return operand(dtype(self.input), counts)
+
+    def options(self) -> dict[str, Any]:
+        """An open size may turn out less than its stride, which the browser refuses."""
+        if self.strides is None or Sym not in map(type, self.sizes):
+            return super().options()
+        pairs = zip(self.strides, self.sizes, strict=True)
+        return {"strides": tuple(1 if step == 1 else minimum(step, size) for step, size in pairs)}
 
 
 class Reverse(WebNNOp):
@@ -151,8 +170,8 @@ class Reverse(WebNNOp):
 class Pad(WebNNOp):
     name = "webnn.pad"
     input: Value
-    beginning_padding: Sizes
-    ending_padding: Sizes
+    beginning_padding: Shape
+    ending_padding: Shape
     mode: Literal["constant", "edge", "reflection"] = "constant"
     value: float = 0.0
 
@@ -161,9 +180,9 @@ class Pad(WebNNOp):
         require(len(before) == len(after) == len(shape), "needs two paddings per axis")
         axes = list(zip(shape, before, after, strict=True))
         for size, *amounts in axes:
-            require(min(amounts) >= 0, "padding must not be negative")
+            require(all(may_ascend(0, each) for each in amounts), "padding must not be negative")
             require(
-                self.mode != "reflection" or max(amounts) < size,
+                self.mode != "reflection" or all(may_ascend(each + 1, size) for each in amounts),
                 "a reflection must be shorter than its axis",
             )
         return operand(dtype(self.input), map(sum, axes))

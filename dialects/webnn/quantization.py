@@ -9,12 +9,14 @@ from pycomp.dialects.core import (
     UINT4,
     UINT8,
     UINT32,
+    Shape,
     Value,
     common_dtype,
     dtype,
     require,
 )
-from pycomp.dialects.webnn.base import FLOATS, Sizes, WebNNOp, operand
+from pycomp.dialects.core.dims import may_equal
+from pycomp.dialects.webnn.base import FLOATS, WebNNOp, operand
 
 __all__ = ["DequantizeLinear", "Quantization", "QuantizeLinear"]
 
@@ -29,12 +31,12 @@ class Quantization(WebNNOp):
     scale: Value
     zero_point: Value
 
-    def blocked_shape(self) -> Sizes:
+    def blocked_shape(self) -> Shape:
         shape = self.takes(self.input)
         blocks = self.takes(self.scale, FLOATS, len(shape))
         require(self.takes(self.zero_point, _QUANTIZED) == blocks, "needs a zero point per scale")
         require(
-            all(size % count == 0 for size, count in zip(shape, blocks, strict=True)),
+            all(may_equal(size % count, 0) for size, count in zip(shape, blocks, strict=True)),
             "the sizes of scale must divide those of the input",
         )
         return shape

@@ -5,7 +5,8 @@ from typing import Literal
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import Value, dtype, require, static_shape
+from pycomp.dialects.core import Dim, Value, dtype, require, shape
+from pycomp.dialects.core.dims import may_equal
 from pycomp.dialects.webnn.base import (
     FLOATS,
     Sizes,
@@ -28,7 +29,7 @@ class Gru(WebNNOp):
     input: Value
     weight: Value
     recurrent_weight: Value
-    steps: int
+    steps: Dim
     hidden_size: int
     bias: Value | None = None
     recurrent_bias: Value | None = None
@@ -67,7 +68,7 @@ class Lstm(WebNNOp):
     input: Value
     weight: Value
     recurrent_weight: Value
-    steps: int
+    steps: Dim
     hidden_size: int
     bias: Value | None = None
     recurrent_bias: Value | None = None
@@ -107,10 +108,10 @@ def _sequence_results(
     op: Gru | Lstm, gates: int, states: Sequence[Value | None]
 ) -> list[Attribute]:
     steps, *step = op.takes(op.input, FLOATS, 3)
-    require(steps == op.steps, f"steps must be the input's first size, {steps}")
+    require(may_equal(steps, op.steps), f"steps must be the input's first size, {steps}")
     types = _state_types(op, gates, states, (1 + (op.direction == "both"),), step)
     if op.return_sequence:
-        types.append(operand(dtype(op.input), (steps, *static_shape(types[0]))))
+        types.append(operand(dtype(op.input), (steps, *shape(types[0]))))
     return types
 
 
@@ -119,18 +120,18 @@ def _state_types(
     gates: int,
     states: Sequence[Value | None],
     directions: Sizes,
-    step: Sequence[int],
+    step: Sequence[Dim],
 ) -> list[Attribute]:
     (batch, features), hidden = step, op.hidden_size
     require(len(op.activations) == gates - 1, f"needs {gates - 1} activations")
-    for what, shape in {
+    for what, sizes in {
         "weight": (gates * hidden, features),
         "recurrent_weight": (gates * hidden, hidden),
         "bias": (gates * hidden,),
         "recurrent_bias": (gates * hidden,),
         "peephole_weight": (3 * hidden,),
     }.items():
-        require_like(getattr(op, what, None), op.input, directions + shape, what)
+        require_like(getattr(op, what, None), op.input, directions + sizes, what)
     state_shape = (*directions, batch, hidden)
     for state in states:
         require_like(state, op.input, state_shape, "a state")

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import INT32, INT64, DType, Value, dtype, require, static_shape
+from pycomp.dialects.core import INT32, INT64, DType, Value, dtype, rank, require
 from pycomp.dialects.core.shapes import reduced
 from pycomp.dialects.webnn.base import (
     DATA_TYPES,
@@ -45,7 +45,7 @@ class Reduction(WebNNOp):
 
     @property
     def reduced_axes(self) -> Sizes:
-        return tuple(range(len(static_shape(self.input)))) if self.axes is None else self.axes
+        return tuple(range(rank(self.input))) if self.axes is None else self.axes
 
     def infer(self) -> Attribute:
         shape = self.takes(self.input, self.data_types)

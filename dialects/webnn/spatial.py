@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import (
     INT8,
     UINT8,
+    Dim,
+    Shape,
+    Sym,
     Value,
     common_dtype,
     dtype,
     require,
+    shape,
 )
+from pycomp.dialects.core.dims import may_equal, minimum
 from pycomp.dialects.core.shapes import (
     window_count,
 )
@@ -21,6 +26,7 @@ from pycomp.dialects.webnn.base import (
     FLOATS,
     Sizes,
     WebNNOp,
+    may_ascend,
     operand,
     require_axes,
     require_like,
@@ -35,18 +41,22 @@ __all__ = [
     "MaxPool2d",
     "Pool2d",
     "Resample2d",
+    "Sliding",
 ]
 
 
 Layout = Literal["nchw", "nhwc"]
 
 
-def _arranged(sizes: Sequence[int], layout: str, wanted: str) -> Sizes:
+def _arranged(sizes: Sequence[Dim], layout: str, wanted: str) -> Shape:
     return tuple(sizes[layout.index(letter)] for letter in wanted)
 
 
-def _require_pair(pair: Sequence[float], what: str) -> None:
-    require(len(pair) == 2 and min(pair) > 0, f"{what} must be two positive numbers")
+def _require_pair(pair: Sequence[float | Sym], what: str) -> None:
+    require(
+        len(pair) == 2 and all(isinstance(each, Sym) or each > 0 for each in pair),
+        f"{what} must be two positive numbers",
+    )
 
 
 def _axes(op: "Convolution | Pool2d") -> list[tuple[int, int, int]]:
@@ -59,17 +69,42 @@ def _axes(op: "Convolution | Pool2d") -> list[tuple[int, int, int]]:
 
 
 def _window_counts(
-    op: "Conv2d | Pool2d", image: Sequence[int], window: Sequence[int], round_up: bool = False
-) -> Sizes:
+    op: "Conv2d | Pool2d", image: Sequence[Dim], window: Sequence[Dim], round_up: bool = False
+) -> Shape:
     counts = tuple(
-        int(window_count(size, kernel, stride, dilation, padding + round_up * (stride - 1)))
+        window_count(size, kernel, stride, dilation, padding + round_up * (stride - 1))
         for size, kernel, (stride, dilation, padding) in zip(image, window, _axes(op), strict=True)
     )
-    require(min(counts) > 0, "the window must fit the padded input")
+    require(all(may_ascend(1, count) for count in counts), "the window must fit the padded input")
     return counts
 
 
-class Convolution(WebNNOp):
+class Sliding(WebNNOp):
+    """A window that slides over an image."""
+
+    def image(self, value: Value) -> Shape:
+        """The height and the width of its input or its result."""
+        settings = self.settings()
+        return _arranged(shape(value), settings.get("layout") or settings["input_layout"], "hw")
+
+    def room(self) -> Shape:
+        """The height and the width that the window slides over."""
+        top, bottom, left, right = self.settings()["padding"]
+        height, width = self.image(self.operands[0])
+        return height + top + bottom, width + left + right
+
+    def options(self) -> dict[str, Any]:
+        """An open size may turn out less than a step, which Chromium refuses."""
+        options, room = super().options(), self.room()
+        for name in options.keys() & {"strides", "dilations"}:
+            options[name] = tuple(
+                minimum(step, size) if step > 1 and isinstance(size, Sym) else step
+                for step, size in zip(options[name], room, strict=True)
+            )
+        return options
+
+
+class Convolution(Sliding):
     input: Value
     filter: Value
     bias: Value | None = None
@@ -80,13 +115,13 @@ class Convolution(WebNNOp):
     input_layout: Layout = "nchw"
 
     @property
-    def input_nchw(self) -> Sizes:
+    def input_nchw(self) -> Shape:
         return _arranged(self.takes(self.input, FLOATS, 4), self.input_layout, "nchw")
 
-    def output(self, channels: int, image: Sequence[int]) -> Attribute:
+    def output(self, channels: Dim, image: Sequence[Dim]) -> Attribute:
         require_like(self.bias, self.input, [channels], "bias")
-        shape = _arranged((self.input_nchw[0], channels, *image), "nchw", self.input_layout)
-        return operand(common_dtype(self.input, self.filter), shape)
+        sizes = _arranged((self.input_nchw[0], channels, *image), "nchw", self.input_layout)
+        return operand(common_dtype(self.input, self.filter), sizes)
 
 
 class Conv2d(Convolution):
@@ -97,8 +132,10 @@ class Conv2d(Convolution):
         _, channels, *image = self.input_nchw
         filter = self.takes(self.filter, FLOATS, 4)
         outputs, per_group, *window = _arranged(filter, self.filter_layout, "oihw")
-        require(channels == per_group * self.groups, "the filter must fit the input's channels")
-        require(outputs % self.groups == 0, "groups must divide the output channels")
+        require(
+            may_equal(channels, per_group * self.groups), "the filter must fit the input's channels"
+        )
+        require(may_equal(outputs % self.groups, 0), "groups must divide the output channels")
         return self.output(outputs, _window_counts(self, image, window))
 
 
@@ -109,13 +146,16 @@ class ConvTranspose2d(Convolution):
     filter_layout: Literal["iohw", "hwoi", "ohwi"] = "iohw"
 
     @property
-    def filter_iohw(self) -> Sizes:
+    def filter_iohw(self) -> Shape:
         return _arranged(self.takes(self.filter, FLOATS, 4), self.filter_layout, "iohw")
 
     def infer(self) -> Attribute:
         (_, channels, *image), (inputs, per_group, *window) = self.input_nchw, self.filter_iohw
-        require(channels == inputs, "the filter must fit the input's channels")
-        require(self.groups > 0 and channels % self.groups == 0, "groups must divide the channels")
+        require(may_equal(channels, inputs), "the filter must fit the input's channels")
+        require(
+            self.groups > 0 and may_equal(channels % self.groups, 0),
+            "groups must divide the channels",
+        )
         require(len(self.output_padding) == 2, "output_padding must be two sizes")
         if self.output_sizes is not None:
             _require_pair(self.output_sizes, "output_sizes")
@@ -125,12 +165,18 @@ class ConvTranspose2d(Convolution):
             size = (
                 self.output_sizes[axis] if self.output_sizes else least + self.output_padding[axis]
             )
-            require(least <= size < least + stride, "the output may grow by less than a stride")
+            require(
+                may_ascend(least, size, least + stride - 1),
+                "the output may grow by less than a stride",
+            )
             sizes.append(size)
         return self.output(per_group * self.groups, sizes)
 
+    def room(self) -> Shape:
+        return self.image(self.result)
 
-class Pool2d(WebNNOp):
+
+class Pool2d(Sliding):
     """The window is the whole image by default."""
 
     input: Value
@@ -146,7 +192,8 @@ class Pool2d(WebNNOp):
         batch, channels, *image = _arranged(self.takes(self.input, FLOATS, 4), self.layout, "nchw")
         window = image if self.window_dimensions is None else self.window_dimensions
         _require_pair(window, "window_dimensions")
-        if (sizes := self.output_sizes) is None:
+        sizes: Shape | None = self.output_sizes
+        if sizes is None:
             sizes = _window_counts(self, image, window, self.output_shape_rounding == "ceil")
         else:
             roundings = (_window_counts(self, image, window, up) for up in (True, False))
@@ -173,18 +220,22 @@ class Resample2d(WebNNOp):
     input: Value
     mode: Literal["nearest-neighbor", "linear"] = "nearest-neighbor"
     scales: tuple[float, ...] = (1.0, 1.0)
-    sizes: Sizes | None = None
+    sizes: Shape | None = None
     axes: Sizes = (2, 3)
 
     def infer(self) -> Attribute:
-        shape = list(self.takes(self.input, (*FLOATS, INT8, UINT8), 4))
+        dims = list(self.takes(self.input, (*FLOATS, INT8, UINT8), 4))
         require(len(self.axes) == 2, "needs two axes")
         require_axes(self.axes, 4)
         _require_pair(self.scales, "scales")
         require(all(map(math.isfinite, self.scales)), "scales must be finite")
-        scaled = [int(shape[axis] * by) for axis, by in zip(self.axes, self.scales, strict=True)]
-        sizes = scaled if self.sizes is None else self.sizes
+        pairs = zip(self.axes, self.scales, strict=True)
+        sizes = (
+            tuple(int(int(dims[axis]) * by) for axis, by in pairs)
+            if self.sizes is None
+            else self.sizes
+        )
         _require_pair(sizes, "sizes")
         for axis, size in zip(self.axes, sizes, strict=True):
-            shape[axis] = size
-        return operand(dtype(self.input), shape)
+            dims[axis] = size
+        return operand(dtype(self.input), dims)

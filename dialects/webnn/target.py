@@ -9,16 +9,20 @@ from pycomp.dialects.core import (
     Diagnostic,
     Interface,
     Output,
+    Sym,
     Target,
     Unsupported,
     Value,
     describe,
     dtype,
+    is_static,
     program,
     shape,
 )
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.webnn.base import operand
+from pycomp.dialects.webnn.sizes import sizes_in
 from pycomp.dialects.webnn.weights import MAX_CONSTANT_BYTES, byte_length, is_weight
 
 MAX_TENSOR_BYTES = 2**31 - 1
@@ -27,7 +31,7 @@ _ADAPT = "The pipeline adapt-to-browser rewrites WebNN graphs so that browsers r
 
 class WebNN(Target):
     def verify(self, module: ModuleOp) -> None:
-        if faults := [*_port_faults(module), *_size_faults(module)]:
+        if faults := [*_port_faults(module), *_size_faults(module), *_unbound_sizes(module)]:
             raise CompileError(*faults)
 
     def write(self, module: ModuleOp, output: Output) -> Interface:
@@ -54,10 +58,21 @@ def _port_faults(module: ModuleOp) -> Iterator[Diagnostic]:
         taken.add(port.value)
 
 
+def _unbound_sizes(module: ModuleOp) -> Iterator[Diagnostic]:
+    """The module is given those sizes that the inputs name, and no others."""
+    dims = (dim for port in program.inputs(module) for dim in shape(port.onnx_type))
+    given = {dim.factor for dim in dims if isinstance(dim, Sym)}
+    for op in program.body(module).ops:
+        if missing := symbols(sizes_in(op)) - given:
+            message = f"needs the size {min(missing)!r}, which no input has"
+            yield about(op, message, "unsupported", open_sizes=missing)
+            return
+
+
 def _size_faults(module: ModuleOp) -> Iterator[Diagnostic]:
     for op in program.body(module).ops:
         for value in op.results:
-            if (length := byte_length(value)) <= MAX_CONSTANT_BYTES:
+            if not is_static(value) or (length := byte_length(value)) <= MAX_CONSTANT_BYTES:
                 continue
             if is_weight(value):
                 limit = f"browsers take constants of {MAX_CONSTANT_BYTES >> 20} MiB at most"

@@ -1,8 +1,6 @@
 """Which values the module makes from the weights file, rather than with operators."""
 
-import math
-
-from pycomp.dialects.core import Value, constant, dtype, producer, static_shape
+from pycomp.dialects.core import Value, constant, dtype, producer, size
 from pycomp.dialects.webnn.quantization import DequantizeLinear
 
 MAX_CONSTANT_BYTES = 128 << 20
@@ -24,4 +22,4 @@ def is_weight(value: Value) -> bool:
 
 
 def byte_length(value: Value) -> int:
-    return dtype(value).byte_length(math.prod(static_shape(value)))
+    return dtype(value).byte_length(int(size(value)))

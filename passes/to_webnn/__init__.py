@@ -22,6 +22,7 @@ from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.layout import channels_last
+from pycomp.passes.to_webnn.least_sizes import require_buildable
 from pycomp.passes.to_webnn.profiles import PROFILES, keeping_types
 from pycomp.passes.to_webnn.rules import lower
 from pycomp.passes.to_webnn.rules.steps import needs_exact_form
@@ -91,6 +92,15 @@ class AvoidBrowserFaults(ProfilePass):
         check_profile(profile, op)
 
 
+class RequireWebNNSizes(ModulePass):
+    """Record the least sizes at which no operator has to work on an empty tensor."""
+
+    name = "require-webnn-sizes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        require_buildable(op)
+
+
 def _webnn_ops(module: ModuleOp) -> list[Operation]:
     return [op for op in program.body(module).ops if op.dialect_name() == "webnn"]
 
@@ -139,6 +149,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
             SplitLargeWeights(),
             AvoidBrowserFaults(profile=profile, exact_already=True),
             FoldCasts(),
+            RequireWebNNSizes(),
             MaterializeConstants(),
         ]
 
@@ -161,4 +172,5 @@ PASSES = (
     TuneForWebNN,
     SplitLargeWeights,
     AvoidBrowserFaults,
+    RequireWebNNSizes,
 )

@@ -4,7 +4,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import OpResult
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import Value, dtype, producer, program, sole_producer, static_shape
+from pycomp.dialects.core import Value, dtype, producer, program, shape, sole_producer
 from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.shorthands import Builder
 
@@ -12,7 +12,7 @@ barriers = Rules()
 
 
 def _barrier(emit: Builder, x: Value) -> Value:
-    return emit(webnn.Reshape(x, static_shape(x)))
+    return emit(webnn.Reshape(x, shape(x)))
 
 
 @barriers

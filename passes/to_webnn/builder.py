@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 
 from pycomp.dialects import webnn
 from pycomp.dialects.core import (
     INT32,
     UINT32,
+    Dim,
     DType,
     Unsupported,
     Value,
     dtype,
-    static_shape,
+    program,
+    shape,
 )
+from pycomp.dialects.core.least_sizes import is_positive
 from pycomp.passes.lowering import Lower
 from pycomp.passes.to_webnn.profiles import CHROMIUM
 from pycomp.passes.to_webnn.shorthands import Builder
@@ -29,12 +33,19 @@ class Lowerer(Lower, Builder):
         return super().results(op) if may_decline else Builder.results(self, op)
 
     def convert(self, type: Attribute) -> Attribute:
-        return webnn.operand(self.element_type(dtype(type)), static_shape(type))
+        return webnn.operand(self.element_type(dtype(type)), shape(type))
 
     def must_hold(self, *values: Value) -> None:
         """Decline unless WebNN has tensors such as these."""
         for value in values:
             self.convert(value.type)
+
+    def may_run_out(self, dim: Dim) -> bool:
+        """Whether a size can be 0 though none of the inputs' is."""
+        module = self.anchor.get_toplevel_object()
+        if isinstance(dim, int) or not isinstance(module, ModuleOp):
+            return dim == 0
+        return not is_positive(dim, dict.fromkeys(dim.names, 1) | program.least_sizes(module))
 
     def widened(self, value: Value) -> Value:
         """The value's counterpart, as int32 if it is of bytes, which few operators take."""

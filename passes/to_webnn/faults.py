@@ -5,6 +5,7 @@ over. A remedy is for what those would make slower, or cannot see.
 """
 
 import math
+from collections.abc import Sequence
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import (
@@ -18,7 +19,7 @@ from pycomp.dialects.core import (
     producer,
     rank,
     scalar,
-    static_shape,
+    shape,
     users,
 )
 from pycomp.dialects.webnn.weights import is_weight
@@ -42,16 +43,11 @@ def _computes_on_bytes(op: webnn.WebNNOp) -> bool:
     return dtype(data).bits == 8 and not isinstance(op, webnn.Logical)
 
 
-def _image(op: _Sliding, x: Value) -> list[int]:
-    layout = op.layout if isinstance(op, webnn.Pool2d) else op.input_layout
-    return [static_shape(x)[layout.index(axis)] for axis in "hw"]
-
-
 def _pools_irregularly(op: webnn.Pool2d) -> bool:
     """The kernels themselves pad only as TensorFlow's SAME, and l2Pool2d not even so."""
     if op.dilations != (1, 1) or op.output_sizes or op.output_shape_rounding != "floor":
         return True
-    image = _image(op, op.input)
+    image = op.image(op.input)
     windows = map(onnx.Window, image, op.window_dimensions or image, op.strides)
     same = [n for w in (each.same("SAME_UPPER") for each in windows) for n in (w.before, w.after)]
     return any(op.padding) and (list(op.padding) != same or isinstance(op, webnn.L2Pool2d))
@@ -62,22 +58,18 @@ def _has_options(op: webnn.ConvTranspose2d) -> bool:
     return is_cut or op.groups > 1 or op.dilations != (1, 1)
 
 
-def _room(op: _Sliding) -> list[int]:
-    """The height and the width that the window slides over."""
-    if isinstance(op, webnn.ConvTranspose2d):
-        return _image(op, op.result)
-    height, width = _image(op, op.input)
-    return [height + sum(op.padding[:2]), width + sum(op.padding[2:])]
+def _within_room(op: _Sliding, steps: Sequence[int]) -> tuple[int, ...]:
+    """Where the room is an open size, the module shortens the step."""
+    pairs = zip(steps, op.room(), strict=True)
+    return tuple(min(step, size) if isinstance(size, int) else step for step, size in pairs)
 
 
 def _steps_too_far(op: _Sliding) -> bool:
-    return any(
-        max(steps) > size for size, *steps in zip(_room(op), op.strides, op.dilations, strict=True)
-    )
+    return any(_within_room(op, steps) != steps for steps in (op.strides, op.dilations))
 
 
 def shorter_steps(op: _Sliding, emit: Builder) -> Value:
-    strides, dilations = (tuple(map(min, steps, _room(op))) for steps in (op.strides, op.dilations))
+    strides, dilations = (_within_room(op, steps) for steps in (op.strides, op.dilations))
     return emit(op.but(strides=strides, dilations=dilations))
 
 
@@ -130,7 +122,7 @@ def _is_always_zero(op: webnn.Mul | webnn.Div) -> bool:
 def computed_zero(op: webnn.Mul | webnn.Div, emit: Builder) -> Value:
     x = op.a if constant(op.b) else op.b
     factor = x if isinstance(op, webnn.Mul) else emit.binary(webnn.Div, 1, x)
-    return emit.expand(emit.sub(factor, factor), static_shape(op.result))
+    return emit.expand(emit.sub(factor, factor), shape(op.result))
 
 
 def _is_run(op: webnn.DequantizeLinear) -> bool:

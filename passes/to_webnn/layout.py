@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import Value, constant, producer, rank, size, static_shape
+from pycomp.dialects.core import Value, constant, producer, rank, shape
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.rewrite import Rules
 from pycomp.passes.to_webnn.shorthands import Builder
@@ -30,7 +30,7 @@ def _last(emit: Builder, x: Value) -> Value:
         return transpose.input
     if not rank(x):
         return x
-    return emit.transpose(emit.reshape(x, with_rank(static_shape(x), 4)), _TO_LAST)
+    return emit.transpose(emit.reshape(x, with_rank(shape(x), 4)), _TO_LAST)
 
 
 def _first(emit: Builder, op: webnn.WebNNOp) -> list[Value]:
@@ -78,8 +78,8 @@ def elementwise(
 
 
 def _moves_for_free(value: Value) -> bool:
-    is_line = size(value) == max(static_shape(value), default=1)
-    is_vectors = rank(value) == 4 and static_shape(value)[2:] == (1, 1)
+    is_line = sum(dim != 1 for dim in shape(value)) <= 1
+    is_vectors = rank(value) == 4 and shape(value)[2:] == (1, 1)
     return rank(value) <= 4 and (is_line or is_vectors or constant(value) is not None)
 
 
@@ -113,7 +113,7 @@ def follow_input(op: _FOLLOWERS, emit: Builder) -> list[Value] | None:
         case webnn.Reduction():
             axes = tuple(sorted(_moved(op.reduced_axes)))
             (kept,) = _first(emit, op.but(input=x, axes=axes, keep_dimensions=True))
-            return [emit.reshape(kept, static_shape(op.result))]
+            return [emit.reshape(kept, shape(op.result))]
         case webnn.Slice() | webnn.Pad():
             settings = op.settings().items()
             lists = {name: _reordered(each) for name, each in settings if isinstance(each, tuple)}

@@ -1,6 +1,5 @@
 """Shorthands for emitting WebNN operators."""
 
-import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -11,12 +10,16 @@ from pycomp.dialects.core import (
     Array,
     Dim,
     DType,
+    Sym,
     Value,
     dtype,
+    product,
     rank,
-    static_shape,
+    shape,
+    size,
 )
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
+from pycomp.dialects.onnx import Run
 
 _MOST_PARTS = 8192
 
@@ -55,19 +58,35 @@ class Builder(EmitWithNumbers):
         """1 or 0, of the type of `x`."""
         return self.cast(self.binary(webnn.Lesser, x, 0), dtype(x))
 
-    def reshape(self, x: Value, shape: Iterable[Dim]) -> Value:
-        sizes = tuple(map(int, shape))
-        return x if sizes == static_shape(x) else self(webnn.Reshape(x, sizes))
+    def like(self, operand: Operand, other: Value) -> Value:
+        if isinstance(operand, Sym):
+            return self(webnn.SizeValues((operand,), (), dtype(other)))
+        return super().like(operand, other)
+
+    def sizes(self, values: Sequence[Dim]) -> Value:
+        """An int32 vector."""
+        if Sym in map(type, values):
+            return self(webnn.SizeValues(tuple(values), (len(values),)))
+        return self.constant(np.array(values), INT32)
+
+    def line(self, count: Dim, axes_after: int, to: DType, start: int = 0, step: int = 1) -> Value:
+        """`start`, `start + step` and so on, along an axis that has so many after it."""
+        if isinstance(count, Sym):
+            vector = self(webnn.Progression(count, to, start, step))
+            return self.reshape(vector, [count, *[1] * axes_after])
+        return self.constant((start + step * np.arange(count)).reshape(-1, *[1] * axes_after), to)
+
+    def reshape(self, x: Value, sizes: Iterable[Dim]) -> Value:
+        sizes = tuple(sizes)
+        return x if sizes == shape(x) else self(webnn.Reshape(x, sizes))
 
     def transpose(self, x: Value, permutation: Iterable[int]) -> Value:
         order = tuple(map(int, permutation))
         return x if order == tuple(range(rank(x))) else self(webnn.Transpose(x, order))
 
-    def expand(self, x: Value, shape: Iterable[Dim]) -> Value:
-        sizes = tuple(map(int, shape))
-        if math.prod(sizes) == math.prod(static_shape(x)):
-            return self.reshape(x, sizes)
-        return self(webnn.Expand(x, sizes))
+    def expand(self, x: Value, sizes: Iterable[Dim]) -> Value:
+        sizes = tuple(sizes)
+        return self.reshape(x, sizes) if product(sizes) == size(x) else self(webnn.Expand(x, sizes))
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:
         while len(parts) > 1:
@@ -75,19 +94,19 @@ class Builder(EmitWithNumbers):
             parts = [self(webnn.Concat(group, axis)) for group in groups]
         return parts[0]
 
-    def box(self, x: Value, ranges: Sequence[range]) -> Value:
+    def box(self, x: Value, runs: Sequence[Run]) -> Value:
         """The elements at these ascending positions of each axis."""
-        if tuple(map(len, ranges)) == static_shape(x):
+        if tuple(run.length for run in runs) == shape(x):
             return x
-        starts = tuple(each[0] for each in ranges)
-        sizes = tuple(each[-1] - each[0] + 1 for each in ranges)
-        strides = tuple(each.step if len(each) > 1 else 1 for each in ranges)
+        starts = tuple(run.start for run in runs)
+        sizes = tuple((run.length - 1) * run.step + 1 for run in runs)
+        strides = tuple(1 if run.length == 1 else run.step for run in runs)
         return self(webnn.Slice(x, starts, sizes, strides if max(strides) > 1 else None))
 
-    def slice(self, x: Value, axis: int, start: int, count: int) -> Value:
-        ranges = [range(size) for size in static_shape(x)]
-        ranges[axis] = range(start, start + count)
-        return self.box(x, ranges)
+    def slice(self, x: Value, axis: int, start: Dim, count: Dim) -> Value:
+        runs = [Run(0, length) for length in shape(x)]
+        runs[axis] = Run(start, count)
+        return self.box(x, runs)
 
     def take(self, x: Value, positions: Array, axis: int) -> Value:
         """The elements at these positions along an axis, as a slice if they are consecutive."""
@@ -98,7 +117,7 @@ class Builder(EmitWithNumbers):
         return self(webnn.Gather(x, self.constant(positions, INT32), axis))
 
     def reverse(self, x: Value, axes: Iterable[int]) -> Value:
-        long_axes = tuple(axis for axis in axes if static_shape(x)[axis] > 1)
+        long_axes = tuple(axis for axis in axes if shape(x)[axis] != 1)
         return self(webnn.Reverse(x, long_axes)) if long_axes else x
 
 

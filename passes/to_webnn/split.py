@@ -10,6 +10,7 @@ from pycomp.dialects.core import (
     constant,
     producer,
     rank,
+    shape,
     static_shape,
     users,
 )
@@ -56,7 +57,7 @@ def _pieces(emit: Builder, weight: Value, axis: int) -> Iterator[tuple[range, Va
 
 
 def _columns(emit: Builder, addend: Value | None, part: range) -> Value | None:
-    if addend is None or static_shape(addend)[-1:] in ((), (1,)):
+    if addend is None or shape(addend)[-1:] in ((), (1,)):
         return addend
     if data := constant(addend):
         return emit.constant(data.slice(rank(addend) - 1, part.start, part.stop))
@@ -65,7 +66,7 @@ def _columns(emit: Builder, addend: Value | None, part: range) -> Value | None:
 
 @split_readers
 def gemm(op: webnn.Gemm, emit: Builder) -> Value | None:
-    if not _is_too_large(op.b) or static_shape(op.result)[1] == 1:
+    if not _is_too_large(op.b) or shape(op.result)[1] == 1:
         return None
     pieces = _pieces(emit, op.b, 0 if op.b_transpose else 1)
     return emit.concat([emit(op.but(b=b, c=_columns(emit, op.c, part))) for part, b in pieces], 1)
@@ -94,11 +95,11 @@ def conv2d(op: webnn.Conv2d, emit: Builder) -> Value | None:
 @split_readers
 def gather(op: webnn.Gather, emit: Builder) -> Value | None:
     """Each piece is asked for every index, which it clamps, and the one that has it is chosen."""
-    shape = static_shape(op.input)
-    if not _is_too_large(op.input) or shape[op.axis] == 1:
+    dims = shape(op.input)
+    if not _is_too_large(op.input) or dims[op.axis] == 1:
         return None
-    indices = from_start(emit, emit.cast(op.indices, INT32), shape[op.axis])
-    aligned = emit.reshape(indices, [*static_shape(indices), *[1] * len(shape[op.axis + 1 :])])
+    indices = from_start(emit, emit.cast(op.indices, INT32), dims[op.axis])
+    aligned = emit.reshape(indices, [*shape(indices), *[1] * len(dims[op.axis + 1 :])])
     result = None
     for part, piece in _pieces(emit, op.input, op.axis):
         found = emit(op.but(input=piece, indices=emit.sub(indices, part.start)))

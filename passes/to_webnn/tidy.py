@@ -6,7 +6,7 @@ A browser computes what a graph derives from constants anew on every inference.
 from collections.abc import Callable
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import TensorData, Value, constant, known, producer, static_shape
+from pycomp.dialects.core import TensorData, Value, constant, known, producer, shape, static_shape
 from pycomp.dialects.webnn.weights import quantized_weight
 from pycomp.passes.analysis.storage import Stored
 from pycomp.passes.rewrite import Rules
@@ -31,13 +31,14 @@ def moved_weight(
 
 @tidy
 def reshape(op: webnn.Reshape, emit: Builder) -> Value | None:
-    if op.new_shape == static_shape(op.input):
+    if op.new_shape == shape(op.input):
         return op.input
     if inner := producer(op.input, webnn.Reshape):
         return emit.reshape(inner.input, op.new_shape)
     if quantized_weight(op.input):
         return None
-    return moved_weight(emit, op.input, lambda data: data.reshape(op.new_shape))
+    sizes = static_shape(op.result)
+    return moved_weight(emit, op.input, lambda data: data.reshape(sizes))
 
 
 @tidy
@@ -46,7 +47,7 @@ def reshape_quantized_weight(op: webnn.Reshape, emit: Builder) -> Value | None:
         return None
     codes, scales, zero_points = (known(part, "a weight") for part in weight.operands)
     block = tuple(size // count for size, count in zip(codes.shape, scales.shape, strict=True))
-    if (new := Stored(codes, scales, zero_points, block).reshape(op.new_shape)) is None:
+    if (new := Stored(codes, scales, zero_points, block).reshape(static_shape(op.result))) is None:
         return None
     return emit(
         webnn.DequantizeLinear(*map(emit.constant, (new.codes, new.scales, new.zero_points)))
@@ -55,9 +56,9 @@ def reshape_quantized_weight(op: webnn.Reshape, emit: Builder) -> Value | None:
 
 @tidy
 def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
-    moved = [axis for axis in op.order if static_shape(op.input)[axis] > 1]
+    moved = [axis for axis in op.order if shape(op.input)[axis] != 1]
     if moved == sorted(moved):
-        return emit.reshape(op.input, static_shape(op.result))
+        return emit.reshape(op.input, shape(op.result))
     if inner := producer(op.input, webnn.Transpose):
         return emit.transpose(inner.input, [inner.order[axis] for axis in op.order])
     return moved_weight(emit, op.input, lambda data: data.transpose(op.order))

@@ -1,7 +1,5 @@
 """Quicker forms of the operators that Chromium runs slowly."""
 
-import numpy as np
-
 from pycomp.dialects import webnn
 from pycomp.dialects.core import (
     INT32,
@@ -10,7 +8,7 @@ from pycomp.dialects.core import (
     dtype,
     producer,
     scalar,
-    static_shape,
+    shape,
 )
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.rewrite import Rules
@@ -49,7 +47,7 @@ def clamp_to_unit(op: webnn.Clamp, emit: Builder) -> Value | None:
 @tune
 def small_power(op: webnn.Pow, emit: Builder) -> Value | None:
     x, exponent = op.a, scalar(op.b)
-    if static_shape(x) != static_shape(op.result):
+    if shape(x) != shape(op.result):
         return None
     if exponent in (2, 3, 4):
         square = emit.mul(x, x)
@@ -67,7 +65,7 @@ def broadcast_in_reader(op: webnn.Binary | webnn.Where, emit: Builder) -> Value 
         if expansion := producer(op.operands[position], webnn.Expand):
             operands = list(op.operands)
             operands[position] = expansion.input
-            if broadcast(*map(static_shape, operands)) == static_shape(op.result):
+            if broadcast(*map(shape, operands)) == shape(op.result):
                 return emit(op.but(**{field.name: expansion.input}))
     return None
 
@@ -79,10 +77,11 @@ multiply_out = Rules()
 def expand(op: webnn.Expand, emit: Builder) -> Value | None:
     """A product with ones is fifty times quicker."""
     x, sizes = op.input, op.new_shape
-    if (not dtype(x).is_float and dtype(x) is not INT32) or max(sizes, default=1) > _MOST_ONES:
+    is_long = any(isinstance(size, int) and size > _MOST_ONES for size in sizes)
+    if (not dtype(x).is_float and dtype(x) is not INT32) or is_long:
         return None
-    before = with_rank(static_shape(x), len(sizes))
+    before = with_rank(shape(x), len(sizes))
     for axis in reversed(range(len(sizes))):
         if before[axis] != sizes[axis]:
-            x = emit.mul(x, np.ones([sizes[axis], *[1] * (len(sizes) - 1 - axis)]))
+            x = emit.mul(x, emit.line(sizes[axis], len(sizes) - 1 - axis, dtype(x), 1, 0))
     return emit.reshape(x, sizes)

@@ -287,7 +287,7 @@ FAULTS = {
     "slicing and padding seven axes": Fault(
         lambda emit, x: emit(
             webnn.Pad(
-                emit.box(x, [range(0, n, 1 + (i == 3)) for i, n in enumerate(SEVEN_AXES.shape)]),
+                emit(webnn.Slice(x, (0,) * 7, SEVEN_AXES.shape, (1, 1, 1, 2, 1, 1, 1))),
                 (1, 0, 0, 0, 0, 0, 0),
                 (0, 0, 0, 0, 0, 2, 0),
             )

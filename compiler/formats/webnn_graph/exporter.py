@@ -26,7 +26,9 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.names import UniqueNames
+from pycomp.dialects.webnn.sizes import sizes_in
 
 
 def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Graph:
@@ -34,6 +36,9 @@ def export_graph(module: ModuleOp, weights: WeightsWriter, output: Output) -> Gr
     graph = Graph(title.data if isinstance(title, StringAttr) else output.stem)
     inputs = [port for port in program.inputs(module) if port.value.uses]
     outputs = program.outputs(module)
+    if names_left := symbols(d for op in program.body(module).ops for d in sizes_in(op)):
+        message = "webnn-graph's formats have no open sizes"
+        raise CompileError(Diagnostic(message, code="unsupported", open_sizes=names_left))
     identifiers = _Identifiers()
     ports = [(port, identifiers.claim(port.name)) for port in [*inputs, *outputs]]
     names = {port.value: name for port, name in reversed(ports)}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, dtype, rank, shape, static_shape
+from pycomp.dialects.core import Value, dtype, rank, shape
 from pycomp.passes.from_webnn.rules import raising
 from pycomp.passes.from_webnn.same_ops import REDUCTIONS
 
@@ -77,4 +77,4 @@ def layer_normalization(op: webnn.LayerNormalization, emit: onnx.Builder) -> Val
     y = emit(
         onnx.LayerNormalization(x, scale, bias, axis=len(order) - len(axes), epsilon=op.epsilon)
     )
-    return emit.transpose(emit.reshape(y, static_shape(moved)), np.argsort(order).tolist())
+    return emit.transpose(emit.reshape(y, shape(moved)), np.argsort(order).tolist())

@@ -9,6 +9,16 @@ from pycomp.passes.from_webnn.rules import raising
 
 
 @raising
+def sizes(op: webnn.SizeValues, emit: onnx.Builder) -> Value:
+    return emit.cast(emit.sizes(op.values, dims=op.dims), op.data_type)
+
+
+@raising
+def progression(op: webnn.Progression, emit: onnx.Builder) -> Value:
+    return emit.add(emit.mul(emit.arange(op.count, op.data_type), op.step), op.start)
+
+
+@raising
 def reshape(op: webnn.Reshape, emit: onnx.Builder) -> Value:
     return emit.reshape(op.input, op.new_shape)
 

@@ -4,7 +4,8 @@ import math
 from typing import Any, Final
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, static_shape
+from pycomp.dialects.core import Dim, Value, shape
+from pycomp.dialects.core.dims import maximum
 from pycomp.dialects.onnx.windows import make_windows, pads_of
 from pycomp.passes.from_webnn.rules import raising
 
@@ -13,8 +14,8 @@ def _arranged(emit: onnx.Builder, x: Value, layout: str, wanted: str) -> Value:
     return emit.transpose(x, [layout.index(letter) for letter in wanted])
 
 
-def _image(x: Value, layout: str) -> list[int]:
-    return [static_shape(x)[layout.index(letter)] for letter in "hw"]
+def _image(x: Value, layout: str) -> list[Dim]:
+    return [shape(x)[layout.index(letter)] for letter in "hw"]
 
 
 def _geometry(op: webnn.Convolution | webnn.Pool2d) -> dict[str, Any]:
@@ -49,12 +50,12 @@ def transposed_convolution(op: webnn.ConvTranspose2d, emit: onnx.Builder) -> Val
 def pool(op: webnn.Pool2d, emit: onnx.Builder) -> Value:
     """Rounding up becomes padding, since ONNX's drops a last window that starts in the padding."""
     x, image = _arranged(emit, op.input, op.layout, "nchw"), _image(op.input, op.layout)
-    kernel, geometry = tuple(op.window_dimensions or image), _geometry(op)
+    kernel, geometry = tuple(map(int, op.window_dimensions or image)), _geometry(op)
     windows = zip(
         make_windows(image, kernel, **geometry), _image(op.result, op.layout), strict=True
     )
     geometry["pads"] = pads_of(
-        [w._replace(after=max(w.after, w.reach(n) - w.size - w.before)) for w, n in windows]
+        [w._replace(after=maximum(w.after, w.reach(n) - w.size - w.before)) for w, n in windows]
     )
     if isinstance(op, webnn.L2Pool2d):
         squares = emit.mul(x, x)
@@ -70,7 +71,7 @@ def pool(op: webnn.Pool2d, emit: onnx.Builder) -> Value:
 def resample(op: webnn.Resample2d, emit: onnx.Builder) -> Value:
     """The two axes come last, where every target can resize them."""
     order = [*(axis for axis in range(4) if axis not in op.axes), *sorted(op.axes)]
-    sizes = emit.sizes([static_shape(op.result)[axis] for axis in order])
+    sizes = emit.sizes([shape(op.result)[axis] for axis in order])
     mode: Final = "linear" if op.mode == "linear" else "nearest"
     y = emit(onnx.Resize(emit.transpose(op.input, order), sizes=sizes, mode=mode))
     return emit.transpose(y, [order.index(axis) for axis in range(4)])

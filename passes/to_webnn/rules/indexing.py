@@ -1,19 +1,19 @@
 """Reading and writing by index, and running sums."""
 
-import math
-
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import (
     FLOAT32,
     INT32,
+    Dim,
     Value,
     constant,
     dtype,
     producer,
+    product,
     scalar,
-    static_shape,
+    shape,
 )
 from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.to_webnn.builder import Lowerer
@@ -21,6 +21,8 @@ from pycomp.passes.to_webnn.rules import lower
 
 _MOST_COMPARED = 1024
 """Up to this many run-time indices of a scatter are compared with each other."""
+_MOST_UPDATES = 1 << 29
+"""So many int32 indices fill the largest tensor that a browser takes."""
 _BASE = 4
 """That of the digits by which more are told apart. Each round takes so many flags for a row."""
 
@@ -28,10 +30,16 @@ _BASE = 4
 @lower
 def gather(op: onnx.Gather, emit: Lowerer) -> Value:
     x, indices = emit[op.data], emit.resolve(op.indices)
-    length, clip = static_shape(x)[op.axis], producer(op.indices, onnx.Clip)
+    length, clip = shape(x)[op.axis], producer(op.indices, onnx.Clip)
     if data := constant(indices):
-        picked = emit.take(x, data.array().reshape(-1) % length, op.axis)
-        return emit.reshape(picked, static_shape(op.result))
+        places = data.array().reshape(-1)
+        if isinstance(length, int):
+            return emit.reshape(emit.take(x, places % length, op.axis), shape(op.result))
+        if places.min(initial=0) >= 0 and places.size:
+            return emit.reshape(emit.take(x, places, op.axis), shape(op.result))
+        if places.size == 1:
+            last = emit.slice(x, op.axis, length + int(places[0]), 1)
+            return emit.reshape(last, shape(op.result))
     if clip and (scalar(clip.min), scalar(clip.max)) == (-length, length - 1):  # as `gather` does
         indices = clip.input
     return emit(webnn.Gather(x, emit.widened(indices), op.axis))
@@ -55,43 +63,48 @@ def scatter_nd(op: onnx.ScatterND, emit: Lowerer) -> Value | None:
     """Models do repeat indices, though they should not. Then the last wins, as in onnxruntime."""
     if op.reduction != "none":
         return None
-    *outer, parts = static_shape(op.indices)
-    indexed, width = static_shape(op.data)[:parts], math.prod(static_shape(op.data)[parts:])
-    length, count = math.prod(indexed), math.prod(outer)
+    outer, parts = shape(op.indices)[:-1], int(shape(op.indices)[-1])
+    indexed, width = shape(op.data)[:parts], product(shape(op.data)[parts:])
+    length, count = product(indexed), product(outer)
     rows = emit.reshape(emit.widened(op.data), [length, width])
     updates = emit.reshape(emit.widened(op.updates), [count, width])
-    strides = [math.prod(indexed[axis + 1 :]) for axis in range(parts)]
-    if fixed := constant(emit.resolve(op.indices)):
-        places = fixed.array().reshape(-1, parts).astype(np.int64) % indexed @ strides
-        last = np.sort(count - 1 - np.unique(places[::-1], return_index=True)[1])
+    strides = [product(indexed[axis + 1 :]) for axis in range(parts)]
+    if (fixed := constant(emit.resolve(op.indices))) and isinstance(length, int):
+        places = (
+            fixed.array().reshape(-1, parts).astype(np.int64)
+            % np.array(indexed)
+            @ np.array(strides)
+        )
+        last = np.sort(len(places) - 1 - np.unique(places[::-1], return_index=True)[1])
         at, updates = emit.constant(places[last, None], INT32), emit.take(updates, last, 0)
     else:
         tuples = emit.cast(emit.reshape(emit[op.indices], [count, parts]), INT32)
-        offsets = emit.mul(from_start(emit, tuples, indexed), strides)
+        offsets = emit.mul(from_start(emit, tuples, emit.sizes(indexed)), emit.sizes(strides))
         at = emit(webnn.ReduceSum(offsets, (1,), keep_dimensions=True))
-        if count > 1:  # a browser may keep any of the updates to a row, or their sum
+        if count != 1:  # a browser may keep any of the updates to a row, or their sum
             at = _only_the_last(emit, at, length)
             rows = emit.concat([rows, emit.slice(updates, 0, 0, 1)], 0)
     rows = emit.slice(emit(webnn.ScatterND(rows, at, updates)), 0, 0, length)
-    return emit.cast(emit.reshape(rows, static_shape(op.data)), dtype(emit[op.data]))
+    return emit.cast(emit.reshape(rows, shape(op.data)), dtype(emit[op.data]))
 
 
-def _only_the_last(emit: Lowerer, at: Value, spare: int) -> Value:
+def _only_the_last(emit: Lowerer, at: Value, spare: Dim) -> Value:
     """A column of places, with `spare` for each one that comes again further down.
 
     Among many, the updates' numbers compete digit by digit: each flags its digit at its place,
     and drops out if a greater one is flagged there.
     """
-    count = static_shape(at)[0]
-    numbers = emit.constant(np.arange(count)[:, None], INT32)
-    if count <= _MOST_COMPARED:
+    count = shape(at)[0]
+    numbers = emit.line(count, 1, INT32)
+    if isinstance(count, int) and count <= _MOST_COMPARED:
         is_rival = emit(webnn.Equal(at, emit.reshape(at, [count])))
         rivals = emit.where(is_rival, emit.reshape(numbers, [count]), 0)
         last = emit(webnn.ReduceMax(rivals, (1,), keep_dimensions=True))
         return emit.where(emit(webnn.Equal(numbers, last)), at, spare)
     zeros = emit.expand(emit.constant(0, FLOAT32), [spare + 1, _BASE])
     ones = emit.expand(emit.constant(1, FLOAT32), [count])
-    for power in reversed(range(len(np.base_repr(count - 1, _BASE)))):
+    most = count if isinstance(count, int) else _MOST_UPDATES
+    for power in reversed(range(len(np.base_repr(most - 1, _BASE)))):
         digits = emit.div(numbers, _BASE**power)
         numbers = emit.sub(numbers, emit.mul(digits, _BASE**power))
         flags = emit(webnn.ScatterND(zeros, emit.concat([at, digits], 1), ones))

@@ -1,9 +1,7 @@
 """Matrix products."""
 
-import math
-
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, producer, rank, static_shape
+from pycomp.dialects.core import Value, producer, product, rank, shape
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
@@ -14,10 +12,10 @@ def matmul_with_transposed(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     transpose = producer(emit.resolve(op.b), onnx.Transpose)
     if not transpose or transpose.perm != (1, 0):
         return None
-    *batch, depth = static_shape(op.a)
-    rows = emit.reshape(emit[op.a], [math.prod(batch), depth])
-    product = emit(webnn.Gemm(rows, emit[transpose.data], b_transpose=True))
-    return emit.reshape(product, static_shape(op.result))
+    *batch, depth = shape(op.a)
+    rows = emit.reshape(emit[op.a], [product(batch), depth])
+    result = emit(webnn.Gemm(rows, emit[transpose.data], b_transpose=True))
+    return emit.reshape(result, shape(op.result))
 
 
 @lower

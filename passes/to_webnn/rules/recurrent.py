@@ -1,9 +1,9 @@
-"""Recurrent layers over long sequences. Short ones are unrolled, which runs quicker."""
+"""Recurrent layers over long or open sequences. Short ones are unrolled, which runs quicker."""
 
 from typing import Any
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, static_shape
+from pycomp.dialects.core import Value, shape
 from pycomp.passes.from_webnn.same_ops import DIRECTIONS
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
@@ -13,10 +13,11 @@ MOST_UNROLLED_STEPS = 256
 
 @lower
 def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
-    steps = static_shape(op.input)[0]
+    steps = shape(op.input)[0]
     first, last = ([each.name.lower() for each in op.functions(d)] for d in (0, op.directions - 1))
     is_plain = first == last and set(first) <= {"relu", "sigmoid", "tanh"}
-    if steps <= MOST_UNROLLED_STEPS or not is_plain or op.sequence_lens or op.clip is not None:
+    is_short = isinstance(steps, int) and steps <= MOST_UNROLLED_STEPS
+    if is_short or not is_plain or op.sequence_lens or op.clip is not None:
         return None
     arguments = emit[op.input], emit[op.weight], emit[op.recurrence], steps, op.hidden_size
     options: dict[str, Any] = {

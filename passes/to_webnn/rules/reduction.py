@@ -1,7 +1,7 @@
 """Reductions, and softmax."""
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, dtype, static_shape
+from pycomp.dialects.core import Value, dtype, shape
 from pycomp.passes.from_webnn.same_ops import REDUCTIONS
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
@@ -21,7 +21,7 @@ def arg_extreme(op: onnx.ArgMax | onnx.ArgMin, emit: Lowerer) -> Value:
         kind(emit.reverse(x, [op.axis]) if op.select_last_index else x, op.axis, op.keepdims)
     )
     if op.select_last_index:
-        index = emit.binary(webnn.Sub, static_shape(x)[op.axis] - 1, index)
+        index = emit.binary(webnn.Sub, shape(x)[op.axis] - 1, index)
     return emit.cast(index, emit.element_type(dtype(op.result)))
 
 

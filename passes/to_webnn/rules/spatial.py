@@ -6,7 +6,8 @@ from typing import Final
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, dtype, rank, static_shape
+from pycomp.dialects.core import Value, dtype, rank, shape
+from pycomp.dialects.core.dims import symbols
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
@@ -18,7 +19,7 @@ def _padding(pads: Sequence[int]) -> tuple[int, ...]:
 
 @lower
 def convolution(op: onnx.Conv | onnx.ConvTranspose, emit: Lowerer) -> Value | None:
-    if len(static_shape(op.input)) != 4 or not op.pads:
+    if len(shape(op.input)) != 4 or not op.pads:
         return None
     x, filter, bias = emit[op.input], emit[op.weight], emit.optional(op.bias)
     geometry = _padding(op.pads), op.strides, op.dilations, op.group
@@ -51,12 +52,14 @@ def resize(op: onnx.Resize, emit: Lowerer) -> Value | None:
     pair = next((pair for pair in ((2, 3), (1, 2)) if set(axes) <= set(pair)), None)
     if pair is None or not all(_samples_centers(op, axis) for axis in axes):
         return None
-    sizes = tuple(static_shape(op.result)[axis] for axis in pair)
+    sizes = tuple(shape(op.result)[axis] for axis in pair)
     mode: Final = "linear" if op.mode == "linear" else "nearest-neighbor"
     return emit(webnn.Resample2d(emit[op.input], mode, sizes=sizes, axes=pair))
 
 
 def _samples_centers(op: onnx.Resize, axis: int) -> bool:
+    if symbols([shape(op.input)[axis], shape(op.result)[axis]]):
+        return _always_samples_centers(op, axis)
     size, indices, weights, outside = op.taps(axis)
     count = len(indices)
     if op.mode == "nearest":  # browsers break ties differently; whole multiples have none
@@ -65,3 +68,18 @@ def _samples_centers(op: onnx.Resize, axis: int) -> bool:
         centers = np.clip((np.arange(count) + 0.5) * size / count - 0.5, 0, size - 1)
         fits = weights.shape[1] <= 2 and np.allclose((indices * weights).sum(1), centers, 0, 1e-6)
     return fits and not outside.any()
+
+
+def _always_samples_centers(op: onnx.Resize, axis: int) -> bool:
+    """The same for open sizes."""
+    if op.mode == "nearest":
+        return op.repeats(axis) is not None
+    size, resized, scales = shape(op.input)[axis], shape(op.result)[axis], op.given_scales()
+    is_multiple = isinstance(factor := resized // size, int) and resized == size * factor
+    if scales and not (is_multiple and factor == scales[axis]):
+        return False
+    if op.antialias and not is_multiple:
+        return False
+    if op.coordinate_transformation_mode == "pytorch_half_pixel":  # it differs for one pixel
+        return is_multiple or (isinstance(resized, int) and resized > 1)
+    return op.coordinate_transformation_mode in ("half_pixel", "half_pixel_symmetric")
