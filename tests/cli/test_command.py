@@ -94,7 +94,7 @@ def test_sizes_are_bound_in_textual_ir_too(pycomp):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        (WEBNN, "--input-shape x=batch,64"),
+        (f"{WEBNN} --emit webnn", "--input-shape x=batch,64"),
         (f"{WEBNN} --input-shape xx=1,64", "Did you mean 'x'?"),
         (f"{WEBNN} --override-dim bacth=1", "Did you mean 'batch'?"),
         (f"{WEBNN} --input-shape x=1,65", "fixes axis 1 at 64"),

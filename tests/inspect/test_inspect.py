@@ -48,14 +48,15 @@ def test_multiply_adds_of_other_products(facts, proto, count):
 
 
 def test_the_flags_that_a_target_needs_are_given(facts):
-    targets = facts(NET)["targets"]
+    steps = node("RNN", "float[n,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2)
+    targets = facts(steps)["targets"]
     assert not targets["webnn"]["compiles"]
     assert (targets["webnn"]["flags"], targets["webnn"]["refusals"]) == (
-        "--input-shape x=n,4,5,5",
+        "--input-shape x0=n,1,3",
         [],
     )
     assert targets["ngraph"]["compiles"]
-    assert facts(NET, "--input-shape", "x=1,4,5,5")["targets"]["webnn"]["compiles"]
+    assert facts(steps, "--input-shape", "x0=4,1,3")["targets"]["webnn"]["compiles"]
 
 
 def test_what_stops_a_target_is_named_and_is_no_failure(pycomp_command):

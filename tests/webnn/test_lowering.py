@@ -208,8 +208,9 @@ def test_an_empty_output_is_refused():
     assert "no empty tensors" in refusal(node("Slice", "float[4]", [2], [2]), "webnn")
 
 
-def test_an_open_size_is_refused_by_name():
-    assert "batch" in refusal(node("Relu", "float[batch,3]"), "webnn")
+def test_an_open_size_that_would_have_to_be_unrolled_is_refused_by_name():
+    proto = node("RNN", "float[steps,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2)
+    assert "steps" in refusal(proto, "webnn")
 
 
 UPPER = """
