@@ -97,12 +97,7 @@ def write_files(module: ModuleOp, output: Output) -> Interface:
         needs=_indented(f"{name}: {literal(needs)}," for name, needs in _needs(block).items()),
     )
     kind = "open_sizes" if empties else "fixed_sizes"
-    helpers = [
-        f"{kind}.js",
-        *(["session.js"] if empties else []),
-        "loader.js",
-        *(["dequantize.js"] if builder.dequantizes else []),
-    ]
+    helpers = [f"{kind}.js", "loader.js", *(["dequantize.js"] if builder.dequantizes else [])]
     with output.open(".mjs") as file:
         file.write("\n".join([source, *map(_text_of, helpers)]).encode())
     with output.open(".d.mts") as file:

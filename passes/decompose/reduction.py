@@ -31,6 +31,20 @@ def mean(op: onnx.ReduceMean, emit: onnx.Builder) -> Value:
 
 
 @decompose
+def product_by_halves(op: onnx.ReduceProd, emit: onnx.Builder) -> Value | None:
+    """For integers, whose products wrap the same in any order."""
+    if dtype(op.data).is_float or dtype(op.data).bits < 32 or 0 in shape(op.data):
+        return None
+    x = op.data
+    for axis in op.axes:
+        while (count := int(shape(x)[axis])) > 1:
+            half, rest = count // 2, count - count // 2
+            pairs = emit.mul(emit.slice(x, axis, 0, half), emit.slice(x, axis, rest, count))
+            x = emit.concat([pairs, emit.slice(x, axis, half, rest)], axis) if count % 2 else pairs
+    return emit.reshape(x, shape(op.result))
+
+
+@decompose
 def l1_norm(op: onnx.ReduceL1, emit: onnx.Builder) -> Value:
     return emit.sum(emit(onnx.Abs(op.data)), op.axes, op.keepdims)
 

@@ -80,6 +80,8 @@ class Profile:
     """The limits of every operand and result."""
     operands: Mapping[type[Operation], Mapping[str, Limits]] = field(default_factory=dict)
     """Those of single operators, by the name of the operand, or "result" for each result."""
+    ports: Limits | None = None
+    """Those of the program's inputs and outputs, which the target's builder holds them to."""
     faults: Sequence[Fault] = ()
 
     def without(self, *operators: type[Operation]) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 
@@ -11,14 +12,20 @@ from pycomp.dialects.core import (
     UINT32,
     Dim,
     DType,
+    Sym,
     Unsupported,
     Value,
+    constant,
     dtype,
     program,
     shape,
 )
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.least_sizes import is_positive
-from pycomp.passes.lowering import Lower
+from pycomp.dialects.core.shapes import merged, runs_of
+from pycomp.passes.analysis.ranges import contents
+from pycomp.passes.decompose.formulas import from_start
+from pycomp.passes.lowering import Limits, Lower
 from pycomp.passes.to_webnn.profiles import CHROMIUM
 from pycomp.passes.to_webnn.shorthands import Builder
 
@@ -47,6 +54,18 @@ class Lowerer(Lower, Builder):
             return dim == 0
         return not is_positive(dim, dict.fromkeys(dim.names, 1) | program.least_sizes(module))
 
+    def indices(self, value: Value, lengths: Sequence[Dim]) -> Value:
+        """Its counterpart, with none negative: Core ML does not count from the end."""
+        x = self.widened(value)
+        if contents(value).low >= 0:
+            return x
+        if (data := constant(self.resolve(value))) and not symbols(lengths):
+            return self.constant(
+                data.array().astype(np.int64) % np.squeeze(np.array(lengths)), INT32
+            )
+        x = self.cast(x, INT32)
+        return from_start(self, x, lengths[0] if len(lengths) == 1 else self.sizes(lengths))
+
     def widened(self, value: Value) -> Value:
         """The value's counterpart, as int32 if it is of bytes, which few operators take."""
         x = self[value]
@@ -55,15 +74,32 @@ class Lowerer(Lower, Builder):
     def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
         try:
             type = self.convert(source.type)
+            port = self._port_for(type)
         except Unsupported:
             if source.uses:
                 raise
-            type = source.type  # it gets no port
-        return add_argument(type)
+            return add_argument(source.type)  # it gets no port
+        return self.reshape(self.cast(add_argument(port), dtype(type)), shape(type))
 
     def leave(self, source: Value) -> Value:
         """int32 arithmetic wraps as uint32's does, so the cast gives back its upper half."""
-        return self.cast(self[source], UINT32) if dtype(source) is UINT32 else self[source]
+        x = self[source]
+        if self.profile.ports is None:
+            return self.cast(x, UINT32) if dtype(source) is UINT32 else x
+        port = self._port_for(x.type)
+        return self.cast(self.reshape(x, shape(port)), dtype(port))
+
+    def _port_for(self, type: Attribute) -> Attribute:
+        """The type within the profile's limits. Open sizes keep their axes, and so their names."""
+        limits, dims = self.profile.ports or Limits(), shape(type)
+        if limits.ranks is not None and len(dims) not in limits.ranks:
+            labels = [isinstance(dim, Sym) and (axis,) for axis, dim in enumerate(dims)]
+            dims = tuple(merged(dims, runs_of(dims, labels)))
+            if len(dims) not in limits.ranks:
+                message = f"{self.profile.name} has no ports of {len(dims)} axes"
+                raise Unsupported(message, symbols(dims))
+        has_type = limits.types is None or dtype(type) in limits.types
+        return webnn.operand(dtype(type) if has_type else INT32, dims)
 
     def wrapped(self, x: Value, to: DType) -> Value:
         """The value as `to` holds it, in the type that stands for `to` and may have more bits."""

@@ -26,21 +26,7 @@ from pycomp.dialects.webnn.weights import is_weight
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_webnn.shorthands import Builder
 
-_PORTABLE_RANK = 5
 _Sliding = webnn.Convolution | webnn.Pool2d
-
-
-def _has_many_axes(op: webnn.WebNNOp) -> bool:
-    """Of a reshape or a stored weight, any rank will do."""
-    if max(map(rank, (*op.operands, *op.results))) <= _PORTABLE_RANK:
-        return False
-    is_stored = is_weight(op.result) or (isinstance(op, webnn.Cast) and constant(op.input))
-    return not (is_stored or isinstance(op, webnn.Reshape))
-
-
-def _computes_on_bytes(op: webnn.WebNNOp) -> bool:
-    data = op.true_value if isinstance(op, webnn.Where) else op.operands[0]
-    return dtype(data).bits == 8 and not isinstance(op, webnn.Logical)
 
 
 def _pools_irregularly(op: webnn.Pool2d) -> bool:
@@ -151,22 +137,7 @@ def by_dequantizing(op: webnn.Cast, emit: Builder) -> Value:
     return emit.dequantized(op.input, op.data_type)
 
 
-_WITHOUT_BYTES = (
-    webnn.Unary
-    | webnn.Binary
-    | webnn.Where
-    | webnn.Reduction
-    | webnn.Pad
-    | webnn.Tile
-    | webnn.ScatterND
-)
-
 FAULTS = (
-    Fault(webnn.WebNNOp, f"may lack operators of over {_PORTABLE_RANK} axes", _has_many_axes),
-    Fault(_WITHOUT_BYTES, "has few operators for 8-bit integers", _computes_on_bytes),
-    Fault(
-        webnn.Clamp | webnn.Prelu, "has it only for floats", lambda op: not dtype(op.input).is_float
-    ),
     Fault(webnn.Pool2d, "miscomputes padded pools, and builds no dilated ones", _pools_irregularly),
     Fault(webnn.ConvTranspose2d, "builds only plain transposed convolutions", _has_options),
     Fault(webnn.Pad, "has no edge padding, and reflects slowly", lambda op: op.mode != "constant"),

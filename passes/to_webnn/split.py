@@ -94,7 +94,7 @@ def conv2d(op: webnn.Conv2d, emit: Builder) -> Value | None:
 
 @split_readers
 def gather(op: webnn.Gather, emit: Builder) -> Value | None:
-    """Each piece is asked for every index, which it clamps, and the one that has it is chosen."""
+    """Each piece is asked for every index, clamped, and the one that has it is chosen."""
     dims = shape(op.input)
     if not _is_too_large(op.input) or dims[op.axis] == 1:
         return None
@@ -102,7 +102,8 @@ def gather(op: webnn.Gather, emit: Builder) -> Value | None:
     aligned = emit.reshape(indices, [*shape(indices), *[1] * len(dims[op.axis + 1 :])])
     result = None
     for part, piece in _pieces(emit, op.input, op.axis):
-        found = emit(op.but(input=piece, indices=emit.sub(indices, part.start)))
+        own = emit.binary(webnn.Min, emit.sub(indices, part.start), len(part) - 1)
+        found = emit(op.but(input=piece, indices=emit.binary(webnn.Max, own, 0)))
         if result is not None:
             found = emit.where(
                 emit.binary(webnn.GreaterOrEqual, aligned, part.start), found, result

@@ -10,12 +10,9 @@ from pycomp.dialects.core import (
     Value,
     constant,
     dtype,
-    producer,
     product,
-    scalar,
     shape,
 )
-from pycomp.passes.decompose.formulas import from_start
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
@@ -30,7 +27,7 @@ _BASE = 4
 @lower
 def gather(op: onnx.Gather, emit: Lowerer) -> Value:
     x, indices = emit[op.data], emit.resolve(op.indices)
-    length, clip = shape(x)[op.axis], producer(op.indices, onnx.Clip)
+    length = shape(x)[op.axis]
     if data := constant(indices):
         places = data.array().reshape(-1)
         if isinstance(length, int):
@@ -40,9 +37,9 @@ def gather(op: onnx.Gather, emit: Lowerer) -> Value:
         if places.size == 1:
             last = emit.slice(x, op.axis, length + int(places[0]), 1)
             return emit.reshape(last, shape(op.result))
-    if clip and (scalar(clip.min), scalar(clip.max)) == (-length, length - 1):  # as `gather` does
-        indices = clip.input
-    return emit(webnn.Gather(x, emit.widened(indices), op.axis))
+    at = emit.indices(op.indices, [length])
+    picked = emit(webnn.Gather(x, emit.reshape(at, shape(at) or [1]), op.axis))
+    return emit.reshape(picked, shape(op.result))
 
 
 @lower
@@ -55,7 +52,10 @@ def gather_elements(op: onnx.GatherElements, emit: onnx.Builder) -> Value | None
 
 @lower
 def gather_nd(op: onnx.GatherND, emit: Lowerer) -> Value | None:
-    return None if op.batch_dims else emit(webnn.GatherND(emit[op.data], emit.widened(op.indices)))
+    if op.batch_dims:
+        return None
+    lengths = shape(op.data)[: int(shape(op.indices)[-1])]
+    return emit(webnn.GatherND(emit[op.data], emit.indices(op.indices, lengths)))
 
 
 @lower
@@ -78,8 +78,8 @@ def scatter_nd(op: onnx.ScatterND, emit: Lowerer) -> Value | None:
         last = np.sort(len(places) - 1 - np.unique(places[::-1], return_index=True)[1])
         at, updates = emit.constant(places[last, None], INT32), emit.take(updates, last, 0)
     else:
-        tuples = emit.cast(emit.reshape(emit[op.indices], [count, parts]), INT32)
-        offsets = emit.mul(from_start(emit, tuples, emit.sizes(indexed)), emit.sizes(strides))
+        tuples = emit.cast(emit.reshape(emit.indices(op.indices, indexed), [count, parts]), INT32)
+        offsets = emit.mul(tuples, emit.sizes(strides))
         at = emit(webnn.ReduceSum(offsets, (1,), keep_dimensions=True))
         if count != 1:  # a browser may keep any of the updates to a row, or their sum
             at = _only_the_last(emit, at, length)

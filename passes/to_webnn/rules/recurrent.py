@@ -3,12 +3,22 @@
 from typing import Any
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, shape
+from pycomp.dialects.core import Value, constant, shape
 from pycomp.passes.from_webnn.same_ops import DIRECTIONS
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 MOST_UNROLLED_STEPS = 256
+
+
+def _columns(emit: Lowerer, x: Value, start: int, count: int) -> Value:
+    """Those of a constant are a constant, as Core ML needs."""
+    data = constant(x)
+    return (
+        emit.constant(data.slice(1, start, start + count))
+        if data
+        else emit.slice(x, 1, start, count)
+    )
 
 
 @lower
@@ -28,8 +38,8 @@ def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
     }
     if op.bias is not None:
         half = op.gates * op.hidden_size
-        options["bias"] = emit.slice(emit[op.bias], 1, 0, half)
-        options["recurrent_bias"] = emit.slice(emit[op.bias], 1, half, half)
+        options["bias"] = _columns(emit, emit[op.bias], 0, half)
+        options["recurrent_bias"] = _columns(emit, emit[op.bias], half, half)
     if isinstance(op, onnx.GRU):
         results = emit.results(webnn.Gru(*arguments, reset_after=op.linear_before_reset, **options))
     elif op.peepholes is None and not op.input_forget:  # WebNN's peepholes see the old cell state

@@ -16,7 +16,7 @@ def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
 
 @lower
 def arg_extreme(op: onnx.ArgMax | onnx.ArgMin, emit: Lowerer) -> Value:
-    kind, x = webnn.ArgMax if isinstance(op, onnx.ArgMax) else webnn.ArgMin, emit[op.data]
+    kind, x = webnn.ArgMax if isinstance(op, onnx.ArgMax) else webnn.ArgMin, emit.widened(op.data)
     index = emit(
         kind(emit.reverse(x, [op.axis]) if op.select_last_index else x, op.axis, op.keepdims)
     )

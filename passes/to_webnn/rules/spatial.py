@@ -9,6 +9,7 @@ from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import Value, dtype, rank, shape
 from pycomp.dialects.core.dims import symbols
 from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.portability import is_stored
 from pycomp.passes.to_webnn.rules import lower
 
 
@@ -19,9 +20,19 @@ def _padding(pads: Sequence[int]) -> tuple[int, ...]:
 
 @lower
 def convolution(op: onnx.Conv | onnx.ConvTranspose, emit: Lowerer) -> Value | None:
+    bias = emit.optional(op.bias)
+    if bias is None or is_stored(bias):
+        return _convolved(op, emit, bias)
+    y = _convolved(op, emit, None)  # Core ML takes only a constant bias
+    return y and emit.add(y, emit.reshape(bias, [*shape(bias), 1, 1]))
+
+
+def _convolved(
+    op: onnx.Conv | onnx.ConvTranspose, emit: Lowerer, bias: Value | None
+) -> Value | None:
     if len(shape(op.input)) != 4 or not op.pads:
         return None
-    x, filter, bias = emit[op.input], emit[op.weight], emit.optional(op.bias)
+    x, filter = emit[op.input], emit[op.weight]
     geometry = _padding(op.pads), op.strides, op.dilations, op.group
     if isinstance(op, onnx.Conv):
         return emit(webnn.Conv2d(x, filter, bias, *geometry))
