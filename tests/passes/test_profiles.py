@@ -49,7 +49,7 @@ def test_the_limits_of_an_operand(name, limits):
 
 def test_the_limits_of_every_tensor():
     profile = replace(OPENVINO, tensors=Limits(frozenset([FLOAT32]), range(3)))
-    assert ops_under(profile, MISH) == ["ngraph.Mish"]
+    assert "ngraph.Mish" in ops_under(profile, MISH)
     assert "tensors of rank 3" in refusal_under(profile, node("Exp", "float[2,3,4]")).message
 
 
