@@ -17,7 +17,6 @@ ports = json.loads((out / "digits.ncnn.io.json").read_text())
 (image_port,), (result_port,) = ports["inputs"], ports["outputs"]
 
 net = ncnn.Net()
-net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
 if net.load_param(str(out / "digits.ncnn.param")) or net.load_model(str(out / "digits.ncnn.bin")):
     sys.exit(f"ncnn cannot load the model in {out}")
 

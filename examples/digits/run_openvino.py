@@ -13,8 +13,7 @@ import openvino
 here = Path(__file__).parent
 out = Path(sys.argv[1]) if len(sys.argv) > 1 else here / "out"
 
-exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-model = openvino.Core().compile_model(out / "digits.xml", "CPU", exact)
+model = openvino.Core().compile_model(out / "digits.xml", "CPU")
 probabilities = model({"image": np.load(here / "sample.npz")["image"]})["probabilities"][0]
 
 print(f"digit {probabilities.argmax()}, probability {probabilities.max():.4f}")

@@ -112,5 +112,14 @@ HAZARDS = {
         ),
         {"x": [4899, 4900, 4901, 147], "z": [1.5, -1.5, 1.0001, 0.75]},
     ),
+    "shape hint before a reshape": (
+        model(
+            "c = Conv(x, w) f = Flatten(c) y = MatMul(f, wo)",
+            x="float[1,9,6,6]",
+            w=random(3, 9, 3, 3),
+            wo=random(48, 5),
+        ),
+        None,
+    ),
     "tiny weights on large inputs": large_convolution(),
 }
