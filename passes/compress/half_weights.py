@@ -13,9 +13,11 @@ from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     Emit,
+    Op,
     TensorData,
     Value,
     program,
+    users,
 )
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.analysis.steps import followed_by, is_step
@@ -56,7 +58,9 @@ def storing_weights_as(weights: str | None) -> list[ModulePass]:
 
 
 def _is_weight(op: onnx.Constant) -> bool:
-    return op.value.dtype is FLOAT32 and not op.value.is_small and not _needs_precision(op.result)
+    if op.value.dtype is not FLOAT32 or op.value.is_small or _needs_precision(op.result):
+        return False
+    return not any(isinstance(reader, Op) and reader.full_precision for reader in users(op.result))
 
 
 def _magnifies(op: Operation, operand: Value) -> bool:

@@ -8,7 +8,7 @@ import pytest
 import pycomp
 from pycomp.dialects.core import CompileError, program
 from tests.devices.hazards import HAZARDS, LEAST, between_products
-from tests.support import assert_matches, compiled, feeds, model, needs, random
+from tests.support import assert_matches, compiled, feeds, model, needs, op_names, random
 
 DECIDE = "optimize,keep-ngraph-float32"
 LARGE = model(
@@ -161,3 +161,11 @@ def test_hazards_pass_both_simulations(title, pycomp_command, tmp_path):
         flags = "-p", "onnx-to-ngraph", "-o", "out", "--check", "--inputs", "in.npz"
         said = pycomp_command(proto, *flags)[2]
     assert "in float16, simulated: ok\ncheck  in bfloat16, simulated: ok" in said
+
+
+def test_a_kept_node_keeps_its_weights_too():
+    weights = {"a": random(64, 64), "b": random(64, 64, seed=1)}
+    proto = model("[one] h = MatMul(x, a) r = Relu(h) y = MatMul(r, b)", x="float[2,64]", **weights)
+    for kept, halved in ((), 2), ("one", 1):
+        module = compiled(proto, f"{DECIDE},half-weights", keep_float32=kept)
+        assert op_names(module).count("onnx.Cast") == halved
