@@ -60,11 +60,14 @@ def parse(text: str, *, folder: StrPath | None = None, plugins: Plugins = ()) ->
     return read.parse(text, "<text>", base, ImportOptions(), load_plugins(plugins))
 
 
-def to_text(module: ModuleOp) -> str:
-    """Print a program as textual IR. Large constants point at the files that they lie in."""
+def to_text(module: ModuleOp, *, generic: bool = False) -> str:
+    """Print a program as textual IR. Large constants point at the files that they lie in.
+
+    `generic` asks for MLIR's generic form, which `mlir-opt` reads.
+    """
     from pycomp.compiler.formats.mlir import print_module
 
-    return print_module(module)
+    return print_module(module, generic=generic)
 
 
 def validate(source: ModelSource, *, plugins: Plugins = ()) -> list[Diagnostic]:

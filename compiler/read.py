@@ -56,6 +56,14 @@ def load(source: ModelSource, options: ImportOptions, extensions: Extensions) ->
     return _rebound(module, options)
 
 
+def read_text(path: Path) -> str:
+    try:
+        with naming_wrong_files(path):
+            return path.read_text(encoding="utf-8")
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
 def parse(
     source: str, filename: str, folder: Path | None, options: ImportOptions, extensions: Extensions
 ) -> ModuleOp:

@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=FORMATS,
         help="write textual IR with its weights, or webnn-graph's formats, instead",
     )
+    parser.add_argument(
+        "--split-input-file",
+        action="store_true",
+        help="take each part of textual IR between lines of `// -----` as a program of its own",
+    )
     options.add_program(parser)
     check.add_arguments(parser)
 
@@ -44,34 +49,34 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.compiler.cli.progress import progress
     from pycomp.dialects.core.program import weight_files
 
-    if args.output is None and (args.check or args.emit not in (None, "mlir")):
-        args.parser.error(f"{'--check' if args.check else f'--emit {args.emit}'} needs -o DIR")
+    _check_usage(args)
+    args.print_op_generic |= args.emit == "mlir-generic"
+    if args.split_input_file:
+        from pycomp.compiler.cli import split
+
+        return split.run(args)
     source = Path("model" if args.model == "-" else args.model)
-    folder, stem = args.output, source.stem
-    if folder and folder.suffix == ".mlir" and not folder.is_dir():
-        if args.check or args.emit not in (None, "mlir"):
-            flag = "--check" if args.check else f"--emit {args.emit}"
-            args.parser.error(f"-o {folder} saves the IR, but {flag} needs -o DIR")
-        folder, stem, args.emit = folder.parent, folder.stem, "mlir"
-    if args.check and args.emit:
-        args.parser.error("--check runs a target's files, which --emit does not write")
     module = program.load(args, check.shapes(args))
     inputs = [source, *weight_files(module)]
     form = format_of(source)
-    if form and form.dialect and args.output and not (args.emit or program.is_raised(args, module)):
+    writes_target = args.output and not (args.emit or _is_file_of_ir(args.output))
+    if form and form.dialect and writes_target and not program.is_raised(args, module):
         args.pipeline = ",".join(filter(None, [args.pipeline, form.adaptation]))
     program.transform(args, module)
     args.flush_warnings()
     if args.output is None:
-        print(api.to_text(module), end="", flush=True)
+        print(api.to_text(module, generic=args.print_op_generic), end="", flush=True)
         wanted = "-o DIR" if args.pipeline else f"{_pipeline_flag()} -o DIR"
         print(f"pycomp: this is the IR; add {wanted} to get files", file=sys.stderr)
         return 0
     plugins = program.extensions(args)
+    folder, stem, emit = args.output, source.stem, args.emit
+    if _is_file_of_ir(folder):
+        folder, stem, emit = folder.parent, folder.stem, emit or "mlir"
+    if emit == "mlir" and args.print_op_generic:
+        emit = "mlir-generic"
     with progress("writing", 1):
-        compiled = api.write(
-            module, folder, stem=stem, emit=args.emit, plugins=plugins, keep=inputs
-        )
+        compiled = api.write(module, folder, stem=stem, emit=emit, plugins=plugins, keep=inputs)
     args.flush_warnings()
     print(_summary(compiled), file=sys.stderr)
     if folder.suffix and any(file.suffix == folder.suffix for file in compiled.files):
@@ -79,6 +84,18 @@ def run(args: argparse.Namespace) -> int:
     if not args.pipeline and compiled.files[0].suffix == ".onnx":
         print(f"note: this is ONNX again; add {_pipeline_flag()} for a runtime", file=sys.stderr)
     return check.run(args, module, compiled) if args.check else 0
+
+
+def _check_usage(args: argparse.Namespace) -> None:
+    is_text = args.emit is None or FORMATS[args.emit].suffix == ".mlir"
+    if (args.check or not is_text) and (args.output is None or _is_file_of_ir(args.output)):
+        args.parser.error(f"{'--check' if args.check else f'--emit {args.emit}'} needs -o DIR")
+    if args.check and args.emit:
+        args.parser.error("--check runs a target's files, which --emit does not write")
+
+
+def _is_file_of_ir(output: Path) -> bool:
+    return output.suffix == ".mlir" and not output.is_dir()
 
 
 def _pipeline_flag() -> str:

@@ -76,6 +76,9 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         help="print the IR to standard error after this pass",
     )
     group.add_argument("--print-after-all", action="store_true", help="and after every pass")
+    group.add_argument(
+        "--print-op-generic", action="store_true", help="print IR in the form that mlir-opt reads"
+    )
     group.add_argument("--verify-each", action="store_true", help="verify after every pass")
     group.add_argument("--time-passes", action="store_true", help="report each pass's time")
 

@@ -61,15 +61,18 @@ def import_options(
 def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None = None) -> ModuleOp:
     options = import_options(args, shapes)
     if args.model == "-":
-        try:
-            text = sys.stdin.read()
-        except UnicodeDecodeError:
-            raise CompileError("standard input must be textual IR; name a model's file") from None
-        module = read.parse(text, "<stdin>", None, options, extensions(args))
+        module = read.parse(standard_input(), "<stdin>", None, options, extensions(args))
     else:
         module = read.load(args.model, options, extensions(args))
     args.inputs_declared = {port.name: port.onnx_type for port in program.inputs(module)}
     return module
+
+
+def standard_input() -> str:
+    try:
+        return sys.stdin.read()
+    except UnicodeDecodeError:
+        raise CompileError("standard input must be textual IR; name a model's file") from None
 
 
 def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = None) -> None:
@@ -89,7 +92,7 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
             times.append((name, time.perf_counter() - started))
             if args.print_after_all or len(times) - 1 in shown:
                 print(f"// -----// IR Dump After {name} //----- //", file=sys.stderr)
-                print(api.to_text(module), file=sys.stderr)
+                print(api.to_text(module, generic=args.print_op_generic), file=sys.stderr)
             if args.verify_each:
                 pass_manager.verify_after(name, module)
             advance()

@@ -34,10 +34,10 @@ def _read_mlir(path: Path, extensions: Extensions) -> ModuleOp:
     return mlir.parse_with_plugins(text, str(path), path.parent, extensions)
 
 
-def _write_mlir(module: ModuleOp, output: Output) -> None:
+def _write_mlir(module: ModuleOp, output: Output, *, generic: bool = False) -> None:
     from pycomp.compiler.formats import mlir
 
-    mlir.save(module, output)
+    mlir.save(module, output, generic=generic)
 
 
 def _read_webnn_graph(path: Path, extensions: Extensions) -> ModuleOp:
@@ -59,6 +59,7 @@ def _webnn_graph(suffix: str) -> Format:
 
 FORMATS = {
     "mlir": Format(".mlir", _read_mlir, _write_mlir),
+    "mlir-generic": Format(".mlir", _read_mlir, partial(_write_mlir, generic=True)),
     "webnn": _webnn_graph(".webnn"),
     "webnn-json": _webnn_graph(".json"),
 }

@@ -16,8 +16,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.errors import require
-from pycomp.dialects.core.fields import split_slots
+from pycomp.dialects.core.fields import Codec, split_slots
+from pycomp.dialects.core.syntax_dense import parse_optional_dense
 from pycomp.dialects.core.syntax_literals import (
     parse_optional_scalar,
     parse_optional_string,
@@ -101,17 +103,19 @@ def _parse_slot(parser: Parser) -> Value | None:
 def _parse_entry(cls: type[Op], parser: Parser) -> tuple[str, Attribute]:
     name = parser.parse_identifier_or_str_literal()
     parser.parse_punctuation("=")
-    return name, _parse_value(parser, name in float_fields(cls))
+    return name, _parse_value(parser, codecs_of(cls).get(name))
 
 
-def _parse_value(parser: Parser, wants_float: bool) -> Attribute:
+def _parse_value(parser: Parser, codec: Codec | None) -> Attribute:
     items = parser.parse_optional_comma_separated_list(
-        parser.Delimiter.SQUARE, lambda: _parse_value(parser, wants_float)
+        parser.Delimiter.SQUARE, lambda: _parse_value(parser, codec)
     )
     if items is not None:
         return builtin.ArrayAttr(items)
     if (text := parse_optional_string(parser)) is not None:
         return builtin.StringAttr(text)
+    if (data := parse_optional_dense(parser)) is not None:
+        return DataAttr(data)
     start = parser.pos
     if (number := parse_optional_scalar(parser)) is None:
         return parser.parse_attribute()
@@ -123,22 +127,22 @@ def _parse_value(parser: Parser, wants_float: bool) -> Attribute:
             attribute = Parser(parser.ctx, text[start : parser.pos]).parse_attribute()
         else:
             attribute = scalar_attribute(number)
-        check_number(literal, attribute, wants_float)
+        check_number(literal, attribute, codec)
     except VerifyException as error:
         parser.raise_error(str(error), start)
     return attribute
 
 
-def float_fields(cls: type[Op]) -> set[str]:
-    """The names of the attributes that are floats, or lists of them."""
-    return {name for name, each in cls.fields.items() if each.codec and each.codec.holds_floats}
+def codecs_of(cls: type[Op]) -> dict[str, Codec]:
+    """What each of an op's attributes holds."""
+    return {name: each.codec for name, each in cls.fields.items() if each.codec}
 
 
-def check_number(literal: str, attribute: Attribute, wants_float: bool) -> None:
+def check_number(literal: str, attribute: Attribute, codec: Codec | None) -> None:
     """Refuse a literal that xDSL has read as another number than was meant."""
     if not isinstance(attribute, builtin.FloatAttr):
         hint = "the bits of a float need its type, as in `0xFF800000 : f32`"
-        require(not wants_float or "0x" not in literal, hint)
+        require(not (codec and codec.holds_floats) or "0x" not in literal, hint)
     elif "0x" in literal:
         require("-" not in literal, "the bits of a float take no sign")
     elif math.isinf(attribute.value.data):

@@ -85,14 +85,19 @@ def parse_data(parser: AttrParser) -> TensorData:
     with parser.in_angle_brackets():
         start = parser.pos
         try:
-            declared = parser.parse_type()
-            require(is_static(declared), "a constant needs a tensor type of fixed sizes")
-            element, shape = dtype(declared), static_shape(declared)
+            like = parse_constant_type(parser)
             parser.parse_punctuation(",")
             start = parser.pos
-            return _parse_value(parser, TensorData(element, shape, b""))
+            return _parse_value(parser, like)
         except VerifyException as error:
             parser.raise_error(str(error), start)
+
+
+def parse_constant_type(parser: AttrParser) -> TensorData:
+    """A constant of the type that comes next, still without its elements."""
+    declared = parser.parse_type()
+    require(is_static(declared), "a constant needs a tensor type of fixed sizes")
+    return TensorData(dtype(declared), static_shape(declared), b"")
 
 
 def _parse_value(parser: AttrParser, like: TensorData) -> TensorData:
@@ -102,9 +107,9 @@ def _parse_value(parser: AttrParser, like: TensorData) -> TensorData:
     if parser.parse_optional_keyword("file"):
         source = _parse_span(parser, like.nbytes)
     elif (digits := parse_optional_string(parser)) is not None:
-        source = _from_hex(digits, like.nbytes)
+        source = from_hex(digits, like.nbytes)
     else:
-        source = _from_elements(np.array(_parse_elements(parser), object), like)
+        source = from_elements(parse_elements(parser), like)
     return TensorData(like.dtype, like.shape, source)
 
 
@@ -122,7 +127,7 @@ def _parse_span(parser: AttrParser, length: int) -> Span:
     return Span(Path(name), offset)
 
 
-def _from_hex(digits: str, length: int) -> bytes:
+def from_hex(digits: str, length: int) -> bytes:
     expected = f'expected "0x" and {2 * length} hexadecimal digits'
     try:
         raw = bytes.fromhex(digits[2:])
@@ -132,19 +137,19 @@ def _from_hex(digits: str, length: int) -> bytes:
     return raw
 
 
-def _parse_elements(parser: AttrParser) -> Any:
+def parse_elements(parser: AttrParser) -> Any:
     if (number := parse_optional_scalar(parser)) is not None:
         return number
     return parser.expect(
         lambda: parser.parse_optional_comma_separated_list(
-            parser.Delimiter.SQUARE, lambda: _parse_elements(parser)
+            parser.Delimiter.SQUARE, lambda: parse_elements(parser)
         ),
         "expected a number or a list",
     )
 
 
-def _from_elements(given: np.ndarray[Any, Any], like: TensorData) -> bytes:
-    element = like.dtype
+def from_elements(listed: Any, like: TensorData) -> bytes:
+    element, given = like.dtype, np.array(listed, object)
     require(element.kind not in ("complex", "string"), f"{element} is written in hexadecimal")
     require(
         given.shape in ((), (like.size,), like.shape),
@@ -154,10 +159,12 @@ def _from_elements(given: np.ndarray[Any, Any], like: TensorData) -> bytes:
     if not given.size:
         return b""
     elements = np.concatenate([_element(number, element) for number in given.flat])
-    if not given.shape:
-        require(like.size <= MAX_SPLAT, f"one number can stand for {MAX_SPLAT} elements at most")
-        elements = elements.repeat(like.size)
-    return bytes(pack(elements, element))
+    return bytes(pack(elements, element)) if given.shape else splat(elements, like)
+
+
+def splat(element: Array, like: TensorData) -> bytes:
+    require(like.size <= MAX_SPLAT, f"one number can stand for {MAX_SPLAT} elements at most")
+    return bytes(pack(element.repeat(like.size), like.dtype))
 
 
 def _element(number: Any, element: DType) -> Array:

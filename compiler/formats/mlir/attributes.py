@@ -1,7 +1,7 @@
-"""From the syntax trees of types, attributes and locations to xDSL's."""
+"""From the syntax trees of types and attributes to xDSL's."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,16 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError, VerifyException
-from xdsl.utils.lexer import Input
-from xdsl.utils.mlir_lexer import StringLiteral
 
 from pycomp.compiler.formats.mlir.files import SAVE_HINT, Folder, StaleFile
-from pycomp.compiler.formats.mlir.source import Source, Syntax
+from pycomp.compiler.formats.mlir.source import Source, Syntax, string
 from pycomp.dialects.core import dtype, shape, symbol, tensor
 from pycomp.dialects.core.attributes import DimsAttr
+from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import unknown
-from pycomp.dialects.core.locations import fuse
+from pycomp.dialects.core.fields import Codec
 from pycomp.dialects.core.syntax import check_number, scalar_attribute
+from pycomp.dialects.core.syntax_dense import parse_optional_dense
 
 
 class _DialectParser(Parser):
@@ -38,34 +38,48 @@ class AttributeReader:
         self.ctx = ctx
         self.folder = Folder(folder)
         self.aliases: dict[str, Attribute] = {}
-        self._parsed: dict[str, Attribute] = {}
+        self._spellings: dict[str, Syntax] = {}
+        self._parsed: dict[tuple[str, bool], Attribute] = {}
         for name in set(re.findall(r"\?[0-9]{1,18}", source.text)):
             symbol(name)  # so that a bare `?` gets none of these names
 
-    def value(self, tree: Syntax, wants_float: bool = False) -> Attribute:
+    def define(self, name: Token, value: Syntax) -> None:
+        if name in self.aliases:
+            raise self.source.error(name, f"{name} is defined twice")
+        self.aliases[str(name)] = self.value(value)
+        self._spellings[str(name)] = value
+
+    def value(self, tree: Syntax, codec: Codec | None = None) -> Attribute:
+        """`codec` is that of the op's field that gets the value."""
         match tree.data:
+            case "type" if codec and tree.children[0] in self._spellings:
+                return self.value(self._spellings[tree.children[0]], codec)
+            case "typed" if codec and _first(tree) == "dense":
+                return self._by_dialect(tree, is_constant=True)
             case "number":
                 token = tree.children[0]
-                return self._checked(token, self._number(token), wants_float)
+                return self._checked(token, self._number(token), codec)
             case "typed" if isinstance(token := tree.children[0], Token):
-                return self._checked(token, self._by_dialect(tree), wants_float)
+                return self._checked(token, self._by_dialect(tree), codec)
             case "string":
                 return builtin.StringAttr(string(tree.children[0]))
             case "list":
-                return builtin.ArrayAttr([self.value(item, wants_float) for item in tree.children])
+                return builtin.ArrayAttr([self.value(item, codec) for item in tree.children])
             case "dictionary":
                 return builtin.DictionaryAttr(self.dictionary(tree))
             case "function_type":
                 return self.function_type(tree)
         return self._by_dialect(tree)
 
-    def dictionary(self, tree: Syntax | None, floats: Collection[str] = ()) -> dict[str, Attribute]:
-        """`floats` names the entries that should hold floats."""
+    def dictionary(
+        self, tree: Syntax | None, codecs: Mapping[str, Codec] | None = None
+    ) -> dict[str, Attribute]:
         entries: dict[str, Attribute] = {}
         for key, value in (entry.children for entry in children(tree)):
             if (name := string(key)) in entries:
                 raise self.source.error(key, f"{name} is given twice")
-            entries[name] = self.value(value, name in floats) if value else builtin.UnitAttr()
+            codec = codecs.get(name) if codecs else None
+            entries[name] = self.value(value, codec) if value else builtin.UnitAttr()
         return entries
 
     def type(self, tree: Syntax) -> Attribute:
@@ -82,14 +96,6 @@ class AttributeReader:
         results = [self.type(outputs)] if is_single else self.types(outputs)
         return builtin.FunctionType.from_lists(self.types(inputs), results)
 
-    def location(self, tree: Syntax) -> Any:
-        """Nodes and lists of them are read here, which is quicker. xDSL reads the other kinds."""
-        place = tree.children[2]
-        if place.data != "fused":
-            return _named_location(place) or self._by_dialect(tree)
-        parts = [_named_location(each) for each in place.children[3:-1:2]]
-        return fuse(parts) if all(parts) else self._by_dialect(tree)
-
     def _number(self, token: Token) -> Attribute:
         try:
             if "x" in token or token.lstrip("-").isdecimal():
@@ -98,24 +104,25 @@ class AttributeReader:
         except (VerifyException, ValueError):
             raise self.source.error(token, "this number does not fit in 64 bits") from None
 
-    def _checked(self, token: Token, number: Attribute, wants_float: bool) -> Attribute:
+    def _checked(self, token: Token, number: Attribute, codec: Codec | None) -> Attribute:
         try:
-            check_number(token, number, wants_float)
+            check_number(token, number, codec)
         except VerifyException as error:
             raise self.source.error(token, str(error)) from None
         return number
 
-    def _by_dialect(self, tree: Syntax) -> Attribute:
+    def _by_dialect(self, tree: Syntax, is_constant: bool = False) -> Attribute:
         start, end = _first(tree).start_pos or 0, _last(tree).end_pos or 0
         text = self.source.text[start:end]
-        if text not in self._parsed:
-            self._parsed[text] = self._parse(text, start)
-        return _with_named_sizes(self._parsed[text])
+        if (key := (text, is_constant)) not in self._parsed:
+            self._parsed[key] = self._parse(text, start, is_constant)
+        return _with_named_sizes(self._parsed[key])
 
-    def _parse(self, text: str, start: int) -> Attribute:
+    def _parse(self, text: str, start: int, is_constant: bool) -> Attribute:
         try:
             parser = _DialectParser(self, text)
-            found = parser.parse_optional_attribute()
+            data = parse_optional_dense(parser) if is_constant else None
+            found = parser.parse_optional_attribute() if data is None else DataAttr(data)
             if found is None or parser.pos < len(text):
                 parser.raise_error("expected a type or a value; a string needs double quotes")
             return _as_ours(found)
@@ -146,16 +153,6 @@ def _with_named_sizes(attribute: Attribute) -> Attribute:
     return builtin.TensorType(attribute.element_type, attribute.shape, names)
 
 
-def string(token: Token) -> str:
-    """What a string literal holds. A bare name stands for itself."""
-    if not token.startswith('"'):
-        return str(token)
-    if "\\" not in token:
-        return token[1:-1]
-    literal = StringLiteral(0, len(token), Input(str(token), ""))
-    return literal.bytes_contents.decode(errors="surrogateescape")
-
-
 def children(tree: Syntax | None) -> list[Any]:
     return [] if tree is None else tree.children
 
@@ -166,17 +163,3 @@ def _first(tree: Syntax | Token) -> Token:
 
 def _last(tree: Syntax | Token) -> Token:
     return tree if isinstance(tree, Token) else _last(tree.children[-1] or tree.children[-2])
-
-
-def _named_location(place: Syntax | None) -> Any:
-    """None if the place is anything but names within names."""
-    names = []
-    while place is not None and place.data == "named":
-        names.append(builtin.StringAttr(string(place.children[0])))
-        place = place.children[2]
-    if place is not None:
-        return None
-    location: Any = builtin.NoneAttr()
-    for name in reversed(names):
-        location = builtin.NameLoc(name, location)
-    return location

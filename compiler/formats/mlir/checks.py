@@ -28,7 +28,9 @@ def _outline_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
     if len(module.regions) != 1 or not ops:
         yield module, "must hold one func.func"
     for index, op in enumerate(ops):
-        if index or not isinstance(op, func.FuncOp):
+        if index and isinstance(op, func.FuncOp | builtin.ModuleOp):
+            yield op, "is one too many: a program is one func.func; see --split-input-file"
+        elif not isinstance(op, func.FuncOp):
             yield op, "cannot stand here: a program is one func.func, with its ops inside"
 
 

@@ -28,7 +28,9 @@ Placement = Callable[[TensorData], TensorData]
 """Gives a constant as the text will have it: the same value, with a source that it can name."""
 
 
-def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
+def print_module(
+    module: builtin.ModuleOp, base: Path | None = None, *, generic: bool = False
+) -> str:
     """The text of a program. Its weights stay where they are, and are named from `base`.
 
     That is the current folder by default, and the weights' own if they do not lie below it.
@@ -48,19 +50,19 @@ def print_module(module: builtin.ModuleOp, base: Path | None = None) -> str:
             source = source._replace(operands=tuple(map(place, source.operands)))
         return TensorData(data.dtype, data.shape, source)
 
-    body, fingerprints = _body(module, place), {}
+    body, fingerprints = _body(module, place, generic), {}
     for (path, stamp), name in sorted(names.items(), key=lambda entry: entry[0][0]):
         with unchanged(path, stamp) as file:
             fingerprints[name.as_posix()] = fingerprint(file)
-    return _header(module, fingerprints) + body
+    return _whole(module, body, fingerprints, generic)
 
 
-def save(module: builtin.ModuleOp, output: Output) -> None:
+def save(module: builtin.ModuleOp, output: Output, *, generic: bool = False) -> None:
     """Write `STEM.mlir` and, if it has weights, `STEM.mlir.data`: a pair that can be moved."""
     store = _Store(output)
-    body = _body(module, store.place)
+    body = _body(module, store.place, generic)
     fingerprints = {store.name: fingerprint(store.file)} if store.file else {}
-    output.open(".mlir").write((_header(module, fingerprints) + body).encode())
+    output.open(".mlir").write(_whole(module, body, fingerprints, generic).encode())
 
 
 class _Store:
@@ -96,35 +98,47 @@ def _root(paths: set[Path], base: Path) -> str:
     return os.path.commonpath(folders)
 
 
-def _header(module: builtin.ModuleOp, fingerprints: dict[str, str]) -> str:
-    printer = _Printer(lambda data: data)
-    printer.print_string("builtin.module ")
-    if module.sym_name is not None:
-        printer.print_symbol_name(module.sym_name)
-        printer.print_string(" ")
+def _whole(module: builtin.ModuleOp, body: str, fingerprints: dict[str, str], generic: bool) -> str:
+    """The module around its body, which is printed first to learn the files that it names."""
     attributes = {VERSION: builtin.IntegerAttr(FORMAT, 64), **module.attributes}
     if fingerprints:
         files = {name: builtin.StringAttr(text) for name, text in fingerprints.items()}
         attributes[FILES] = builtin.DictionaryAttr(files)
-    printer.print_string("attributes ")
-    printer.print_attr_dict(attributes)
+    dictionary, name = _spelled(builtin.DictionaryAttr(attributes)), module.sym_name
+    if generic:
+        properties = "" if name is None else f"<{{sym_name = {_spelled(name)}}}> "
+        return f'"builtin.module"() {properties}({body}) {dictionary} : () -> ()\n'
+    symbol = "" if name is None else f"{_spelled(builtin.SymbolRefAttr(name))} "
+    return f"builtin.module {symbol}attributes {dictionary} {body}\n"
+
+
+def _spelled(attribute: Attribute) -> str:
+    printer = _Printer(lambda data: data, generic=False)
+    printer.print_attribute(attribute)
     return printer.text.getvalue()
 
 
-def _body(module: builtin.ModuleOp, place: Placement) -> str:
-    printer = _Printer(place)
-    printer.print_string(" ")
+def _body(module: builtin.ModuleOp, place: Placement, generic: bool) -> str:
+    printer = _Printer(place, generic)
     printer.print_region(module.body)
-    return printer.text.getvalue() + "\n"
+    return printer.text.getvalue()
+
+
+def _result_types(function: func.FuncOp) -> list[Attribute]:
+    """The types that it now returns, which may be more exact than those that it declares."""
+    if isinstance((block := function.body.block).last_op, func.ReturnOp):
+        return [value.type for value in program.returned(block)]
+    return list(function.function_type.outputs)
 
 
 class _Printer(Printer):
     """Numbers values and unknown sizes as they appear, and prints only what `parse` reads."""
 
-    def __init__(self, place: Placement) -> None:
+    def __init__(self, place: Placement, generic: bool) -> None:
         self.text = io.StringIO()
         super().__init__(self.text, print_generic_format=True)
         self._place = place
+        self._generic = generic
         self._results: dict[SSAValue, str] = {}
         self._arguments: dict[SSAValue, str] = {}
         self._unknowns: dict[str, Dim] = {}
@@ -154,14 +168,14 @@ class _Printer(Printer):
         return substitute(dim, self._unknowns) if names else dim
 
     def print_op(self, op: Operation) -> None:
-        if isinstance(op, Op | func.ReturnOp):
+        if isinstance(op, Op | func.ReturnOp) and not self._generic:
             if op.results:
                 self.print_list(op.results, self.print_ssa_value)
                 self.print_string(" = ")
             self.print_string(op.name)
             op.print(self)
         elif isinstance(op, func.FuncOp) and len(op.body.blocks) == 1:
-            self._print_function(op)
+            (self._print_generic_function if self._generic else self._print_function)(op)
         else:
             super().print_op(op)
         if not isinstance(op.location, builtin.UnknownLoc):
@@ -169,18 +183,23 @@ class _Printer(Printer):
             self.print_attribute(flattened(op.location))
 
     def _print_function(self, op: func.FuncOp) -> None:
-        """With a port on each line, and the types that it now returns, which may be more exact."""
-        block = op.body.block
-        returns = isinstance(block.last_op, func.ReturnOp)
-        types = [v.type for v in program.returned(block)] if returns else op.function_type.outputs
+        """With a port on each line."""
         self.print_string(f"func.func {op.sym_visibility.data + ' ' if op.sym_visibility else ''}")
         self.print_symbol_name(op.sym_name)
-        self._print_ports(block.args, op.arg_attrs)
+        self._print_ports(op.body.block.args, op.arg_attrs)
         self.print_string(" -> ")
-        self._print_ports(list(types), op.res_attrs)
+        self._print_ports(_result_types(op), op.res_attrs)
         self.print_op_attributes(op.attributes, print_keyword=True)
         self.print_string(" ")
         self.print_region(op.body, print_entry_block_args=False, print_empty_block=False)
+
+    def _print_generic_function(self, op: func.FuncOp) -> None:
+        signature = builtin.FunctionType.from_lists(op.body.block.arg_types, _result_types(op))
+        with self.delimited('"func.func"() <', ">"):
+            self.print_attr_dict({**op.properties, "function_type": signature})
+        self.print_regions(op.regions)
+        self.print_op_attributes(op.attributes)
+        self.print_string(" : () -> ()")
 
     def _print_ports(
         self,

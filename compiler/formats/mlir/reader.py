@@ -11,13 +11,14 @@ from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import IRDLOperation
 
-from pycomp.compiler.formats.mlir.attributes import AttributeReader, children, string
+from pycomp.compiler.formats.mlir.attributes import AttributeReader, children
 from pycomp.compiler.formats.mlir.checks import ignored_attributes, program_faults
 from pycomp.compiler.formats.mlir.files import FILES, FORMAT, VERSION
-from pycomp.compiler.formats.mlir.source import Grammar, Source, Syntax
+from pycomp.compiler.formats.mlir.locations import LocationReader
+from pycomp.compiler.formats.mlir.source import Grammar, Source, Syntax, string
 from pycomp.dialects.core import CompileError, Op, Unsupported, Value, warn
 from pycomp.dialects.core.fields import ABSENT
-from pycomp.dialects.core.syntax import assemble, float_fields
+from pycomp.dialects.core.syntax import assemble, codecs_of
 from pycomp.dialects.core.types import compatible
 
 GRAMMAR = Grammar(
@@ -59,20 +60,20 @@ def read(source: Source, ctx: Context, folder: Path) -> builtin.ModuleOp:
 class _Reader:
     def __init__(self, attributes: AttributeReader) -> None:
         self.read = attributes
+        self.locations = LocationReader(attributes.source)
         self.error = attributes.source.error
         self.values: ChainMap[str, Sequence[Value]] = ChainMap()
         self.positions: dict[Operation, int] = {}
 
     def program(self, tree: Syntax) -> builtin.ModuleOp:
+        for alias in _subtrees(tree, "location_alias"):
+            self.locations.define(*alias.children)
         ops = []
         for item in tree.children:
             if item.data == "op":
                 ops.append(self._op(item))
-                continue
-            name, value = item.children
-            if name in self.read.aliases:
-                raise self.error(name, f"{name} is defined twice")
-            self.read.aliases[str(name)] = self.read.value(value)
+            elif item.data == "alias":
+                self.read.define(*item.children)
         if len(ops) == 1 and isinstance(ops[0], builtin.ModuleOp):
             return ops[0]
         return builtin.ModuleOp(ops)
@@ -83,7 +84,7 @@ class _Reader:
         op: Operation = getattr(self, f"_{form.data}")(*form.children)
         self.positions[op] = name.start_pos
         if location is not None:
-            op.location = self.read.location(location)
+            op.location = self.locations.location(location)
         start = 0
         for value, count in (result.children for result in children(results)):
             if count and not (count.isdecimal() and len(count) < 10):
@@ -166,7 +167,7 @@ class _Reader:
         return assemble(
             kind,
             [None if slot.data == "absent" else self._use(slot) for slot in slots.children],
-            self.read.dictionary(properties, float_fields(kind)),
+            self.read.dictionary(properties, codecs_of(kind)),
             self.read.dictionary(attributes),
             self.read.types(types),
             [self._region(name, region) for region in regions.children[1::2]],
@@ -182,8 +183,8 @@ class _Reader:
         signature: Syntax,
     ) -> Operation:
         kind, types = self._kind(name), self.read.function_type(signature)
-        floats = float_fields(kind) if issubclass(kind, Op) else ()
-        inherent, attributes = (self.read.dictionary(d, floats) for d in (properties, dictionary))
+        codecs = codecs_of(kind) if issubclass(kind, Op) else None
+        inherent, attributes = (self.read.dictionary(d, codecs) for d in (properties, dictionary))
         if kind is builtin.ModuleOp:
             attributes = self._take_header(name, attributes)
         for key in [key for key in attributes if key in _property_names(kind)]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import StringLiteral
 
 from pycomp.dialects.core import CompileError, Diagnostic
 
@@ -84,6 +86,16 @@ class Source:
         *others, last = sorted({word(terminal) for terminal in acceptable})
         expected = f"{', '.join(others)} or {last}" if others else last
         return self.error(position, f"expected {expected}" + ", but the text ends" * at_end)
+
+
+def string(token: Token) -> str:
+    """What a string literal holds. A bare name stands for itself."""
+    if not token.startswith('"'):
+        return str(token)
+    if "\\" not in token:
+        return token[1:-1]
+    literal = StringLiteral(0, len(token), Input(str(token), ""))
+    return literal.bytes_contents.decode(errors="surrogateescape")
 
 
 def _acceptable(state: Any) -> list[str]:

@@ -17,7 +17,7 @@ func.func @main(%a: tensor<2xf32>, %b: tensor<3xf32>) {
 // -----
 
 // An axis beyond the rank
-// ERROR: axis
+// ERROR: onnx.Softmax {{.*}}axis
 func.func @main(%x: tensor<2x3xf32>) {
   %y = onnx.Softmax(%x) {axis = 2} : tensor<2x3xf32>
   func.return

@@ -1,4 +1,4 @@
-"""Helpers for testing passes and compiled files."""
+"""Assertions about what programs and compiled files compute."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,8 +13,6 @@ from pycomp.compiler.read import ModelSource
 from pycomp.compiler.run import feeding, runtimes
 from pycomp.compiler.run.execution import Build, execute
 from pycomp.dialects.core import Array
-
-__all__ = ["assert_same_results", "run_files"]
 
 
 def assert_same_results(

@@ -1,0 +1,36 @@
+#loc2 = loc("<stdin>":3:8)
+#loc3 = loc("<stdin>":3:62)
+"builtin.module"() <{sym_name = "demo"}> ({
+  "func.func"() <{arg_attrs = [{pycomp.name = "input:0"}, {}], function_type = (tensor<?x2xf32, #pycomp.dims<"'batch size'">>, tensor<i1>) -> tensor<?x2xf32, #pycomp.dims<"'batch size'">>, res_attrs = [{pycomp.name = "\E5\90\8D\E5\89\8D"}], sym_name = "main"}> ({
+  ^bb0(%arg0: tensor<?x2xf32, #pycomp.dims<"'batch size'">> loc("<stdin>":3:8), %arg1: tensor<i1> loc("<stdin>":3:62)):
+    %0 = "onnx.Constant"() <{value = #pycomp.data<tensor<f32>, [inf]>}> : () -> tensor<f32> loc(#loc13)
+    %1 = "onnx.Clip"(%arg0, %0) <{absent = [1]}> : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>, tensor<f32>) -> tensor<?x2xf32, #pycomp.dims<"'batch size'">> loc(#loc19)
+    %2 = "onnx.LeakyRelu"(%1) <{alpha = 0.10000000149011612 : f64}> : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>) -> tensor<?x2xf32, #pycomp.dims<"'batch size'">> loc(#loc16)
+    %3:2 = "onnx.If"(%arg1) ({
+      %4 = "onnx.Softmax"(%2) <{axis = -1 : i64}> : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>) -> tensor<?x2xf32, #pycomp.dims<"'batch size'">> loc(#loc18)
+      "onnx.Yield"(%4, %1) : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>, tensor<?x2xf32, #pycomp.dims<"'batch size'">>) -> () loc(#loc10)
+    }, {
+      "onnx.Yield"(%1, %2) : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>, tensor<?x2xf32, #pycomp.dims<"'batch size'">>) -> () loc(#loc11)
+    }) : (tensor<i1>) -> (tensor<?x2xf32, #pycomp.dims<"'batch size'">>, tensor<?x2xf32, #pycomp.dims<"'batch size'">>) loc(#loc17)
+    "func.return"(%3#1) : (tensor<?x2xf32, #pycomp.dims<"'batch size'">>) -> () loc(#loc12)
+  }) : () -> () loc(#loc1)
+}) {pycomp.name = "gr\C3\A1fico", pycomp.version = 1 : i64} : () -> () loc(#loc)
+#loc = loc("<stdin>":1:1)
+#loc1 = loc("<stdin>":2:3)
+#loc4 = loc("Constant")
+#loc5 = loc("Clip")
+#loc6 = loc("Relu")
+#loc7 = loc("LeakyRelu")
+#loc8 = loc("If")
+#loc9 = loc("Softmax")
+#loc10 = loc("<stdin>":9:7)
+#loc11 = loc("<stdin>":11:7)
+#loc12 = loc("<stdin>":13:5)
+#loc13 = loc("top"(#loc4))
+#loc14 = loc("/a/Clip"(#loc5))
+#loc15 = loc("\C3\A9\22\0A"(#loc6))
+#loc16 = loc("b"(#loc7))
+#loc17 = loc("if"(#loc8))
+#loc18 = loc("s"(#loc9))
+#loc19 = loc(fused[#loc14, #loc15])
+
