@@ -24,7 +24,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.webnn.base import WebNNOp
 from pycomp.dialects.webnn.empties import Empties
 from pycomp.dialects.webnn.javascript import Code, all_positive, call, literal
-from pycomp.dialects.webnn.movement import Concat, Split
+from pycomp.dialects.webnn.movement import Concat, Pad, Split
 from pycomp.dialects.webnn.recurrent import Gru, Lstm, LstmCell
 from pycomp.dialects.webnn.sizes import FromSizes, Progression, SizeValues
 from pycomp.dialects.webnn.weights import is_weight, quantized_weight
@@ -92,6 +92,10 @@ class Statements:
             if self._last_reader[value] is op and value in self._variables:
                 heapq.heappush(self._free, self._variables.pop(value))
         expression = call(f"builder.{op.method}", *arguments)
+        if isinstance(op, Pad) and self._may_be_empty(op.input):
+            filler = call("constant", call("numbers", dtype(op.input), (), [op.value]))
+            padding = call("builder.expand", filler, shape(op.result))
+            expression = self._unless_empty(op.input, expression, padding)
         is_array = isinstance(op, _GIVE_ARRAYS)
         expression = self._unless_empty(op.results[0], expression, "[]" if is_array else "null")
         yield from self._assign(op.results, expression, is_array)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 
 from pycomp.dialects import webnn
@@ -17,11 +16,9 @@ from pycomp.dialects.core import (
     Value,
     constant,
     dtype,
-    program,
     shape,
 )
 from pycomp.dialects.core.dims import symbols
-from pycomp.dialects.core.least_sizes import is_positive
 from pycomp.dialects.core.shapes import merged, runs_of
 from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.decompose.formulas import from_start
@@ -46,13 +43,6 @@ class Lowerer(Lower, Builder):
         """Decline unless WebNN has tensors such as these."""
         for value in values:
             self.convert(value.type)
-
-    def may_run_out(self, dim: Dim) -> bool:
-        """Whether a size can be 0 though none of the inputs' is."""
-        module = self.anchor.get_toplevel_object()
-        if isinstance(dim, int) or not isinstance(module, ModuleOp):
-            return dim == 0
-        return not is_positive(dim, dict.fromkeys(dim.names, 1) | program.least_sizes(module))
 
     def indices(self, value: Value, lengths: Sequence[Dim]) -> Value:
         """Its counterpart, with none negative: Core ML does not count from the end."""

@@ -26,15 +26,9 @@ def verdict(graph: Graph, target: str) -> str | None:
 
 
 def _results(graph: Graph, target: str):
-    """What the target computes and what it should. Open sizes stay open, except on WebNN."""
+    """What the target computes and what it should. Open sizes stay open."""
     model, feeds = graph.model(), graph.feeds()
     pipeline = "optimize" if target == "numpy" else f"onnx-to-{target}"
-    if target == "webnn":
-        for inputs, expected in feeds:
-            shapes = {name: array.shape for name, array in inputs.items()}
-            module = support.compiled(model, pipeline, input_shapes=shapes)
-            yield support.run(module, inputs, target), expected
-        return
     module = support.compiled(model, pipeline)
     least = program.least_sizes(module)
     feeds = [(inputs, expected) for inputs, expected in feeds if _reaches(graph, inputs, least)]

@@ -197,7 +197,8 @@ def test_tied_weights_are_held_once():
         "rows = Gather(table, ids) columns = Transpose(table) y = MatMul(rows, columns)",
         ids="int64[1,3]", table=random(100, 32),
     )  # fmt: skip
-    assert str(assert_matches(proto, "webnn")).count("webnn.constant") == 1
+    lines = str(assert_matches(proto, "webnn")).splitlines()
+    assert sum("webnn.constant" in line and "f32" in line for line in lines) == 1
 
 
 def test_int64_ports_become_int32():

@@ -11,6 +11,7 @@ from tests.support import (
     compiled,
     feeds,
     model,
+    needs,
     node,
     random,
     reference,
@@ -48,6 +49,10 @@ MODELS = {
     "padding what may be empty": (
         model("h = Slice(x, a, b)  y = Pad(h, p)", x="float[n,3]", a=[0], b=[-1], p=[1, 0, 0, 0]),
         ROWS,
+    ),
+    "padding an empty cache": (
+        node("Pad", "float[p,3]", [0, 0, 2, 0], -np.inf),
+        [{"p": 0}, {"p": 2}],
     ),
     "sizes and positions as data": (
         model(
@@ -175,6 +180,13 @@ def test_least_sizes_leave_a_cache_free_to_be_empty():
 
 def test_a_size_that_depends_on_data_is_refused():
     assert "NonZero" in refusal(node("NonZero", "float[n]"), "webnn")
+
+
+def test_check_runs_one_compilation_down_to_an_empty_cache(pycomp_command, tmp_path):
+    with needs("webnn"):
+        status, _, said = pycomp_command(CACHE, "-p", "onnx-to-webnn", "-o", tmp_path, "--check")
+    assert status == 0
+    assert "'past' [0, 3]" in said
 
 
 def in_page(site, folder, proto, body, **options):

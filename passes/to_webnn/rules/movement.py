@@ -24,6 +24,7 @@ _WIDEST_OPEN_BORDER = 16
 
 @lower
 def sizes(op: onnx.Sizes, emit: Lowerer) -> Value:
+    emit.must_hold(*op.witnesses)  # the module knows no size that depends on data
     to = emit.element_type(op.to)
     low, high = map(int, to.bounds)  # numbers saturate, as in any constant
     values = (each if isinstance(each, Sym) else max(low, min(each, high)) for each in op.values)
@@ -90,12 +91,6 @@ def pad_with_a_value(op: onnx.Pad, emit: Lowerer) -> Value | None:
     before, after = (tuple(pair[side] for pair in op.amounts()) for side in (0, 1))
     if op.mode != "constant" or value is None or not all(at_least(n, 0) for n in before + after):
         return None
-    if any(
-        emit.may_run_out(dim)
-        for dim, pair in zip(shape(op.data), op.amounts(), strict=True)
-        if any(pair)
-    ):
-        return None  # `concat` can do without an empty part
     return emit(webnn.Pad(emit[op.data], before, after, value=value))
 
 
