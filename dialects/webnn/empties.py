@@ -1,8 +1,8 @@
 """What becomes of a graph where an open size is 0. WebNN has no empty tensors.
 
-The module skips an operator whose result is empty. `concat` leaves out empty parts, and `pad` of
-nothing is all padding. Any other operator that would make something of nothing needs its sizes
-to be positive.
+The module skips an operator whose result is empty. `concat` leaves out empty parts, `pad` of
+nothing is all padding, and `scatterND` of nothing changes nothing. Any other operator that would
+make something of nothing needs its sizes to be positive.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from pycomp.dialects.core import Dim, Sym, Value, constant, program, shape
 from pycomp.dialects.core.least_sizes import is_positive
 from pycomp.dialects.webnn.base import WebNNOp
-from pycomp.dialects.webnn.indexing import Gather
+from pycomp.dialects.webnn.indexing import Gather, ScatterND
 from pycomp.dialects.webnn.movement import Concat, Pad, Reshape, Slice, Split
 from pycomp.dialects.webnn.recurrent import Gru, Lstm
 from pycomp.dialects.webnn.spatial import Sliding
@@ -32,7 +32,7 @@ def needs_positive(op: Operation) -> Iterator[Sym]:
 
 def _needs(op: WebNNOp) -> Iterator[Dim]:
     match op:
-        case Reshape() | Pad(mode="constant"):
+        case Reshape() | Pad(mode="constant") | ScatterND():
             return
         case Slice():  # a box of a fixed size must lie inside
             for start, size, dim in zip(op.starts, op.sizes, shape(op.input), strict=True):
@@ -83,7 +83,7 @@ class Empties:
         for op in reversed(self._block.ops):
             condition = [each for result in op.results for each in read.get(result, ())]
             for value in op.operands:
-                note(value, condition, isinstance(op, Concat | Pad))
+                note(value, condition, isinstance(op, Concat | Pad | ScatterND))
         return [read.get(value, []) for value in self._block.args]
 
 

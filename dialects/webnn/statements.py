@@ -23,6 +23,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.webnn.base import WebNNOp
 from pycomp.dialects.webnn.empties import Empties
+from pycomp.dialects.webnn.indexing import ScatterND
 from pycomp.dialects.webnn.javascript import Code, all_positive, call, literal
 from pycomp.dialects.webnn.movement import Concat, Pad, Split
 from pycomp.dialects.webnn.recurrent import Gru, Lstm, LstmCell
@@ -96,6 +97,8 @@ class Statements:
             filler = call("constant", call("numbers", dtype(op.input), (), [op.value]))
             padding = call("builder.expand", filler, shape(op.result))
             expression = self._unless_empty(op.input, expression, padding)
+        if isinstance(op, ScatterND):
+            expression = self._unless_empty(op.updates, expression, arguments[0])
         is_array = isinstance(op, _GIVE_ARRAYS)
         expression = self._unless_empty(op.results[0], expression, "[]" if is_array else "null")
         yield from self._assign(op.results, expression, is_array)

@@ -48,7 +48,7 @@ def test_multiply_adds_of_other_products(facts, proto, count):
 
 
 def test_the_flags_that_a_target_needs_are_given(facts):
-    steps = node("RNN", "float[n,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2)
+    steps = node("RNN", "float[n,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2, clip=1.0)
     targets = facts(steps)["targets"]
     assert not targets["webnn"]["compiles"]
     assert (targets["webnn"]["flags"], targets["webnn"]["refusals"]) == (

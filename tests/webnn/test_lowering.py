@@ -210,7 +210,9 @@ def test_an_empty_output_is_refused():
 
 
 def test_an_open_size_that_would_have_to_be_unrolled_is_refused_by_name():
-    proto = node("RNN", "float[steps,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2)
+    proto = node(
+        "RNN", "float[steps,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2, clip=1.0
+    )
     assert "steps" in refusal(proto, "webnn")
 
 

@@ -130,6 +130,17 @@ MODELS = {
         ),
         ROWS,
     ),
+    "scattering nothing": (
+        model(
+            """u = Slice(x, one, end)  m = ArgMax<axis=1>(u)  at = Mul(m, zero)
+            y = ScatterND(x, at, u)""",
+            x="float[n,3]",
+            zero=0,
+            one=[1],
+            end=[END],
+        ),
+        ROWS,
+    ),
     "scattering any number": (
         model(
             "at = ArgMax<axis=1>(u)  y = ScatterElements(x, at, first)",
@@ -153,7 +164,7 @@ MODELS = {
             ),
             [{"n": 1, "b": 2}, {"n": 5, "b": 1}],
         )
-        for kind, gates in (("LSTM", 4), ("GRU", 3))
+        for kind, gates in (("LSTM", 4), ("GRU", 3), ("RNN", 1))
     },
 }
 
@@ -182,11 +193,11 @@ def test_a_size_that_depends_on_data_is_refused():
     assert "NonZero" in refusal(node("NonZero", "float[n]"), "webnn")
 
 
-def test_check_runs_one_compilation_down_to_an_empty_cache(pycomp_command, tmp_path):
+def test_check_runs_one_compilation_at_two_sizes(pycomp_command, tmp_path):
     with needs("webnn"):
         status, _, said = pycomp_command(CACHE, "-p", "onnx-to-webnn", "-o", tmp_path, "--check")
     assert status == 0
-    assert "'past' [0, 3]" in said
+    assert said.count("ok    'y'") == 2
 
 
 def in_page(site, folder, proto, body, **options):

@@ -83,7 +83,7 @@ def scatter_nd(op: onnx.ScatterND, emit: Lowerer) -> Value | None:
         at = emit(webnn.ReduceSum(offsets, (1,), keep_dimensions=True))
         if count != 1:  # a browser may keep any of the updates to a row, or their sum
             at = _only_the_last(emit, at, length)
-            rows = emit.concat([rows, emit.slice(updates, 0, 0, 1)], 0)
+            rows = emit.concat([rows, emit.slice(rows, 0, 0, 1)], 0)
     rows = emit.slice(emit(webnn.ScatterND(rows, at, updates)), 0, 0, length)
     return emit.cast(emit.reshape(rows, shape(op.data)), dtype(emit[op.data]))
 

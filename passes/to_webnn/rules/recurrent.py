@@ -1,14 +1,19 @@
 """Recurrent layers over long or open sequences. Short ones are unrolled, which runs quicker."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, constant, shape
+from pycomp.dialects.core import Array, Value, constant, dtype, shape
 from pycomp.passes.from_webnn.same_ops import DIRECTIONS
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 MOST_UNROLLED_STEPS = 256
+_SATURATING = 200.0
+"""The sigmoid of this is 1, and that of its negative 0."""
 
 
 def _columns(emit: Lowerer, x: Value, start: int, count: int) -> Value:
@@ -49,3 +54,31 @@ def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
         return None
     *states, sequence = results
     return [sequence, *states]
+
+
+@lower
+def simple_as_gated(op: onnx.RNN, emit: onnx.Builder) -> Sequence[Value] | None:
+    """What cannot be unrolled becomes a GRU whose update gate is shut and whose reset gate open."""
+    if isinstance(shape(op.input)[0], int) or op.clip is not None:
+        return None
+    count, hidden, element = op.directions, op.hidden_size, dtype(op.input)
+
+    def after_the_gates(x: Value, gates: Array) -> Value:
+        first = np.broadcast_to(gates, (count, 2 * hidden, int(shape(x)[2])))
+        return emit.concat([emit.constant(first, element), x], 1)
+
+    zero = np.zeros(())
+    own = op.bias or emit.full([count, 2 * hidden], 0, element)
+    total = emit.sum(emit.reshape(own, [count, 2, hidden, 1]), [1], False)
+    bias = after_the_gates(total, np.repeat([-_SATURATING, _SATURATING], hidden)[:, None])
+    functions = (op.functions(direction)[0].name for direction in range(count))
+    gated = onnx.GRU(
+        op.input,
+        after_the_gates(op.weight, zero),
+        after_the_gates(op.recurrence, zero),
+        emit.pad(emit.reshape(bias, [count, 3 * hidden]), [(0, 0), (0, 3 * hidden)]),
+        op.sequence_lens,
+        op.initial_h,
+        **op.settings() | {"activations": tuple(n for f in functions for n in ("Sigmoid", f))},
+    )
+    return emit.results(gated)
