@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TypeAlias
 
 from pycomp.dialects.core.dims import Dim, at_least, is_unknown, substitute, symbol, symbols
@@ -12,6 +13,7 @@ LeastSizes: TypeAlias = Mapping[str, int]
 
 _FAR = 1 << 24
 """The largest least size that is looked for."""
+_TRIED_BELOW = 256
 
 
 def check_sizes(least: LeastSizes, sizes: Mapping[str, Dim]) -> None:
@@ -52,4 +54,10 @@ def _lowest(dim: Dim, least: LeastSizes, name: str, start: int) -> int:
         return is_positive(dim, {**least, name: start + more})
 
     enough = next((2**n for n in range(_FAR.bit_length()) if suffices(2**n)), _FAR)
-    return start + bisect_left(range(enough), True, enough // 2, key=suffices)
+    lowest = start + bisect_left(range(enough), True, enough // 2, key=suffices)
+    with suppress(ZeroDivisionError):  # proofs lose a little at each division, so try the numbers
+        for size in reversed(range(max(start, lowest - _TRIED_BELOW), lowest)):
+            if not is_positive(substitute(dim, {name: size}), least):
+                break
+            lowest = size
+    return lowest

@@ -108,6 +108,7 @@ def test_the_two_sides_of_a_cut_make_up_the_whole(at):
         (a + 1, {}),
         ((a - 400) // 320, {"a": 720}),
         (minimum(a, b - 2), {"a": 1, "b": 3}),
+        ((a + 1) // 2 - (a + 1) // 4, {"a": 1}),
         (a % 4, None),
         (8 - a, None),
     ],
