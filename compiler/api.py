@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,17 +27,17 @@ from pycomp.passes.options import Options
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
-Plugins: TypeAlias = Extensions | StrPath | Sequence[StrPath]
-"""Python files, or what `load_plugins` made of them. Calls on one module need the latter."""
+Plugins: TypeAlias = Extensions | StrPath | ModuleType | Sequence[StrPath | ModuleType]
+"""Files, packages' folders or modules, or what `load_plugins` made of them."""
 Shapes: TypeAlias = Mapping[str, Sequence[Size]]
 
 
 def load_plugins(plugins: Plugins) -> Extensions:
-    """Run Python files, and collect the passes, dialects, ops and rules that they define."""
+    """Import plugins, and collect the passes, dialects, ops and rules that they define."""
     if isinstance(plugins, Extensions):
         return plugins
-    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
-    return loading.load_plugins(list(map(Path, paths)))
+    listed = [plugins] if isinstance(plugins, str | os.PathLike | ModuleType) else plugins
+    return loading.load_plugins([p if isinstance(p, ModuleType) else Path(p) for p in listed])
 
 
 def load(

@@ -13,6 +13,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from pycomp.compiler.plugins import registry
 from pycomp.compiler.plugins.blame import blaming_plugins
 from pycomp.compiler.plugins.built_in import ONNX
+from pycomp.compiler.plugins.effect import in_effect
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
@@ -20,7 +21,6 @@ from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.options import Options, in_force
 from pycomp.passes.rewrite import Pipeline
-from pycomp.passes.rewrite.rules import overriding
 
 Passes: TypeAlias = str | ModulePass | Sequence[str | ModulePass]
 AfterPass = Callable[[str, ModuleOp], None]
@@ -118,7 +118,7 @@ def run(
     """The program is verified after each pass of a plugin's, and at the end."""
     ctx = registry.make_context(extensions)
     strict = any(step.options.strict for step in steps)
-    with overriding(extensions.rules), _refusing_narrowing(strict):
+    with in_effect(extensions), _refusing_narrowing(strict):
         for each, options, _ in steps:
             with blaming_plugins(extensions, f"running the pass {each.name}"), in_force(options):
                 each.apply(ctx, module)

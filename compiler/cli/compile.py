@@ -47,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.compiler import api
     from pycomp.compiler.cli import program
     from pycomp.compiler.cli.progress import progress
+    from pycomp.compiler.plugins.blame import blaming_plugins
+    from pycomp.compiler.plugins.effect import in_effect
     from pycomp.dialects.core.program import weight_files
 
     _check_usage(args)
@@ -83,7 +85,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"note: -o names a folder, so {folder} is one", file=sys.stderr)
     if not args.pipeline and compiled.files[0].suffix == ".onnx":
         print(f"note: this is ONNX again; add {_pipeline_flag()} for a runtime", file=sys.stderr)
-    return check.run(args, module, compiled) if args.check else 0
+    with in_effect(plugins), blaming_plugins(plugins, "checking"):
+        return check.run(args, module, compiled) if args.check else 0
 
 
 def _check_usage(args: argparse.Namespace) -> None:

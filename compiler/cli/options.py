@@ -90,7 +90,7 @@ def add_plugins(group: argparse._ActionsContainer) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a Python file with passes, rules, ops or a target of your own",
+        help="a Python file or package with passes, rules, ops or a target of your own",
     )
 
 

@@ -21,7 +21,7 @@ def blaming_plugins(extensions: Extensions, doing: str) -> Iterator[None]:
     except Exception as error:
         lines = lines_of(error)
         if isinstance(error, RuleError):  # the rule has returned, so no frame is its own
-            code = error.rule.function.__code__
+            code = error.rule.code
             lines.append((code.co_filename, code.co_firstlineno))
         if not (own := [line for line in lines if extensions.holds(line[0])]):
             raise
@@ -31,7 +31,10 @@ def blaming_plugins(extensions: Extensions, doing: str) -> Iterator[None]:
 def lines_of(error: Exception) -> list[tuple[str, int]]:
     from traceback import walk_tb
 
-    return [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    lines = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:  # that file has not begun to run
+        lines.append((error.filename, error.lineno or 1))
+    return lines
 
 
 def report(error: Exception, doing: str, lines: Sequence[tuple[str, int]]) -> Diagnostic:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import inspect
+import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from xdsl.ir import Dialect, Operation
 from xdsl.passes import ModulePass
 
 from pycomp.compiler.backend import Backend
 from pycomp.compiler.plugins.built_in import BACKENDS
+from pycomp.compiler.plugins.files import place_of
 from pycomp.dialects.core import CompileError, make_dialect
 from pycomp.passes.rewrite.rules import Rules
 
@@ -30,35 +33,37 @@ class Extensions:
     passes: dict[str, type[ModulePass]] = field(default_factory=dict)
     dialects: list[Dialect] = field(default_factory=list)
     onnx_ops: list[type[OnnxOp]] = field(default_factory=list)
-    """Ops of custom ONNX domains."""
     rules: list[Rules] = field(default_factory=list)
     """Rule sets made with `before=`."""
     sources: list[Path] = field(default_factory=list)
     """The plugins' files, and the folders of those that are packages."""
     backends: dict[str, Backend] = field(default_factory=dict)
 
-    def add(self, module: ModuleType) -> None:
-        """Take what a module defines, or imports from anywhere but pycomp and xDSL."""
-        if (path := source_of(module)) in self.sources:
-            return
-        self.sources.append(path)
-        defined = list(vars(module).values())
-        for backend in [each for each in defined if isinstance(each, Backend)]:
-            defined += self._add_backend(backend, path)
-        members = list({id(member): member for member in defined}.values())
-        classes = [member for member in members if is_users_class(member)]
-        for each in (each for each in classes if issubclass(each, ModulePass)):
-            if self.passes.setdefault(each.name, each) is not each:
-                raise CompileError(f"{path}: a pass named {each.name!r} is defined twice")
-            if unset := _unset_class_variables(each):
-                raise CompileError(f"{path}: the pass {each.name} needs `{unset[0]} = ...`")
-        ops = [each for each in classes if issubclass(each, Operation)]
-        self.onnx_ops += [op for op in ops if getattr(op, "domain", "")]
-        self.rules += [each for each in members if isinstance(each, Rules) and each.before]
-        for dialect in _dialects(members, ops):
-            if any(dialect.name == other.name for other in self.dialects):
-                raise CompileError(f"{path}: a dialect named {dialect.name!r} is defined twice")
-            self.dialects.append(dialect)
+    def add(self, plugins: Sequence[ModuleType]) -> None:
+        """Take what their files define, or import from anywhere but pycomp and xDSL."""
+        members: dict[int, object] = {}
+        for module in dict.fromkeys(each for plugin in plugins for each in _files_of(plugin)):
+            self.sources.append(path := source_of(module))
+            defined = list(vars(module).values())
+            for backend in [each for each in defined if isinstance(each, Backend)]:
+                defined += self._add_backend(backend, path)
+            for each in filter(is_users_class, defined):
+                if issubclass(each, ModulePass):
+                    self._add_pass(each, path)
+            members |= {id(each): each for each in defined}
+        found = list(members.values())
+        ops = [each for each in found if is_users_class(each) and issubclass(each, Operation)]
+        _require_once("an op", [op.name for op in ops if not _is_base(op, ops)])
+        self.onnx_ops += _onnx_ops(ops)
+        self.rules += [each for each in found if isinstance(each, Rules) and each.before]
+        self.dialects += _dialects(found, ops)
+        _require_once("a dialect", [dialect.name for dialect in self.dialects])
+
+    def _add_pass(self, kind: type[ModulePass], path: Path) -> None:
+        if self.passes.setdefault(kind.name, kind) is not kind:
+            raise CompileError(f"{path}: a pass named {kind.name!r} is defined twice")
+        if unset := _unset_class_variables(kind):
+            raise CompileError(f"{path}: the pass {kind.name} needs `{unset[0]} = ...`")
 
     def _add_backend(self, backend: Backend, path: Path) -> list[object]:
         """Give its dialect and its passes, which the plugin need not name again."""
@@ -79,11 +84,48 @@ class Extensions:
 
 
 def source_of(module: ModuleType) -> Path:
-    path = Path(module.__file__ or module.__name__)
+    path = Path(getattr(module, "__file__", None) or module.__name__)
     return path.parent if path.name == "__init__.py" else path
 
 
-def is_users_class(member: object) -> bool:
+def _files_of(plugin: ModuleType) -> list[ModuleType]:
+    """The plugin, and the modules of its package or folder that it imports from."""
+    found, home = [plugin], place_of(plugin)
+    if home is None:
+        return found
+    among_libraries = home.root.name in ("site-packages", "dist-packages")
+    for module in found:
+        for member in list(vars(module).values()):
+            if isinstance(member, type | FunctionType):
+                member = sys.modules.get(member.__module__)
+            if not isinstance(member, ModuleType) or member in found:
+                continue
+            place = place_of(member)
+            is_beside = place and place.root == home.root and f"{place.top}." not in LIBRARIES
+            if place and is_beside and (place.top == home.top or not among_libraries):
+                found.append(member)
+    return found
+
+
+def _require_once(what: str, names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise CompileError(f"{what} named {name!r} is defined twice by the plugins")
+
+
+def _is_base(op: type[Operation], ops: Sequence[type[Operation]]) -> bool:
+    return any(other is not op and issubclass(other, op) for other in ops)
+
+
+def _onnx_ops(ops: Sequence[type[Operation]]) -> list[type[OnnxOp]]:
+    if not ops:
+        return []
+    from pycomp.dialects.onnx import OnnxOp
+
+    return [op for op in ops if issubclass(op, OnnxOp)]
+
+
+def is_users_class(member: object) -> TypeGuard[type[Any]]:
     return (
         isinstance(member, type)
         and not member.__module__.startswith(LIBRARIES)

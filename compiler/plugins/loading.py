@@ -1,17 +1,17 @@
-"""Loading plugins: Python files, and the entry points of installed packages."""
+"""Loading plugins: files, packages, modules, and the entry points of installed packages."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from functools import lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pycomp.compiler.plugins.blame import blaming_plugins, lines_of, report
 from pycomp.compiler.plugins.extensions import LIBRARIES, Extensions, is_users_class, source_of
+from pycomp.compiler.plugins.files import Place, import_file
 from pycomp.dialects.core import CompileError, Diagnostic
 from pycomp.passes.rewrite.rules import Rule, Rules
 
@@ -20,43 +20,57 @@ if TYPE_CHECKING:
 
 ENTRY_POINTS = "pycomp.plugins"
 """The group in which an installed package names the module that is its plugin."""
-_PLUGIN_PREFIX = "<plugin "
 
 
-def load_plugins(files: Sequence[Path]) -> Extensions:
-    """Run Python files. A name that is no file may be that of an installed plugin."""
+def load_plugins(plugins: Sequence[Path | ModuleType]) -> Extensions:
+    """Each is a module, a file, a package's folder, or the name of an entry point or a module."""
     extensions = Extensions()
-    for path in dict.fromkeys(files):
-        try:
-            source = path.read_bytes()
-        except OSError as error:
-            extensions.add(_installed_instead(path, error))
-            continue
-        with blaming_plugins(Extensions(sources=[path.absolute()]), "loading the plugin"):
-            extensions.add(run_file(path.absolute(), source))
+    modules = [each if isinstance(each, ModuleType) else _find(each) for each in plugins]
+    with blaming_plugins(extensions, "loading the plugin"):
+        extensions.add(modules)
     return extensions
 
 
-def _installed_instead(path: Path, error: OSError) -> ModuleType:
+def _find(path: Path) -> ModuleType:
+    file = (path / "__init__.py" if path.is_dir() else path).resolve()
+    try:
+        file.open("rb").close()
+    except OSError as error:
+        if (module := _installed(str(path))) is not None:
+            return module
+        hint = (
+            "A plugin is a Python file, a folder with an __init__.py, or the name of an installed "
+            "module or entry point."
+        )
+        message = f"cannot read the plugin {path}: {error.strerror}"
+        raise CompileError(Diagnostic(message, hint=hint, code="plugin")) from None
+    place = Place.of(file)
+    own = [file, place.root / place.top, *place.root.glob("*.py")]
+    with blaming_plugins(Extensions(sources=own), "loading the plugin"):
+        return import_file(file)
+
+
+def _installed(name: str) -> ModuleType | None:
     for entry in _entry_points(ENTRY_POINTS):
-        if entry.name == str(path):
-            return _import(entry)
-    hint = "A plugin is a Python file, or the name of an installed package's entry point."
-    message = f"cannot read the plugin {path}: {error.strerror}"
-    raise CompileError(Diagnostic(message, hint=hint, code="plugin"))
+        if entry.name == name:
+            return _import(entry.module, name)
+    parts = name.split(".")
+    is_module = parts[-1] != "py" and all(map(str.isidentifier, parts))
+    spec = find_spec(parts[0]) if is_module else None
+    return _import(name, name) if spec and (spec.origin or parts[1:]) else None
 
 
 def add_installed_plugins(extensions: Extensions) -> None:
     """Add the names that installed packages define. It takes time: call it when one is unknown.
 
-    Their rules for pycomp's ops are left out, so that no result depends on whether it was called.
+    Their rules for pycomp's ops, and their ops of ONNX's own domain, are left out, so that no
+    result depends on whether it was called.
     """
     installed = Extensions()
-    for entry in _entry_points(ENTRY_POINTS):
-        installed.add(_import(entry))
+    installed.add([_import(entry.module, entry.name) for entry in _entry_points(ENTRY_POINTS)])
     for entry in _entry_points("xdsl.universe"):
         if not entry.module.startswith(LIBRARIES):
-            installed.sources.append(source_of(_import(entry)))
+            installed.sources.append(source_of(_import(entry.module, entry.name)))
             universe = entry.load()
             installed.passes |= {name: load() for name, load in universe.all_passes.items()}
             installed.dialects += [load() for load in universe.all_dialects.values()]
@@ -66,7 +80,11 @@ def add_installed_plugins(extensions: Extensions) -> None:
     extensions.passes = installed.passes | extensions.passes
     extensions.backends = installed.backends | extensions.backends
     extensions.dialects += [each for each in installed.dialects if each.name not in known]
-    extensions.onnx_ops += [op for op in installed.onnx_ops if op.dialect_name() not in known]
+    extensions.onnx_ops += [
+        op
+        for op in installed.onnx_ops
+        if op.domain not in ("", "ai.onnx") and op.dialect_name() not in known
+    ]
     extensions.rules += map(_for_users_ops, installed.rules)
     extensions.sources += installed.sources
 
@@ -85,29 +103,9 @@ def _entry_points(group: str) -> list[EntryPoint]:
     return sorted(entry_points(group=group), key=lambda entry: entry.name)
 
 
-def _import(entry: EntryPoint) -> ModuleType:
+def _import(module: str, name: str) -> ModuleType:
     try:
-        return import_module(entry.module)
+        return import_module(module)
     except Exception as error:
-        doing = f"loading the installed plugin {entry.name}"
+        doing = f"loading the installed plugin {name}"
         raise CompileError(report(error, doing, lines_of(error)[-1:])) from error
-
-
-@lru_cache(maxsize=64)
-def run_file(path: Path, source: bytes) -> ModuleType:
-    """Not `import`, which would miss an edit. An unchanged file gives the same op classes again."""
-    module = ModuleType(f"{_PLUGIN_PREFIX}{path}>")
-    module.__file__ = str(path)
-    try:
-        code = compile(source, path, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError) as error:
-        line = [(str(path), getattr(error, "lineno", None) or 1)]
-        raise CompileError(report(error, "loading the plugin", line)) from error
-    sys.modules[module.__name__] = module  # where dataclasses and xDSL look annotations up
-    exec(code, vars(module))
-    return module
-
-
-def plugin_file(module: str) -> Path | None:
-    """The file, if `run_file` made the module of this name. No other process can import that."""
-    return Path(module[len(_PLUGIN_PREFIX) : -1]) if module.startswith(_PLUGIN_PREFIX) else None

@@ -7,9 +7,10 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
+from importlib import import_module
 
 from pycomp.compiler.backend import Job, Ran, Runner, Unavailable
-from pycomp.compiler.plugins.loading import plugin_file
+from pycomp.compiler.plugins.files import file_of, place_of
 from pycomp.compiler.run.worker import Function
 from pycomp.dialects.core import CompileError, Diagnostic
 
@@ -94,9 +95,15 @@ def submit(runner: Runner, job: Job) -> Ran:
 def _function_of(runner: Runner) -> Function:
     if isinstance(runner.run, str):
         module, _, name = runner.run.partition(":")
+    else:
+        module, name = runner.run.__module__, runner.run.__qualname__
+    if module.startswith("pycomp."):
         return Function(module, name)
-    module = runner.run.__module__
-    return Function(plugin_file(module) or module, runner.run.__qualname__)
+    try:  # the child may not have a plugin's folder on its path
+        home = import_module(module)
+    except ImportError as error:
+        raise RuntimeFailure(runner, str(error)) from None
+    return Function((place_of(home) and file_of(home)) or module, name)
 
 
 @atexit.register

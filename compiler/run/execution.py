@@ -9,7 +9,9 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from pycomp.compiler import pass_manager
 from pycomp.compiler.pass_manager import AfterPass, Passes, Step
+from pycomp.compiler.plugins.blame import blaming_plugins
 from pycomp.compiler.plugins.built_in import TARGETS
+from pycomp.compiler.plugins.effect import in_effect
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run import runtimes
 from pycomp.compiler.write.files import write
@@ -29,7 +31,8 @@ def is_onnx(module: ModuleOp, extensions: Extensions) -> bool:
 def execute(module: ModuleOp, inputs: Mapping[str, Array], extensions: Extensions) -> list[Array]:
     """The outputs in the graph's order, with the shapes and types of the ONNX model."""
     if is_onnx(module, extensions):
-        return interpreted(module, inputs)
+        with in_effect(extensions), blaming_plugins(extensions, "running the model"):
+            return interpreted(module, inputs)
     return _run_written(module, inputs, extensions)
 
 

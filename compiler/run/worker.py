@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pycomp.compiler.backend import Job, Ran, Unavailable
+from pycomp.compiler.plugins.files import import_file
 
 
 class Function(NamedTuple):
@@ -26,9 +27,7 @@ class Function(NamedTuple):
     def load(self) -> Callable[[Job], Ran]:
         if isinstance(self.home, str):
             return getattr(import_module(self.home), self.name)
-        from pycomp.compiler.plugins.loading import run_file  # pycomp's own runners need no xDSL
-
-        return getattr(run_file(self.home, self.home.read_bytes()), self.name)
+        return getattr(import_file(self.home), self.name)
 
 
 def serve() -> None:

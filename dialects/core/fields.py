@@ -156,6 +156,11 @@ _CODECS: dict[Any, Codec] = {
 }
 
 
+def are_alike(name: str, other: str) -> bool:
+    """Whether two spell one name, as `trans_b` and ONNX's `transB` do."""
+    return [*filter(str.isalnum, name.lower())] == [*filter(str.isalnum, other.lower())]
+
+
 def declare(name: str, annotation: Any, default: Any) -> Field:
     role, codec, metadata = _interpret(annotation)
     return Field(name, role, default, codec, metadata)

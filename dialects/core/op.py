@@ -13,7 +13,15 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects.core.errors import require
-from pycomp.dialects.core.fields import ABSENT, FROM_END, REQUIRED, Field, declare, split_slots
+from pycomp.dialects.core.fields import (
+    ABSENT,
+    FROM_END,
+    REQUIRED,
+    Field,
+    are_alike,
+    declare,
+    split_slots,
+)
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.core.types import Value, compatible, describe, rank
 from pycomp.dialects.core.xdsl_internals import DeclaredOperation, operand_list, operand_reader
@@ -136,7 +144,7 @@ class Op(DeclaredOperation):
                 raise VerifyException(f"has no attribute {name!r} (its attributes: {known})")
             _check_attribute(each, attribute)
         for name in self.attributes:
-            if meant := next((each for each in self.fields if _are_alike(each, name)), None):
+            if meant := next((each for each in self.fields if are_alike(each, name)), None):
                 role = "attribute" if meant in self.attribute_fields else "operand or region"
                 raise VerifyException(
                     f"would ignore {name!r} here; give it as its {role} {meant!r}"
@@ -181,11 +189,6 @@ class Op(DeclaredOperation):
         from pycomp.dialects.core import syntax
 
         return syntax.parse_op(cls, parser)
-
-
-def _are_alike(name: str, other: str) -> bool:
-    """As `trans_b` and ONNX's `transB` are."""
-    return name.replace("_", "").lower() == other.replace("_", "").lower()
 
 
 def _check_attribute(each: Field, attribute: Attribute) -> None:

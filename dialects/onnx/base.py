@@ -25,6 +25,8 @@ from pycomp.dialects.core.dtypes import convert
 __all__ = ["OnnxOp", "Opaque", "Yield"]
 
 T = TypeVar("T")
+SPELLINGS = "pycomp.spellings"
+"""On a plugin's op: what its node called those attributes whose fields are spelled otherwise."""
 
 
 class OnnxOp(Op, HasFolderInterface):
@@ -40,13 +42,22 @@ class OnnxOp(Op, HasFolderInterface):
     folder: ClassVar[Callable[[Any], Sequence[Value | Attribute] | None]]
     """What xDSL's passes fold with. It needs the ops, so the dialect sets it once they exist."""
 
+    @classmethod
+    def states_domain(cls) -> bool:
+        """Whether a plugin's op stands for nodes. Without a domain, only its rules make it."""
+        return any("domain" in vars(base) for base in cls.__mro__ if base is not OnnxOp)
+
+    @classmethod
+    def has_evaluate(cls) -> bool:
+        return cls.evaluate is not OnnxOp.evaluate
+
     def evaluate(self, *arrays: Any, **run: Any) -> Array | Sequence[Array]:
         """The op's meaning, given an array (or None) for each operand.
 
         Floats narrower than float32 arrive as float32 unless the op `only_selects`, and results
         are converted to their declared type. An op with regions also gets `run(region, *arrays)`.
         """
-        message = f"{self.name} has no `evaluate`, so it cannot be run"
+        message = f"{self.name} cannot be run: it has no `evaluate`, and no decomposition takes it"
         raise CompileError(Diagnostic(message, program.node_of(self), code="unsupported"))
 
     def evaluate_sizes(self, *arrays: Any, **_: Any) -> Array | Sequence[Array] | None:

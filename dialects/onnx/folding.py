@@ -117,7 +117,7 @@ def _deferred(op: OnnxOp, data: Sequence[TensorData]) -> Sequence[TensorData] | 
 
 
 def _evaluated(op: OnnxOp, data: Sequence[TensorData]) -> Sequence[TensorData] | None:
-    if type(op).evaluate is OnnxOp.evaluate:
+    if not op.has_evaluate():
         return None
     arrays = op.compute([each.array() for each in data])
     return [TensorData.of(a, dtype(result)) for a, result in zip(arrays, op.results, strict=True)]

@@ -1,6 +1,7 @@
 """Running the `onnx` dialect with numpy."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -28,6 +29,10 @@ from pycomp.dialects.onnx.constants import Sizes
 Observer = Callable[[Operation, Sequence[Array]], None]
 Rounding = Callable[[Operation, Value, Array], Array]
 """What an op makes of the array of one of its operands or results, on a device of fewer bits."""
+stand_in: ContextVar[Callable[[OnnxOp, Sequence[Array]], list[Array] | None] | None] = ContextVar(
+    "stand_in", default=None
+)
+"""What may compute an op that has no `evaluate`."""
 
 
 def interpret(
@@ -110,6 +115,9 @@ class _Machine:
             numbers = [int(substitute(dim, sizes)) for dim in op.values]
             return [np.array(numbers, op.to.numpy).reshape(op.dims)]
         assert isinstance(op, OnnxOp)
+        otherwise = None if op.has_evaluate() else stand_in.get()
+        if otherwise and (results := otherwise(op, operands)) is not None:
+            return results
         try:
             return op.compute(operands, run=self.run) if op.regions else op.compute(operands)
         except (VerifyException, ValueError, IndexError) as error:  # how numpy says "bad data"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from types import CodeType
 from typing import Any, TypeAlias, TypeVar, get_args
 
 from xdsl.ir import Operation, OpResult, SSAValue
@@ -47,6 +48,11 @@ class Rule(RewritePattern):
         self.name = function.__name__
         self.op_types: tuple[type[Operation], ...] = get_args(op) or (op,)
         self.emit_type: type[Emit] = emit or Emit
+
+    @property
+    def code(self) -> CodeType:
+        """That of the function as it is written, inside any decorators."""
+        return inspect.unwrap(self.function).__code__
 
     def call(self, op: Operation, emit: Emit) -> list[Value | None] | None:
         """Run the function with `emit` at the op, and give one entry per result."""
@@ -148,9 +154,13 @@ class Rules:
                 return -1
             return places.get(member.function.__module__, len(places))
 
-        overriding = [rules for rules in _overrides.get() if rules.before is self]
-        for member in [*overriding, *sorted(self._members, key=place)]:
+        yield from self.overriding()
+        for member in sorted(self._members, key=place):
             yield from member if isinstance(member, Rules) else [member]
+
+    def overriding(self) -> list[RewritePattern]:
+        """The plugins' rules that are tried ahead of this set's."""
+        return [rule for rules in _overrides.get() if rules.before is self for rule in rules]
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -172,7 +182,7 @@ def _is_ours(module: str | None) -> bool:
 @contextmanager
 def overriding(sets: Sequence[Rules]) -> Iterator[None]:
     """Let rule sets made with `before=` take effect."""
-    token = _overrides.set((*_overrides.get(), *sets))
+    token = _overrides.set(tuple(dict.fromkeys([*_overrides.get(), *sets])))
     try:
         yield
     finally:

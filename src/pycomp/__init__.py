@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         write,
     )
     from pycomp.compiler.backend import Backend, Job, Ran, Runner
+    from pycomp.compiler.formats.onnx.by_name import emit_node
     from pycomp.compiler.plugins.extensions import Extensions
     from pycomp.compiler.write.files import Compiled
     from pycomp.dialects.core.errors import CompileError, CompileWarning, Diagnostic, Node
@@ -33,6 +34,7 @@ __all__ = [
     "Ran",
     "Runner",
     "compile",
+    "emit_node",
     "load",
     "load_plugins",
     "parse",
@@ -42,7 +44,12 @@ __all__ = [
     "validate",
     "write",
 ]
-_HOMES = ("pycomp.compiler.backend", "pycomp.dialects.core.errors", "pycomp.compiler.api")
+_HOMES = (
+    "pycomp.compiler.backend",
+    "pycomp.dialects.core.errors",
+    "pycomp.compiler.api",
+    "pycomp.compiler.formats.onnx.by_name",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from pycomp.compiler.formats.onnx.node import Imported, OnnxNode
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, require
+from pycomp.dialects.core import Value
 
 Outputs: TypeAlias = Imported | Sequence[Imported | None] | None
 """The node's outputs (None for one that it does not have), or None to use its function body."""
@@ -46,13 +46,7 @@ def directly(*kinds: type[onnx.OnnxOp]) -> None:
 
 def direct(kind: type[onnx.OnnxOp]) -> Converter:
     def convert(node: OnnxNode, emit: onnx.Builder) -> Sequence[Value]:
-        operands: dict[str, object] = {}
-        for index, field in enumerate(kind.operand_fields):
-            variadic = field.role == "variadic"
-            operands[field.name] = node.inputs[index:] if variadic else node.optional(index)
-        if not any(field.role == "variadic" for field in kind.operand_fields):
-            require(len(node.inputs) <= len(operands), f"takes {len(operands)} inputs at most")
-        return emit.results(kind(**operands, **node.settings_of(kind)))
+        return emit.results(kind(**node.operands_of(kind), **node.settings_of(kind)))
 
     return convert
 

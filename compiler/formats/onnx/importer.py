@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx import converters, functions, graphs
+from pycomp.compiler.formats.onnx.custom import CustomOps
 from pycomp.compiler.formats.onnx.node import Imported, OnnxNode, Tensors
 from pycomp.compiler.formats.onnx.reader import Model, pb
 from pycomp.compiler.formats.onnx.tensors import UNKNOWN, declared_type, embed_tensors, tensor_data
@@ -46,7 +47,7 @@ class Session:
     """What all the graphs of one import share."""
 
     model: Model
-    custom: Mapping[tuple[str, str], converters.Converter]
+    custom: CustomOps
     functions: Mapping[tuple[str, str, str], pb.FunctionProto]
     faults: list[Diagnostic] = field(default_factory=list)
     nodes: int = 0
@@ -162,11 +163,7 @@ class Scope:
         if not domain:
             _check_opset(op_type, node.opset)
         converter = self.session.custom.get(key) or converters.find(*key)
-        reason = Unsupported(
-            f"pycomp does not know this op of the domain {domain!r}; a plugin can add it"
-            if domain
-            else "pycomp does not support this op"
-        )
+        reason = None
         try:
             if converter and (outputs := converter(node, self.emit)) is not None:
                 return _checked(node, outputs)
@@ -177,7 +174,7 @@ class Scope:
             None if domain or not known else functions.standard_body(proto, node.opset, node.inputs)
         )
         if body is None:
-            raise reason
+            raise reason or self.session.custom.unknown(domain, op_type)
         return self._call(body, proto)
 
     def _call(self, function: pb.FunctionProto, call: pb.NodeProto) -> list[Imported | None]:

@@ -7,8 +7,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Region
 
-from pycomp.compiler.formats.onnx import converters, graphs, ports
+from pycomp.compiler.formats.onnx import graphs, ports
 from pycomp.compiler.formats.onnx.builder import ImportBuilder
+from pycomp.compiler.formats.onnx.custom import CustomOps
 from pycomp.compiler.formats.onnx.importer import Scope, Session, opsets_of
 from pycomp.compiler.formats.onnx.reader import Model, pb
 from pycomp.compiler.sizes import Binding
@@ -36,7 +37,7 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
     _check_cuts(graph, options)
     session = Session(
         model,
-        {(op.domain, op.name.partition(".")[2]): converters.direct(op) for op in options.ops},
+        CustomOps(options.ops),
         {(graphs.canonical_domain(f.domain), f.name, f.overload): f for f in model.proto.functions},
     )
     Region(block := Block([end := func.ReturnOp()]))

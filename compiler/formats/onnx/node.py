@@ -12,8 +12,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx.reader import pb
 from pycomp.compiler.formats.onnx.tensors import element_type, tensor_data
-from pycomp.dialects.core import DType, Op, Unsupported, Value, known
-from pycomp.dialects.core.fields import REQUIRED
+from pycomp.dialects.core import DType, Op, Unsupported, Value, known, require
+from pycomp.dialects.core.fields import REQUIRED, are_alike
 
 if TYPE_CHECKING:
     from pycomp.compiler.formats.onnx.importer import Scope
@@ -93,11 +93,29 @@ class OnnxNode:
         """Say that these attributes do not change the result."""
         self.unread.difference_update(names)
 
+    def operands_of(self, kind: type[Op]) -> dict[str, Any]:
+        """The inputs, by the names of an op class's fields."""
+        fields = kind.operand_fields
+        if not any(field.role == "variadic" for field in fields):
+            require(len(self.inputs) <= len(fields), f"takes {len(fields)} inputs at most")
+        return {
+            field.name: self.inputs[index:] if field.role == "variadic" else self.optional(index)
+            for index, field in enumerate(fields)
+        }
+
+    def spellings(self, kind: type[Op]) -> dict[str, str]:
+        """For the fields of an op class, what the node calls those attributes."""
+        fields = kind.attribute_fields
+        found = {name: name for name in self._attributes if name in fields}
+        for name in (name for name in self._attributes if name not in fields):
+            alike = (each for each in fields if each not in found and are_alike(each, name))
+            if field := next(alike, None):
+                found[field] = name
+        return found
+
     def settings_of(self, kind: type[Op]) -> dict[str, Any]:
         """The attributes that an op class has fields for, by the fields' names."""
-        fields = {name.replace("_", ""): name for name in kind.attribute_fields}
-        found = {fields.get(name.replace("_", "").lower()): name for name in self._attributes}
-        settings = {field: self.get(name) for field, name in found.items() if field}
+        settings = {field: self.get(name) for field, name in self.spellings(kind).items()}
         for name, field in kind.attribute_fields.items():
             if field.default is REQUIRED and name not in settings:
                 raise VerifyException(f"lacks its attribute {name!r}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.custom import CustomOps
 from pycomp.compiler.formats.onnx.importer import NEWEST_OPSET, opsets_of
 from pycomp.compiler.formats.onnx.load import ImportOptions, import_model
 from pycomp.compiler.formats.onnx.ports import misdeclared_outputs
@@ -58,7 +59,7 @@ def structural_faults(model: Model, shaped: Collection[str] = ()) -> list[Diagno
 def validate(model: Model, options: ImportOptions | None = None) -> list[Diagnostic]:
     """Every fault: those of structure, and those of types and shapes."""
     options = options or ImportOptions()
-    faults = [*structural_faults(model, options.binding.shaped), *_schema_faults(model)]
+    faults = [*structural_faults(model, options.binding.shaped), *_schema_faults(model, options)]
     try:
         with collect_warnings():
             module, found = import_model(model, options)
@@ -273,12 +274,13 @@ def _cycles(needs: Sequence[Sequence[tuple[int, str]]]) -> Iterator[list[tuple[i
                 path.append((source, name, iter(needs[source])))
 
 
-def _schema_faults(model: Model) -> Faults:
+def _schema_faults(model: Model, options: ImportOptions) -> Faults:
     """Ops and attributes that ONNX does not have. The importer takes them for ones it lacks."""
     from pycomp.compiler.formats.onnx.schemas import violations
 
     opset = opsets_of(model.proto.opset_import).get("", 0)
     local = {(graphs.canonical_domain(f.domain), f.name) for f in model.proto.functions}
+    local |= CustomOps(options.ops).keys()
     pending = [model.proto.graph] if 0 < opset <= NEWEST_OPSET else []
     for graph in pending:
         for node in graph.node:

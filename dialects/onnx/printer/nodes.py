@@ -21,7 +21,7 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.onnx.attention import Attention
-from pycomp.dialects.onnx.base import OnnxOp
+from pycomp.dialects.onnx.base import SPELLINGS, OnnxOp
 from pycomp.dialects.onnx.binary import Mod
 from pycomp.dialects.onnx.convolution import Conv, ConvTranspose
 from pycomp.dialects.onnx.normalization import LayerNormalization, RMSNormalization
@@ -60,8 +60,12 @@ def draft(op: OnnxOp) -> Draft:
     node = Draft(op.name.partition(".")[2], op.domain, [*op.slots], op.settings())
     _adjust(op, node)
     node.settings = {name: v for name, v in node.settings.items() if v is not None and v != ()}
-    if node.domain:
-        node.attributes = [_attribute(name, value) for name, value in node.settings.items()]
+    if op.dialect_name() != "onnx":  # a plugin's
+        supported(op.states_domain(), f"{op.name} states no `domain`, so it is no ONNX node")
+        node.domain = "" if op.domain == "ai.onnx" else op.domain
+        kept = op.attributes.get(SPELLINGS)
+        spelled = {k: v.data for k, v in kept.data.items()} if kept else {}  # type: ignore[attr-defined]
+        node.attributes = [_attribute(spelled.get(k, k), v) for k, v in node.settings.items()]
         return node
     supported(defs.has(node.op_type), f"ONNX has no op {node.op_type}")
     inputs, attributes = _signature(node.op_type)

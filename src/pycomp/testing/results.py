@@ -9,6 +9,7 @@ from pycomp.compiler import api
 from pycomp.compiler.backend import Ran
 from pycomp.compiler.check.verdict import check, with_blame
 from pycomp.compiler.pass_manager import Passes
+from pycomp.compiler.plugins.effect import in_effect
 from pycomp.compiler.read import ModelSource
 from pycomp.compiler.run import feeding, runtimes
 from pycomp.compiler.run.execution import Build, execute
@@ -38,18 +39,19 @@ def assert_same_results(
     else:
         before = api.load(source, input_shapes=input_shapes, dims=dims, plugins=build.extensions)
     build.apply(after := before.clone())
-    verdict = check(
-        before,
-        None,
-        after,
-        build,
-        lambda arrays: Ran(execute(after, arrays, build.extensions), 0),
-        inputs=None if inputs is None else feeding.by_port(before, inputs),
-        seed=seed,
-        tolerance=tolerance,
-    )
-    if verdict.faults:
-        raise AssertionError("\n".join(map(str, with_blame(verdict, before, None, build))))
+    with in_effect(build.extensions):
+        verdict = check(
+            before,
+            None,
+            after,
+            build,
+            lambda arrays: Ran(execute(after, arrays, build.extensions), 0),
+            inputs=None if inputs is None else feeding.by_port(before, inputs),
+            seed=seed,
+            tolerance=tolerance,
+        )
+        if verdict.faults:
+            raise AssertionError("\n".join(map(str, with_blame(verdict, before, None, build))))
     return after
 
 

@@ -1,0 +1,27 @@
+"""Letting plugins take part in rewriting and in running."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.dialects.core import Array
+from pycomp.dialects.onnx import OnnxOp
+from pycomp.dialects.onnx.interpreter import stand_in
+from pycomp.passes.rewrite.rules import overriding
+
+
+@contextmanager
+def in_effect(extensions: Extensions) -> Iterator[None]:
+    """Their rules come before ours, and their ops without `evaluate` run as they decompose."""
+    token = stand_in.set(_by_decomposition)
+    try:
+        with overriding(extensions.rules):
+            yield
+    finally:
+        stand_in.reset(token)
+
+
+def _by_decomposition(op: OnnxOp, arrays: Sequence[Array]) -> list[Array] | None:
+    from pycomp.passes.evaluation import by_decomposition
+
+    return by_decomposition(op, arrays)
