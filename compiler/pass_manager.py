@@ -15,12 +15,14 @@ from pycomp.compiler.plugins.blame import blaming_plugins
 from pycomp.compiler.plugins.built_in import ONNX
 from pycomp.compiler.plugins.effect import in_effect
 from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.plugins.rule_log import RuleLog
 from pycomp.dialects.core import CompileError, Diagnostic, program, warn
 from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.verify import verify
 from pycomp.passes.options import Options, in_force
 from pycomp.passes.rewrite import Pipeline
+from pycomp.passes.rewrite.tracing import watching
 
 Passes: TypeAlias = str | ModulePass | Sequence[str | ModulePass]
 AfterPass = Callable[[str, ModuleOp], None]
@@ -114,12 +116,15 @@ def run(
     steps: Sequence[Step],
     extensions: Extensions,
     after_pass: AfterPass | None = None,
+    log: RuleLog | None = None,
 ) -> None:
     """The program is verified after each pass of a plugin's, and at the end."""
     ctx = registry.make_context(extensions)
     strict = any(step.options.strict for step in steps)
-    with in_effect(extensions), _refusing_narrowing(strict):
+    with in_effect(extensions), watching(log), _refusing_narrowing(strict):
         for each, options, _ in steps:
+            if log:
+                log.pass_name = each.name
             with blaming_plugins(extensions, f"running the pass {each.name}"), in_force(options):
                 each.apply(ctx, module)
             if not type(each).__module__.startswith("pycomp."):

@@ -15,8 +15,9 @@ from pycomp.passes.rewrite import Rules, sweep
 def by_decomposition(op: onnx.OnnxOp, arrays: Sequence[Array]) -> list[Array] | None:
     """The results for these operands, or None if no decomposition takes the op at their sizes."""
     block = Block([end := func.ReturnOp()])
-    emit, fed = Emit(end), []
+    emit = Emit(end)
     emit.location = op.location
+    fed: list[Array] = []
     given: dict[Value, Value] = {}
     for operand, array in dict(zip(op.operands, arrays, strict=True)).items():
         if isinstance(operand.owner, ConstantOp | onnx.Sizes):  # the rule may need to read it

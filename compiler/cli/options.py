@@ -79,6 +79,13 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--print-op-generic", action="store_true", help="print IR in the form that mlir-opt reads"
     )
+    group.add_argument(
+        "--print-rules",
+        nargs="?",
+        const="",
+        metavar="NODE",
+        help="show each rule that is tried, on this node or on all, and why it declines",
+    )
     group.add_argument("--verify-each", action="store_true", help="verify after every pass")
     group.add_argument("--time-passes", action="store_true", help="report each pass's time")
 

@@ -4,8 +4,10 @@ import argparse
 import json
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +18,7 @@ from pycomp.compiler.cli.progress import progress
 from pycomp.compiler.formats.onnx.load import ImportOptions
 from pycomp.compiler.pass_manager import Step
 from pycomp.compiler.plugins.extensions import Extensions
+from pycomp.compiler.plugins.rule_log import RuleLog
 from pycomp.compiler.run.samples import read_samples
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
@@ -84,7 +87,7 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
         steps = steps[: _runs_of(until, steps)[-1] + 1]
     shown = {index for name in args.print_after for index in _runs_of(name, steps)}
     times: list[tuple[str, float]] = []
-    with progress("compiling", len(steps)) as advance:
+    with _rule_log(args, module) as log, progress("compiling", len(steps)) as advance:
         started = time.perf_counter()
 
         def after_pass(name: str, module: ModuleOp) -> None:
@@ -98,11 +101,31 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
             advance()
             started = time.perf_counter()
 
-        pass_manager.run(module, steps, extensions(args), after_pass)
+        pass_manager.run(module, steps, extensions(args), after_pass, log)
     if args.time_passes:
         total = sum(seconds for _, seconds in times)
         for name, seconds in [*times, ("total", total)]:
             print(f"{seconds:8.3f} s {seconds / (total or 1):6.1%}  {name}", file=sys.stderr)
+
+
+@contextmanager
+def _rule_log(args: argparse.Namespace, module: ModuleOp) -> Iterator[RuleLog | None]:
+    """Serves --print-rules, and ends with the notes on plugins' rules, before a refusal too."""
+    if args.print_rules is None and not args.plugin:
+        yield None
+        return
+    pass_manager.require_nodes(module, [args.print_rules] if args.print_rules else [])
+    show = partial(print, file=sys.stderr)
+    log = RuleLog(None if args.print_rules is None else show, args.print_rules or "")
+    try:
+        yield log
+    except CompileError as error:
+        if all(each.code != "unsupported" for each in error.diagnostics):
+            log = RuleLog()  # the passes were cut short, so the rules had no chance
+        raise
+    finally:
+        for note in log.notes():
+            show(f"note: {note}")
 
 
 def is_raised(args: argparse.Namespace, module: ModuleOp) -> bool:

@@ -56,8 +56,9 @@ class _Folder:
         """Let its names mean its files, and not those of another plugin's folder."""
         invalidate_caches()
         for other in (each for each in _folders.values() if each is not self):
-            for name in (name for name in other.modules if name in sys.modules):
-                if PathFinder.find_spec(_top(name), [str(self.root)]):
+            for name, module in other.modules.items():
+                is_current = sys.modules.get(name) is module
+                if is_current and PathFinder.find_spec(_top(name), [str(self.root)]):
                     del sys.modules[name]
         self._forget_edited()
         sys.modules.update(self.modules)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Dialect
+from xdsl.ir import Dialect, Operation
 
 from pycomp.compiler.formats.table import FORMATS
 from pycomp.compiler.plugins import registry
@@ -17,6 +17,7 @@ from pycomp.compiler.write.interface import write_interface
 from pycomp.compiler.write.output import staged
 from pycomp.dialects.core import CompileError, Diagnostic, Target, program
 from pycomp.dialects.core.suggestions import unknown_name
+from pycomp.dialects.onnx import OnnxOp
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def target_of(module: ModuleOp, extensions: Extensions) -> tuple[str, Target]:
     leftover = Counter(
         op.name
         for op in ops
-        if op.dialect_name() != name and not (name == "onnx" and getattr(op, "domain", None))
+        if op.dialect_name() != name and not (name == "onnx" and _is_custom_node(op))
     )
     if leftover:
         listed = ", ".join(f"{op} ({count})" for op, count in leftover.items())
@@ -99,3 +100,7 @@ def _target(dialect: Dialect | None) -> Target | None:
 def _pipeline_to(dialect: str, extensions: Extensions) -> str:
     backend = registry.find_backend(dialect, extensions)
     return backend.load_pipeline().name if backend else f"a lowering to {dialect}"
+
+
+def _is_custom_node(op: Operation) -> bool:
+    return isinstance(op, OnnxOp) and op.states_domain()

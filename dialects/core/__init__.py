@@ -42,7 +42,15 @@ from pycomp.dialects.core.interfaces import (
     Target,
     Terminator,
 )
-from pycomp.dialects.core.matching import constant, known, producer, scalar, sole_producer, users
+from pycomp.dialects.core.matching import (
+    constant,
+    known,
+    operand_orders,
+    producer,
+    scalar,
+    sole_producer,
+    users,
+)
 from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.releases import Need, Release, ReleasedOp
 from pycomp.dialects.core.shapes import broadcast, common_dtype
@@ -108,6 +116,7 @@ __all__ = [
     "is_static",
     "known",
     "make_dialect",
+    "operand_orders",
     "producer",
     "product",
     "program",

@@ -1,12 +1,16 @@
 """Questions that rules ask about a value."""
 
-from typing import TypeVar
+from math import inf
+from typing import Any, TypeVar
 
+import numpy as np
 from xdsl.ir import Operation
 
 from pycomp.dialects.core.data import TensorData
+from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.errors import Unsupported
 from pycomp.dialects.core.interfaces import ConstantOp
+from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -27,6 +31,18 @@ def users(value: Value) -> list[Operation]:
     return [use.operation for use in value.uses]
 
 
+def operand_orders(op: Op) -> list[tuple[Value, Value]]:
+    """The two operands as they stand and, if the op is commutative, the other way round."""
+    a, b = op.operands
+    return [(a, b), (b, a)] if op.commutative else [(a, b)]
+
+
+def constant_last(op: Op) -> tuple[Value, Value]:
+    """The two operands with a constant last, if there is one, whether or not the op commutes."""
+    a, b = op.operands
+    return (b, a) if constant(b) is None and constant(a) is not None else (a, b)
+
+
 def constant(value: Value | None) -> TensorData | None:
     """The value, if it is a constant of any dialect."""
     op = producer(value, ConstantOp)
@@ -41,9 +57,40 @@ def known(value: Value, what: str) -> TensorData:
 
 
 def scalar(value: Value | None) -> float | None:
-    """The number that every element of a small constant is. Mind that its shape may broadcast."""
+    """The number that every element of a small constant is. Mind that its shape may broadcast.
+
+    It is exact, but also equals any float that rounds to it, as 0.044715 does in float32.
+    """
     data = constant(value)
     if data is None or not data.is_small or not data.size:
         return None
     raw = data.array().reshape(-1)
-    return raw[0].item() if data.size == 1 or (raw == raw[0]).all() else None
+    if data.size > 1 and not (raw == raw[0]).all():
+        return None
+    if not data.dtype.is_float:
+        return raw[0].item()
+    number = _Rounded(raw[0].item())
+    number.element = data.dtype
+    return number
+
+
+class _Rounded(float):
+    """A float that knows the type that it was rounded to. Arithmetic gives plain floats."""
+
+    element: DType
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, float) or isinstance(other, _Rounded) or not 0 < abs(self) < inf:
+            return float(self) == (float(other) if isinstance(other, float) else other)
+        with np.errstate(all="ignore"):
+            return float(self) == float(np.float64(other).astype(self.element.numpy))
+
+    def __ne__(self, other: object) -> bool:
+        return (self == other) ^ True  # not `not`, since an array compares to an array
+
+    __hash__ = float.__hash__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
+        """numpy would take a subclass of float for float64, and widen the array beside it."""
+        plain = (float(each) if isinstance(each, _Rounded) else each for each in inputs)
+        return getattr(ufunc, method)(*plain, **named)

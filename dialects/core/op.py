@@ -50,6 +50,8 @@ class Op(DeclaredOperation):
     region_fields: ClassVar[tuple[Field, ...]] = ()
     repeatable: ClassVar[bool] = True
     """Whether equal operands and attributes always give equal results."""
+    commutative: ClassVar[bool] = False
+    """Whether its two operands can change places."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

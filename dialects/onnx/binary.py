@@ -59,6 +59,7 @@ class Arithmetic(Binary):
 
 class Add(Arithmetic):
     name = "onnx.Add"
+    commutative = True
     function = np.add
     on_weights = operator.add
 
@@ -71,6 +72,7 @@ class Sub(Arithmetic):
 
 class Mul(Arithmetic):
     name = "onnx.Mul"
+    commutative = True
     function = np.multiply
     on_weights = operator.mul
 
@@ -121,6 +123,7 @@ class Pow(Binary):
 
 class Min(Binary):
     name = "onnx.Min"
+    commutative = True
     kinds = NUMBERS
     function = np.minimum
     only_selects = True
@@ -131,6 +134,7 @@ class Min(Binary):
 
 class Max(Binary):
     name = "onnx.Max"
+    commutative = True
     kinds = NUMBERS
     function = np.maximum
     only_selects = True
@@ -161,6 +165,7 @@ class Comparison(Binary):
 
 class Equal(Comparison):
     name = "onnx.Equal"
+    commutative = True
     kinds = ANY
     function = np.equal
 
@@ -191,16 +196,19 @@ class Logical(Binary):
 
 class And(Logical):
     name = "onnx.And"
+    commutative = True
     function = np.logical_and
 
 
 class Or(Logical):
     name = "onnx.Or"
+    commutative = True
     function = np.logical_or
 
 
 class Xor(Logical):
     name = "onnx.Xor"
+    commutative = True
     function = np.logical_xor
 
 
@@ -210,16 +218,19 @@ class Bitwise(Binary):
 
 class BitwiseAnd(Bitwise):
     name = "onnx.BitwiseAnd"
+    commutative = True
     function = np.bitwise_and
 
 
 class BitwiseOr(Bitwise):
     name = "onnx.BitwiseOr"
+    commutative = True
     function = np.bitwise_or
 
 
 class BitwiseXor(Bitwise):
     name = "onnx.BitwiseXor"
+    commutative = True
     function = np.bitwise_xor
 
 

@@ -18,6 +18,7 @@ from pycomp.dialects.core import (
     DType,
     Value,
     dtype,
+    operand_orders,
     program,
     scalar,
     shape,
@@ -59,7 +60,8 @@ def bitwise_or(op: onnx.BitwiseOr | onnx.BitwiseXor, emit: onnx.Builder) -> Valu
 @decompose
 def low_bits(op: onnx.BitwiseAnd, emit: onnx.Builder) -> Value | None:
     element = dtype(op.result)
-    for x, mask in ((op.a, scalar(op.b)), (op.b, scalar(op.a))):
+    for x, other in operand_orders(op):
+        mask = scalar(other)
         if mask is not None and 0 <= mask < 2**30 and int(mask + 1).bit_count() == 1:
             kept = _modulo(emit, emit.cast(x, _signed(element)), int(mask) + 1)
             return emit.expand(emit.cast(kept, element), shape(op.result))

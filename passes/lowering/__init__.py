@@ -26,6 +26,7 @@ from pycomp.passes.analysis.solver import caching
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.driver import Driver
 from pycomp.passes.lowering.enforcement import AvoidFaults, CheckProfile, ProfilePass, within
+from pycomp.passes.lowering.exactness import before_a_step
 from pycomp.passes.lowering.narrowing import narrowing_warning
 from pycomp.passes.lowering.profile import Fault, Limits, Profile, choose_profile
 from pycomp.passes.lowering.refusals import Refusals
@@ -40,6 +41,7 @@ __all__ = [
     "LoweringPass",
     "Profile",
     "ProfilePass",
+    "before_a_step",
     "within",
 ]
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 from xdsl.ir import Attribute, Block, Operation, Region
 
 from pycomp.dialects.core import (
+    Dim,
     DType,
     Emit,
     Unsupported,
@@ -22,6 +23,7 @@ from pycomp.passes.analysis.solver import stands_for
 from pycomp.passes.lowering.narrowing import loses_values, narrowed
 from pycomp.passes.lowering.profile import Profile
 from pycomp.passes.rewrite.editing import erase
+from pycomp.passes.rewrite.sizes import size_pairs
 
 
 class Lower(Emit):
@@ -105,6 +107,10 @@ class Lower(Emit):
 
     def can_stand_for(self, lowered: Value, source: Value) -> bool:
         return compatible(lowered, self.convert(source.type))
+
+    def size_pairs(self, lowered: Value, source: Value) -> list[tuple[Dim, Dim]]:
+        """The sizes that must be equal, open ones too, for the one to stand for the other."""
+        return size_pairs(lowered, self.convert(source.type))
 
     def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
         """Add the argument that replaces an input, and give the input's counterpart."""

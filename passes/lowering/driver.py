@@ -26,12 +26,14 @@ from pycomp.passes.lowering.orphans import adopt_orphans, first_readers
 from pycomp.passes.lowering.refusals import Refusals
 from pycomp.passes.rewrite.driver import apply_plain, check_depth
 from pycomp.passes.rewrite.editing import erase_dead_code
-from pycomp.passes.rewrite.rules import Index, Rule, RuleError, Rules
+from pycomp.passes.rewrite.rules import Index, Rule, RuleError, Rules, is_plugins
+from pycomp.passes.rewrite.tracing import watched
 
 
 class Driver:
     def __init__(self, rules: Rules, emit: Lower, refusals: Refusals) -> None:
         self.indexes = Index(rules), Index(decompose)
+        self.apply = watched(self._apply, rules, decompose)
         self.emit = emit
         self.refusals = refusals
         self.unwanted: set[Operation] = set()
@@ -62,6 +64,7 @@ class Driver:
         if port is not None:
             self.emit.location = location_of(Node(port, "input"))
         try:
+            self.emit.profile.admit_sizes([source])
             lowered = self.emit.enter(source, lambda type: block.insert_arg(type, len(block.args)))
             self._record(source, lowered)
         except Unsupported as why:
@@ -85,7 +88,7 @@ class Driver:
             reasons, self.emit.emitted = [], []
             for pattern in self._candidates(op):
                 try:
-                    made = self._apply(pattern, op)
+                    made = self.apply(pattern, op)
                 except Unsupported as why:
                     reasons.append(why)
                     made = None
@@ -133,6 +136,8 @@ class Driver:
         for old, new in zip(op.results, values, strict=True):
             if new is not None and not self.emit.can_stand_for(new, old):
                 raise RuleError(pattern, f"gave {describe(new)} for {describe(old)} of {op.name}")
+            if new is not None and is_plugins(pattern):
+                pattern.require_sizes(op, new, old, self.emit.size_pairs(new, old))
         for old, new in zip(op.results, values, strict=True):
             if new is not None:
                 self._record(old, new)

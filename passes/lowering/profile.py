@@ -20,7 +20,9 @@ from pycomp.dialects.core import (
     Value,
     dtype,
     rank,
+    shape,
 )
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.rewrite import Replacement
 
@@ -83,6 +85,8 @@ class Profile:
     ports: Limits | None = None
     """Those of the program's inputs and outputs, which the target's builder holds them to."""
     faults: Sequence[Fault] = ()
+    fixed_sizes: bool = False
+    """Whether every size must be a number."""
 
     def without(self, *operators: type[Operation]) -> Self:
         return replace(self, missing=self.missing.union(operators))
@@ -116,9 +120,16 @@ class Profile:
             for limits, value in self._limited_values(op):
                 if excess := limits.excess(value):
                     raise Unsupported(f"{self.name} has no {op.name} for {excess}")
+        if isinstance(op, Op):
+            self.admit_sizes(op.results)
         for fault in self.faults_of(op):
             if fault.remedy is None and fault.test(op):
                 raise Unsupported(f"{self.name} {fault.effect}")
+
+    def admit_sizes(self, values: Sequence[Value]) -> None:
+        for value in filter(is_ranked, values) if self.fixed_sizes else ():
+            if names := symbols(shape(value)):
+                raise Unsupported(f"{self.name} needs fixed sizes", names)
 
     def _limited_values(self, op: Operation) -> Iterator[tuple[Limits, Value]]:
         if self.tensors and isinstance(op, Op):

@@ -16,7 +16,8 @@ from pycomp.passes.analysis.solver import caching
 from pycomp.passes.options import current_options, in_force
 from pycomp.passes.rewrite.editing import erase_if_dead, replace
 from pycomp.passes.rewrite.provenance import hand_on
-from pycomp.passes.rewrite.rules import Index, Rule, Rules
+from pycomp.passes.rewrite.rules import Index, Rule, Rules, name_of
+from pycomp.passes.rewrite.tracing import watched
 
 MAX_DEPTH = 1000
 """How often an op may be rewritten into one that is rewritten in turn."""
@@ -25,12 +26,18 @@ MAX_DEPTH = 1000
 @caching()
 def sweep(rules: Rules, module: ModuleOp) -> bool:
     """Visit each op once, in order, and each op that a rule makes. Say whether any applied."""
-    index, changed = Index(rules), False
+    index, apply, changed = Index(rules), watched(_apply, rules), False
     waiting = [(op, 0) for op in program.operations(program.body(module))][::-1]
     while waiting:
         op, depth = waiting.pop()
         for pattern in index[type(op)] if op.parent is not None else ():
-            if (made := _apply(pattern, op)) is not None:
+            try:
+                made = apply(pattern, op)
+            except Unsupported:
+                if not isinstance(pattern, Rule):  # it may have left its work half done
+                    raise
+                continue
+            if made is not None:
                 check_depth(depth, pattern, op)
                 waiting += ((new, depth + 1) for new in reversed(made))
                 changed = True
@@ -42,11 +49,7 @@ def _apply(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
     if not isinstance(pattern, Rule):
         return _rewrite_plain(pattern, op)
     emit = pattern.emit_type(op)
-    try:
-        values = pattern.rewrite(op, emit)
-    except Unsupported:
-        return None
-    if values is None:
+    if (values := pattern.rewrite(op, emit)) is None:
         return None
     erased = replace(op, values)
     if unused := erase_if_dead(emit.emitted):
@@ -80,8 +83,7 @@ def apply_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | Non
 
 def check_depth(depth: int, pattern: RewritePattern, op: Operation) -> None:
     if depth >= MAX_DEPTH:
-        name = pattern.name if isinstance(pattern, Rule) else type(pattern).__name__
-        message = f"was rewritten {MAX_DEPTH} times over, last by the rule {name}"
+        message = f"was rewritten {MAX_DEPTH} times over, last by the rule {name_of(pattern)}"
         hint = "Make the rule decline the ops that it emits."
         raise CompileError(Diagnostic(message, program.node_of(op), hint, "limit"))
 

@@ -15,9 +15,10 @@ from typing import Any, TypeAlias, TypeVar, get_args
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from pycomp.dialects.core import Emit, Unsupported, Value, describe
+from pycomp.dialects.core import Dim, Emit, Unsupported, Value, describe
 from pycomp.dialects.core.types import compatible
 from pycomp.passes.rewrite.editing import erase_if_dead, with_known_sizes
+from pycomp.passes.rewrite.sizes import other_size, size_pairs
 
 Replacement: TypeAlias = Value | Sequence[Value | None] | None
 """A value for each result of the op (None for one that is unused), or None to decline."""
@@ -88,9 +89,17 @@ class Rule(RewritePattern):
                 continue
             if not compatible(new, old):
                 raise RuleError(self, f"gave {describe(new)} for {describe(old)} of {op.name}")
+            if is_plugins(self):
+                self.require_sizes(op, new, old, size_pairs(new, old))
             if isinstance(new, OpResult) and new.op in emit.emitted and values.count(new) == 1:
                 values[index] = with_known_sizes(new, old)
         return values
+
+    def require_sizes(
+        self, op: Operation, new: Value, old: Value, pairs: Iterable[tuple[Dim, Dim]]
+    ) -> None:
+        if why := other_size(self.name, op, pairs):
+            raise RuleError(self, f"gave {describe(new)} for {describe(old)} of {op.name}: {why}")
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op, self.op_types):
@@ -173,6 +182,15 @@ class Rules:
             names = [module.name for module in pkgutil.iter_modules(folders)]
         modules = [importlib.import_module(f"{self._package}.{name}") for name in names]
         return {module.__name__: place for place, module in enumerate(modules)}
+
+
+def name_of(pattern: RewritePattern) -> str:
+    return pattern.name if isinstance(pattern, Rule) else type(pattern).__name__
+
+
+def is_plugins(pattern: RewritePattern) -> bool:
+    maker = pattern.function if isinstance(pattern, Rule) else type(pattern)
+    return not _is_ours(maker.__module__)
 
 
 def _is_ours(module: str | None) -> bool:

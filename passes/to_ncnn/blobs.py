@@ -82,6 +82,9 @@ class Blobs(Lower):
         count = self.batch(lowered) * size(lowered)
         return dtype(lowered) is FLOAT32 and may_equal(count, size(source))
 
+    def size_pairs(self, lowered: Value, source: Value) -> list[tuple[Dim, Dim]]:
+        return [(self.batch(lowered) * size(lowered), size(source))]
+
     def enter(self, source: Value, add_argument: Callable[[Attribute], Value]) -> Value:
         element, dims = dtype(source), shape(source)
         port_type = INT32 if element.is_integer and element.bits >= 32 else FLOAT32

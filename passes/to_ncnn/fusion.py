@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
+from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.lowering import ProfilePass, within
 from pycomp.passes.optimize.fuse.affine import LARGEST_SCALE
 from pycomp.passes.rewrite import Emit, Rules, sweep
@@ -86,13 +87,9 @@ def _per_index(op: ncnn.BinaryOp, axis: int) -> tuple[Value, TensorData] | None:
         return None
     if op.b is None:
         return op.a, TensorData.of(np.full(count, op.scalar), FLOAT32)
-    for x, other in ((op.a, op.b), (op.b, op.a)):
-        if (
-            (data := constant(other))
-            and data.size == data.shape[axis] == count
-            and shape(x) == dims
-        ):
-            return x, data.reshape([count])
+    x, other = constant_last(op)
+    if (data := constant(other)) and data.size == data.shape[axis] == count and shape(x) == dims:
+        return x, data.reshape([count])
     return None
 
 

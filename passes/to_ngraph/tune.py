@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
+from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.rewrite import RulePass, Rules
 
 FEWEST_ROWS = 16
@@ -80,7 +81,7 @@ def _linear_layer(y: Value) -> _Linear | None:
         return _Linear(gemm.a, gemm.b, gemm.c, gemm.trans_b) if is_plain and fits else None
     bias = None
     if add := sole_producer(y, onnx.Add):
-        y, bias = (add.b, add.a) if constant(add.a) else (add.a, add.b)
+        y, bias = constant_last(add)
     matmul = sole_producer(y, onnx.MatMul)
     if matmul is None or rank(matmul.b) != 2 or (bias and not _is_bias(bias, y)):
         return None

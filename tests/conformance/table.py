@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 
 from pycomp.compiler.formats.onnx import converters
+from pycomp.dialects.onnx import DIALECT, OnnxOp
 from tests.conformance.cases import cases_by_op
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
@@ -15,6 +16,11 @@ MARK = "<!-- The rest is written by `python -m tests.conformance.table`. -->\n"
 SOURCE = f"The node tests of onnx {onnx.__version__}"
 COLUMNS = {"numpy": "interpreter", "webnn": "WebNN", "ngraph": "OpenVINO", "ncnn": "ncnn"}
 _RANDOM = ("Random", "Multinomial")
+_CLASSLESS = """\
+Any other op is the class of its name in `pycomp.dialects.onnx`. These are spelled out on import, so
+a pattern matches their parts, and a rule makes one with
+[`emit_node`](writing-passes.md#any-onnx-op-by-name). The parts are those that all, or some, of the
+op's node tests become. `pycomp model.onnx` prints those of your node."""
 
 
 @cache
@@ -28,6 +34,38 @@ def compiling(target: str) -> dict[str, int]:
 
 def share(target: str) -> float:
     return sum(compiling(target).values()) / sum(map(len, cases_by_op().values()))
+
+
+def classless() -> list[str]:
+    """The standard ops that are imported, but have no class."""
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    names -= {op.name.partition(".")[2] for op in DIALECT.operations}
+    return sorted(
+        op
+        for op in names
+        if not op.startswith(_RANDOM) and (converters.find("", op) or _imports(op))
+    )
+
+
+@cache
+def _imports(op: str) -> list[set[str]]:
+    """The classes of the ops that each of its cases is imported as."""
+    modules = (case.compile("numpy")[0] for case in cases_by_op().get(op, ()))
+    return [
+        {type(each).__name__ for each in module.walk() if isinstance(each, OnnxOp)} - {"Constant"}
+        for module in modules
+        if module
+    ]
+
+
+def _becomes(op: str) -> str:
+    if not (forms := _imports(op)):
+        return ""
+    always = set.intersection(*forms)
+    parts = [", ".join(sorted(always))] if always else []
+    if others := set.union(*forms) - always:
+        parts.append(f"some: {', '.join(sorted(others))}")
+    return "; ".join(parts) or "no op: an input or a constant"
 
 
 def page() -> str:
@@ -50,6 +88,16 @@ def page() -> str:
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
         _listed("Supported, with no such test:", known),
         _listed("Refused:", untested - known),
+        "## Ops without a class",
+        _CLASSLESS,
+        "\n".join(
+            ["| op | becomes |", "| --- | --- |"]
+            + [f"| {op} | {_becomes(op)} |" for op in classless() if _becomes(op)]
+        ),
+        _listed(
+            "With no such test, or folded away with their sequences:",
+            (op for op in classless() if not _becomes(op)),
+        ),
         "## com.microsoft",
         _listed("These become standard ops on import, and compile where those do:", microsoft),
     ]

@@ -19,7 +19,7 @@ CHECK = ["-p", "onnx-to-script", "-o", "out", "--check"]
 LAYERS = model(
     """[first] a = MatMul(x, v)   [second] b = Relu(a)   [third] c = Sub(b, a)
        [fourth] d = Mul(c, c)     [fifth] y = MatMul(d, w)""",
-    x="float[n,4]",
+    x="float[5,4]",
     v=random(4, 6),
     w=random(6, 3),
 )
@@ -60,7 +60,7 @@ def test_it_is_checked_and_run(pycomp_command):
         status, _, said = pycomp_command(LAYERS, *PLUGIN, *CHECK)
     assert status == 0
     assert "numpy against onnxruntime" in said
-    inputs = feeds(LAYERS, sizes={"n": 5})
+    inputs = feeds(LAYERS)
     expected = reference(LAYERS, inputs)
     assert_close(run_files("script", "out", "model", inputs, plugins=PLUGIN[1]), expected)
     np.savez("in.npz", **inputs)

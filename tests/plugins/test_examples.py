@@ -55,13 +55,20 @@ def test_the_custom_op_goes_through_text_and_back_to_onnx(tmp_path):
     )
 
 
-def to_script(proto, folder):
+def to_script(proto, folder, *flags):
     onnx.save(proto, folder / "m.onnx")
     options = ["--plugin", EXAMPLES / "numpy_target.py", "--pipeline", "onnx-to-script"]
-    return pycomp(folder / "m.onnx", *options, "-o", folder)
+    return pycomp(folder / "m.onnx", *options, "-o", folder, *flags)
 
 
-def test_the_new_target_computes_a_perceptron_of_any_batch_size(tmp_path):
+def test_the_new_target_compiles_and_checks_the_example_model(tmp_path, capsys):
+    assert to_script(onnx.load(EXAMPLES.parent / "digits/digits.onnx"), tmp_path, "--check") == 0
+    said = capsys.readouterr().err
+    assert "numpy against onnxruntime" in said
+    assert "never applied" not in said
+
+
+def test_the_new_target_asks_for_fixed_sizes_and_then_computes_a_perceptron(tmp_path, capsys):
     proto = model(
         "h = Gemm<transB=1>(x, w, b)  r = Relu(h)  y = MatMul(r, v)",
         x="float[n,6]",
@@ -69,7 +76,11 @@ def test_the_new_target_computes_a_perceptron_of_any_batch_size(tmp_path):
         b=random(5),
         v=random(5, 2),
     )
-    assert to_script(proto, tmp_path) == 0
+    assert to_script(proto, tmp_path) == 1
+    said = capsys.readouterr().err
+    assert "script needs fixed sizes" in said
+    assert "--input-shape x=n,6" in said
+    assert to_script(proto, tmp_path, "--input-shape", "x=3,6") == 0
     assert (tmp_path / "m.script.io.json").exists()
     inputs = feeds(proto, sizes={"n": 3})
     with np.load(tmp_path / "m.npz") as weights:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, dtype, producer, scalar, shape, sole_producer
+from pycomp.dialects.core import (
+    Value,
+    dtype,
+    operand_orders,
+    producer,
+    scalar,
+    shape,
+    sole_producer,
+)
 from pycomp.passes.analysis.steps import must_stay_exact
 from pycomp.passes.optimize.fuse import fuse
 from pycomp.passes.optimize.fuse.numbers import Line, is_close, last_scaling, line, scaled, step
@@ -33,7 +41,7 @@ def gated(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
         return None
     if product is not op and not whole.x.has_one_use():
         return None
-    for one, other in ((product.a, product.b), (product.b, product.a)):
+    for one, other in operand_orders(product):
         x, scale, _ = line(one, shifts=False)
         if x.type == op.result.type and (found := _gate(line(other), x)):
             if found.make is onnx.HardSwish and must_stay_exact(op.result):
@@ -118,7 +126,7 @@ def hard_sigmoid(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
 @moves_rounding
 def gated_residual(op: onnx.Add, emit: onnx.Builder) -> Value | None:
     """`x + x * gate` takes one pass over `x` instead of two if the gate is broadcast."""
-    for x, other in ((op.a, op.b), (op.b, op.a)):
+    for x, other in operand_orders(op):
         product = sole_producer(other, onnx.Mul)
         if product and x in product.operands and x.type == op.result.type and dtype(x).is_float:
             gate = product.b if product.a is x else product.a

@@ -8,6 +8,7 @@ from xdsl.ir import OpResult
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, TensorData, Value, constant, dtype, rank, shape
 from pycomp.dialects.core.data import Recipe
+from pycomp.dialects.core.matching import constant_last
 
 Scaling = onnx.Add | onnx.Sub | onnx.Mul | onnx.Div | onnx.BatchNormalization
 
@@ -57,7 +58,7 @@ def affine_chain(value: Value, axis: int) -> Affine | None:
 
 
 def _binary(op: onnx.Binary, axis: int) -> Affine | None:
-    x, other = (op.b, op.a) if constant(op.b) is None else (op.a, op.b)
+    x, other = constant_last(op)
     data = constant(other)
     if data is None or shape(x) != shape(op.result) or not data.size:
         return None

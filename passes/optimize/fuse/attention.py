@@ -8,6 +8,7 @@ from pycomp.dialects.core import (
     Value,
     constant,
     dtype,
+    operand_orders,
     producer,
     rank,
     scalar,
@@ -116,7 +117,7 @@ def _unscaled(value: Value) -> tuple[Value, float]:
     if not isinstance(op, onnx.Mul | onnx.Div) or len(users(value)) > 1:
         return value, 1.0
     divides = isinstance(op, onnx.Div)
-    x, number = (op.a, scalar(op.b)) if divides or scalar(op.b) else (op.b, scalar(op.a))
+    x, number = next(((x, n) for x, y in operand_orders(op) if (n := scalar(y))), (value, None))
     if not number or shape(x) != shape(value):
         return value, 1.0
     core, factor = _unscaled(x)

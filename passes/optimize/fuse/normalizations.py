@@ -7,6 +7,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     Value,
     constant,
+    operand_orders,
     producer,
     product,
     rank,
@@ -14,6 +15,7 @@ from pycomp.dialects.core import (
     shape,
     sole_producer,
 )
+from pycomp.dialects.core.matching import constant_last
 from pycomp.dialects.core.shapes import reduced, with_rank
 from pycomp.passes.optimize.fuse import fuse
 from pycomp.passes.optimize.fuse.numbers import is_close, step
@@ -104,7 +106,7 @@ def _factor(value: Value) -> tuple[_Deviation, Value | None] | None:
     """The value as the inverse of a deviation, perhaps times a constant."""
     scale = None
     if (op := producer(value, onnx.Mul)) and any(map(constant, op.operands)):
-        value, scale = (op.b, op.a) if constant(op.a) else (op.a, op.b)
+        value, scale = constant_last(op)
     radicand = _inverse_root(value)
     found = _deviation(radicand) if radicand else None
     return (found, scale) if found and _lines_up(value, found.x, found.axes) else None
@@ -134,7 +136,7 @@ def divided_by_deviation(op: onnx.Div, emit: onnx.Builder) -> Value | None:
 
 @fuse
 def times_inverse_deviation(op: onnx.Mul, emit: onnx.Builder) -> Value | None:
-    for x, other in ((op.a, op.b), (op.b, op.a)):
+    for x, other in operand_orders(op):
         if other.has_one_use() and (found := _factor(other)) and _is_numerator(x, found[0]):
             return _normalized(emit, *found)
     return None

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import FLOAT64, Value, constant, dtype, scalar, users
+from pycomp.dialects.core import FLOAT64, Value, dtype, scalar, users
+from pycomp.dialects.core.matching import constant_last
 
 _SLACK = {16: 2e-3, 32: 1e-5}
 """By width: how far a model's constant may be from the one it stands for, as a share of that."""
@@ -31,7 +32,7 @@ def step(op: Operation) -> Line | None:
     """
     if not isinstance(op, onnx.Add | onnx.Sub | onnx.Mul | onnx.Div):
         return None
-    x, other = (op.b, op.a) if constant(op.b) is None else (op.a, op.b)
+    x, other = constant_last(op)
     number = scalar(other)
     if not number or not math.isfinite(number) or x.type != op.result.type:
         return None

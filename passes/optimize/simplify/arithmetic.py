@@ -3,7 +3,16 @@
 import math
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, constant, dtype, producer, product, scalar, shape
+from pycomp.dialects.core import (
+    Value,
+    constant,
+    dtype,
+    operand_orders,
+    producer,
+    product,
+    scalar,
+    shape,
+)
 from pycomp.passes.optimize.simplify import simplify
 
 
@@ -12,7 +21,7 @@ def neutral_operand(
     op: onnx.Add | onnx.Sub | onnx.Mul | onnx.Div, emit: onnx.Builder
 ) -> Value | None:
     neutral = int(isinstance(op, onnx.Mul | onnx.Div))
-    orders = [(op.a, op.b), (op.b, op.a)] if isinstance(op, onnx.Add | onnx.Mul) else [(op.a, op.b)]
+    orders = operand_orders(op)
     return next((x for x, y in orders if x.type == op.result.type and scalar(y) == neutral), None)
 
 

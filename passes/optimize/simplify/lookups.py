@@ -3,7 +3,17 @@
 import numpy as np
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import INT32, INT64, Value, constant, dtype, producer, rank, shape
+from pycomp.dialects.core import (
+    INT32,
+    INT64,
+    Value,
+    constant,
+    dtype,
+    operand_orders,
+    producer,
+    rank,
+    shape,
+)
 from pycomp.passes.optimize.simplify import simplify
 
 
@@ -15,7 +25,7 @@ def one_hot_product(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
     if test is None or table is None or rank(op.b) != 2 or not dtype(test.a).is_integer:
         return None
     count = table.shape[0]
-    for indices, classes in ((test.a, test.b), (test.b, test.a)):
+    for indices, classes in operand_orders(test):
         if shape(indices)[-1:] in ((), (1,)) and _counts_to(classes, count):
             wide = emit.cast(indices, INT32 if INT32.holds(dtype(indices)) else INT64)
             rows = emit.clip(emit.reshape(wide, shape(op.result)[:-1]), -1, count)

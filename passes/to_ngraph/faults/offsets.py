@@ -2,13 +2,14 @@
 
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import Value, constant, dtype, producer
+from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.lowering import Fault
 from pycomp.passes.optimize.fuse.rounding import MOST_CANCELLATION
 from pycomp.passes.to_ngraph.shorthands import Builder
 
 
 def _scales_a_large_shift(op: ngraph.Multiply | ngraph.Divide) -> bool:
-    x, scale = (op.b, op.a) if constant(op.b) is None else (op.a, op.b)
+    x, scale = constant_last(op)
     shifted = producer(x, ngraph.Add) or producer(x, ngraph.Subtract)
     if shifted is None or constant(scale) is None or not dtype(x).is_float:
         return False

@@ -1,0 +1,34 @@
+"""Holding a plugin's rule to the sizes of the op that it replaces.
+
+Type rules let an open size pass for any other, since a model may rely on that. A rule has no such
+excuse: `4 * t` in place of `t` is its mistake.
+"""
+
+from collections.abc import Iterable
+
+from xdsl.ir import Operation
+
+from pycomp.dialects.core import Diagnostic, Dim, program, shape, warn
+from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.least_sizes import is_positive
+from pycomp.dialects.core.types import Typed, compatible, is_ranked
+
+
+def size_pairs(new: Typed, old: Typed) -> list[tuple[Dim, Dim]]:
+    """The sizes of two tensors, axis by axis."""
+    is_comparable = is_ranked(new) and is_ranked(old) and compatible(new, old)
+    return list(zip(shape(new), shape(old), strict=True)) if is_comparable else []
+
+
+def other_size(rule: str, op: Operation, pairs: Iterable[tuple[Dim, Dim]]) -> str | None:
+    """What to say of a new size that is not the old one. It warns where it cannot tell."""
+    for new, old in pairs:
+        if new == old or any(map(is_unknown, symbols([old]))):  # then the op promises no size
+            continue
+        least = dict.fromkeys(symbols([new, old]), 2)  # at 0 and 1, many a wrong size is right
+        if is_positive(new - old, least) or is_positive(old - new, least):
+            return f"its size is {new}, not {old}"
+        message = f"the rule {rule} gave a size of {new} for {old}, and these cannot be compared"
+        hint = "The result is right only where they are equal; try the model with --check."
+        warn(Diagnostic(message, program.node_of(op), hint, "plugin"))
+    return None
