@@ -1,4 +1,4 @@
-"""The ops that docs/writing-passes.md says a target must lower are enough, and all needed."""
+"""The ops that docs/targets.md says a target must lower are enough, and all needed."""
 
 import re
 from contextlib import suppress
@@ -14,12 +14,13 @@ from pycomp.dialects.core.errors import collect_warnings
 from pycomp.passes.lowering import Lower, LoweringPass
 from pycomp.passes.rewrite import Rules
 from tests.conformance.cases import cases_by_op
-from tests.plugins.test_tutorial import TUTORIAL
+from tests.plugins.test_tutorial import DOCS
 from tests.support import compiled, op_names
 
+PAGE = (DOCS / "targets.md").read_text("utf-8")
 REQUIRED, OPTIONAL = (
     {f"onnx.{name}" for name in re.findall(r"`([A-Z]\w+)`", text)}
-    for text in re.search(r"### The ops to lower\n(.*?)\n\nOther(.*?)\n\n", TUTORIAL, re.S).groups()
+    for text in re.search(r"## The ops to lower\n(.*?)\n\nOther(.*?)\n\n", PAGE, re.S).groups()
 )
 
 
