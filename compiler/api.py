@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,13 +17,16 @@ from pycomp.compiler.pass_manager import AfterPass, Passes
 from pycomp.compiler.plugins import loading
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.read import ModelSource
-from pycomp.compiler.run.samples import SampleSource, read_samples
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.compiler.write import files
 from pycomp.compiler.write.files import Compiled
 from pycomp.dialects.core import Array, CompileError, Diagnostic, program
 from pycomp.dialects.core.errors import collect_warnings
+from pycomp.passes.calibration import Samples
 from pycomp.passes.options import Options
+
+if TYPE_CHECKING:
+    from pycomp.compiler.run.samples import SampleSource
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -91,7 +94,7 @@ def run_passes(
     weights: str | None = None,
     int8: bool = False,
     strict: bool = False,
-    calibration: SampleSource | None = None,
+    calibration: "SampleSource | None" = None,
     keep_float32: Names = (),
     after_pass: AfterPass | None = None,
     **more_options: Any,
@@ -102,13 +105,21 @@ def run_passes(
         weights=weights,
         int8=int8,
         strict=strict,
-        calibration=None if calibration is None else read_samples(calibration),
+        calibration=_samples(calibration),
         keep_float32=(keep_float32,) if isinstance(keep_float32, str) else tuple(keep_float32),
         **more_options,
     )
     pass_manager.require_nodes(module, options.keep_float32)
     steps = pass_manager.schedule(module, pipeline, extensions, options)
     pass_manager.run(module, steps, extensions, after_pass)
+
+
+def _samples(source: "SampleSource | None") -> Samples | None:
+    if source is None:
+        return None
+    from pycomp.compiler.run.samples import read_samples
+
+    return read_samples(source)
 
 
 def write(
@@ -143,7 +154,7 @@ def compile(
     weights: str | None = None,
     int8: bool = False,
     strict: bool = False,
-    calibration: SampleSource | None = None,
+    calibration: "SampleSource | None" = None,
     keep_float32: Names = (),
     **more_options: Any,
 ) -> Compiled:

@@ -7,7 +7,7 @@ from onnx import helper
 
 import pycomp
 from pycomp.testing import assert_same_results
-from tests.support import model, op_names
+from tests.support import compiled, model, op_names
 
 GAIN = """
 from pycomp.dialects import ncnn, onnx
@@ -118,3 +118,16 @@ def test_an_op_with_no_meaning_cannot_be_run(folder):
     save()
     with pytest.raises(pycomp.CompileError, match="no `evaluate`, and no decomposition"):
         gain()
+
+
+@pytest.mark.parametrize(
+    ("traits", "left"),
+    [("", 1), ("MemoryReadEffect()", 2), ("MemoryWriteEffect()", 3)],
+)
+def test_effects_decide_what_is_merged_and_erased(folder, traits, left):
+    imports = "from xdsl.irdl import traits_def\nfrom xdsl.traits import *\n"
+    stated = f"traits = traits_def({traits})\n    x: Value" if traits else "x: Value"
+    folder("acme.py", imports + GAIN.replace("x: Value", stated))
+    nodes = "".join(f"{name} = com.acme.Gain(x)  " for name in ("a", "b", "unused"))
+    module = compiled(model(f"{nodes} y = Add(a, b)", x="float[2]"), "optimize", plugins="acme.py")
+    assert op_names(module).count("acme.Gain") == left

@@ -4,6 +4,8 @@ import importlib
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +130,21 @@ def test_the_plugin_of_two_files_lowers_to_ncnn_with_batch_and_length_open(acme,
         inputs = {"x": random(n, 3, t).astype(np.float32)}
         expected = ReferenceEvaluator(proto).run(None, inputs)
         assert_close(run_files("ncnn", "out", "model", inputs), expected)
+
+
+def test_the_plugin_of_two_files_is_tested_under_pytest(acme, folder):
+    folder("test_acme.mlir", *blocks("plugins.md", "mlir"))
+    same_class = """
+        import pycomp
+        from acme_ops import Snake
+
+        def test_it():
+            assert Snake in pycomp.load_plugins("acme_rules.py").onnx_ops
+    """
+    folder("test_classes.py", same_class)
+    arguments = [sys.executable, "-m", "pytest", "-p", "pycomp.pytest_plugin"]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    assert "3 passed" in done.stdout, done.stdout + done.stderr
 
 
 def test_the_page_of_pipelines_is_current():
