@@ -129,5 +129,7 @@ def test_effects_decide_what_is_merged_and_erased(folder, traits, left):
     stated = f"traits = traits_def({traits})\n    x: Value" if traits else "x: Value"
     folder("acme.py", imports + GAIN.replace("x: Value", stated))
     nodes = "".join(f"{name} = com.acme.Gain(x)  " for name in ("a", "b", "unused"))
-    module = compiled(model(f"{nodes} y = Add(a, b)", x="float[2]"), "optimize", plugins="acme.py")
+    proto = model(f"{nodes} y = Add(a, b)", x="float[2]")
+    del proto.graph.output[:-1]
+    module = compiled(proto, "optimize", plugins="acme.py")
     assert op_names(module).count("acme.Gain") == left
