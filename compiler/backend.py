@@ -25,6 +25,8 @@ Port = dict[str, Any]
 IN_16_BITS = "in 16 bits"
 """A setting of runners whose profile has `narrow_floats`: the runtime's default precision. They
 raise `Unavailable` if that is float32 on this machine."""
+UNSATURATED = "with exact int8 sums"
+"""A setting of onnxruntime, whose sums of 8-bit products saturate on x86 without VNNI."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Job(NamedTuple):
     model: bytes | None = None
     """An ONNX model that is in no file. Its external data lies in `folder`."""
     setting: str | None = None
-    """One of the runner's `settings`, `IN_16_BITS`, or None for the usual way."""
+    """One of the runner's `settings` or of those above, or None for the usual way."""
     sizes: tuple[tuple[str, int], ...] = ()
     """The inputs' named sizes, with the numbers that the arrays give them."""
 

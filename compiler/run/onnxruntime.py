@@ -2,7 +2,7 @@
 
 import onnxruntime
 
-from pycomp.compiler.backend import Job, Ran
+from pycomp.compiler.backend import UNSATURATED, Job, Ran
 
 
 def run(job: Job) -> Ran:
@@ -10,7 +10,9 @@ def run(job: Job) -> Ran:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4  # errors are raised too
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.x64quantprecision", "1")  # int8 without saturation
+    if job.setting == UNSATURATED:  # one of its extended optimisations does that
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     if job.model:
         external = "session.model_external_initializers_file_folder_path"
         options.add_session_config_entry(external, str(job.folder))

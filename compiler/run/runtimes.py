@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pycomp.compiler.backend import Job, Port, Ran, Runner
+from pycomp.compiler.backend import UNSATURATED, Job, Port, Ran, Runner
+from pycomp.compiler.formats.onnx import reader
 from pycomp.compiler.plugins import registry
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run.child import MissingRuntime, RuntimeFailure, stop_runtimes, submit
@@ -52,9 +53,23 @@ def run_onnx(
     runner = require_runtime("onnx")
     feeds = [({"port": name}, np.asarray(array, order="C")) for name, array in inputs.items()]
     wanted = [{"port": name} for name in outputs]
+    setting = UNSATURATED if _has_integer_products(model) else None
     if isinstance(model, Path):
-        return submit(runner, Job(model.absolute().parent, model.name, feeds, wanted, runs))
-    return submit(runner, Job((folder or Path()).absolute(), "", feeds, wanted, runs, model))
+        job = Job(model.absolute().parent, model.name, feeds, wanted, runs, setting=setting)
+    else:
+        job = Job((folder or Path()).absolute(), "", feeds, wanted, runs, model, setting)
+    return submit(runner, job)
+
+
+_INTEGER_PRODUCTS = {
+    *("MatMulInteger", "MatMulIntegerToFloat", "QLinearMatMul", "QLinearConv", "QGemm"),
+    *("QAttention", "DynamicQuantizeMatMul", "DynamicQuantizeLSTM"),
+}
+
+
+def _has_integer_products(model: Path | bytes) -> bool:
+    read = reader.read(model) if isinstance(model, Path) else reader.from_bytes(model)
+    return any(node.op_type in _INTEGER_PRODUCTS for node in read.proto.graph.node)
 
 
 def run_files(

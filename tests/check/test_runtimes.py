@@ -1,6 +1,7 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from pycomp.compiler import api
@@ -60,3 +61,9 @@ def test_a_browser_that_does_not_start_is_named(tmp_path, monkeypatch, request):
     request.addfinalizer(runtimes.stop_runtimes)
     with pytest.raises(runtimes.MissingRuntime, match="nowhere does not start"):
         run(feeds(TWO_WAYS))
+
+
+def test_the_reference_sums_int8_products_exactly_on_any_processor():
+    x, w = np.full((4, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
+    (sums,) = reference(model("y = MatMulInteger(x, w)", x="uint8[4,64]", w=w), [x])
+    assert (sums == 64 * 255 * 127).all()
