@@ -1,4 +1,4 @@
-"""OpenVINO's operations, one version of each, and the printer of its IR v11.
+"""OpenVINO's operations, one class for each, and the printer of its IR v11.
 
 Operands are in port order, and attributes have the names that they have in XML.
 """

@@ -1,21 +1,26 @@
 """Constants, and changes of element type or precision."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from xdsl.ir import Attribute
+from xdsl.traits import IsTerminator
 
 from pycomp.dialects.core import (
     CastOp,
     ConstantOp,
     DType,
+    Need,
     Value,
     broadcast,
     dtype,
     require,
     shape,
     tensor,
+    users,
 )
 from pycomp.dialects.ngraph.base import Layer, element, floating
+from pycomp.dialects.ngraph.releases import V2025_4
 
 __all__ = ["Const", "Convert", "FakeQuantize"]
 
@@ -27,6 +32,11 @@ class Const(Layer, ConstantOp, opset=1):
 
     def infer(self) -> Attribute:
         return tensor(element(self.value.dtype), self.value.shape)
+
+    def needs(self) -> Iterator[Need]:
+        is_narrowed = self.value.dtype.bits == 64 and not self.value.size
+        if is_narrowed and any(user.has_trait(IsTerminator) for user in users(self.result)):
+            yield Need(V2025_4, "an empty result of 64 bits")
 
 
 class Convert(Layer, CastOp, opset=1):

@@ -2,11 +2,11 @@
 
 from pycomp.dialects.core import Release
 
-NEWEST_OPSETS = {
-    Release("openvino", (2024, 6)): 15,
-    Release("openvino", (2025, 4)): 16,
-    Release("openvino", (2026, 5)): 16,
-}
+V2024_6 = Release("openvino", (2024, 6))
+V2025_4 = Release("openvino", (2025, 4))
+V2026_5 = Release("openvino", (2026, 5))
+
+NEWEST_OPSETS = {V2024_6: 15, V2025_4: 16, V2026_5: 16}
 """The last opset of which each release has all that this dialect uses."""
 
 RELEASES = tuple(NEWEST_OPSETS)
