@@ -84,11 +84,12 @@ def test_other_names_are_errors(asked, message):
 
 
 def test_a_refusal_names_the_release_and_the_sizes_that_would_do():
+    doubled = node("Resize", "float[1,2,h,w]", None, [1.0, 1.0, 2.0, 2.0], mode="linear")
     with pytest.raises(CompileError) as caught:
-        compiled(BATCHED, "onnx-to-ncnn", profile="ncnn-20260526")
+        compiled(doubled, "onnx-to-ncnn", profile="ncnn-20240820")
     (why,) = caught.value.diagnostics
-    assert "needs ncnn-20261020 or later, for the batch axis" in why.message
-    assert why.open_sizes == {"n"}
+    assert "needs ncnn-20250503 or later, for size expressions" in why.message
+    assert why.open_sizes and why.open_sizes <= {"h", "w"}
 
 
 def test_what_crashes_an_old_release_is_refused():

@@ -47,7 +47,9 @@ def softplus(op: onnx.Softplus, emit: Lowerer) -> Value:
     """The layer of that name overflows, and earlier releases skip BinaryOp's logaddexp."""
     x = emit[op.input]
     decay = emit.unary("exp", emit.unary("neg", emit.unary("abs", x)))
-    return emit.add(emit.unary("log", emit.add(decay, 1)), emit(ncnn.ReLU(x)))
+    total = emit.add(decay, 1)
+    lost = emit.sub(decay, emit.sub(total, 1))  # in 16 bits, all of a small decay
+    return emit.add(emit.add(emit.unary("log", total), lost), emit(ncnn.ReLU(x)))
 
 
 @lower
