@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias, get_args
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import FLOAT32, INT32, Need, Value, broadcast, dtype, rank, require, shape
+from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.ncnn.base import (
     FLT_MAX,
     MAX_RANK,
@@ -76,7 +77,8 @@ class ByPlanes(Layer):
 
     def needs(self) -> Iterator[Need]:
         if rank(self.x) == MAX_RANK:
-            yield Need(MAY_2026, f"{self.name.removeprefix('ncnn.')} of four axes")
+            feature = f"{self.name.removeprefix('ncnn.')} of four axes"
+            yield Need(MAY_2026, feature, symbols(shape(self.x)))
 
 
 class UnaryOp(Pointwise):

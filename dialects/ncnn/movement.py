@@ -283,7 +283,7 @@ class Tile(Layer):
 
     def needs(self) -> Iterator[Need]:
         if repeats_depth_alone(self.repeats):
-            yield Need(JANUARY_2026, "Tile along the depth alone")
+            yield Need(JANUARY_2026, "Tile along the depth alone", symbols(shape(self.x)))
 
 
 def repeats_depth_alone(repeats: Sequence[int]) -> bool:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -64,7 +65,17 @@ def _vulkan(folder: Path) -> None:
     (folder / "lavapipe.json").write_text(manifest.replace('"/usr/', '"./usr/'))
 
 
-PARTS = {"qemu": _qemu, "arm": _arm, "vulkan": _vulkan}
+def _old_release(folder: Path, requirement: str) -> None:
+    unpack_wheels(folder, requirement, "numpy==1.26.4")  # as old as the release
+
+
+PARTS = {
+    "qemu": _qemu,
+    "arm": _arm,
+    "vulkan": _vulkan,
+    "ncnn-20250916": partial(_old_release, requirement="ncnn==1.0.20250916"),
+    "openvino-2024.6": partial(_old_release, requirement="openvino==2024.6.0"),
+}
 
 
 def folder_of(part: str) -> Path:

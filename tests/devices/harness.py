@@ -63,10 +63,18 @@ def _on_vulkan() -> Launch:
     }
 
 
+def _in_release(part: str) -> Callable[[], Launch]:
+    return lambda: ([sys.executable], {"PYTHONPATH": unpacked(part)})
+
+
 DEVICES = {
     "ncnn-arm": Device("ncnn", _on_arm, "pycomp.compiler.run.ncnn"),
     "ncnn-vulkan": Device("ncnn", _on_vulkan, "tests.devices.vulkan"),
     "ngraph-arm": Device("ngraph", _on_arm, "pycomp.compiler.run.openvino"),
+    "ncnn-20250916": Device("ncnn", _in_release("ncnn-20250916"), "pycomp.compiler.run.ncnn", None),
+    "openvino-2024.6": Device(
+        "ngraph", _in_release("openvino-2024.6"), "pycomp.compiler.run.openvino", None
+    ),
 }
 
 

@@ -31,7 +31,7 @@ def _results(graph: Graph, target: str):
     pipeline = "optimize" if target == "numpy" else f"onnx-to-{target}"
     module = support.compiled(model, pipeline)
     least = program.least_sizes(module)
-    feeds = [(inputs, expected) for inputs, expected in feeds if _reaches(graph, inputs, least)]
+    feeds = [(inputs, expected) for inputs, expected in feeds if reaches(graph, inputs, least)]
     for inputs, expected in feeds:
         yield support.run(module, inputs, target), expected
     if target == "ngraph" and len(feeds) > 1:  # from the smallest on, without loading it anew
@@ -40,7 +40,7 @@ def _results(graph: Graph, target: str):
         yield from zip(run_in_turn(module, inputs), expected, strict=True)
 
 
-def _reaches(graph: Graph, inputs: dict, least: dict[str, int]) -> bool:
+def reaches(graph: Graph, inputs: dict, least: dict[str, int]) -> bool:
     """A feed below the least sizes that a program states is an honest gap."""
     return all(
         size >= least.get(dim, 0)
