@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import Need, Value, rank, require
+from pycomp.dialects.core import Need, Value, rank, require, shape
 from pycomp.dialects.core.shapes import reduced, unify
 from pycomp.dialects.ncnn.base import (
     MAX_RANK,
@@ -15,6 +15,7 @@ from pycomp.dialects.ncnn.base import (
     Params,
     blob,
     floats,
+    is_long_sum,
     require_length,
 )
 from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025
@@ -39,6 +40,10 @@ class Reduction(Layer):
     def implied_params(self) -> Params:
         return {1: 0, 4: 1, 5: 1}  # not all axes; keep them; axes do not count a batch
 
+    def outgrows_float16(self) -> bool:
+        sizes = (shape(self.x)[axis] for axis in self.axes)
+        return self.kind not in ("max", "min") and is_long_sum(sizes)
+
 
 class AlongAxis(Layer):
     x: Value
@@ -55,6 +60,9 @@ class Softmax(AlongAxis):
 
     def implied_params(self) -> Params:
         return {1: 1}  # the axis does not count a batch
+
+    def outgrows_float16(self) -> bool:
+        return is_long_sum([shape(self.x)[self.axis]])
 
     def needs(self) -> Iterator[Need]:
         if rank(self.x) == MAX_RANK:

@@ -34,6 +34,7 @@ from pycomp.dialects.ncnn.base import (
     PerAxis,
     blob,
     floats,
+    is_long_sum,
     require_length,
 )
 from pycomp.dialects.ncnn.movement import require_all_named, size_names
@@ -225,6 +226,9 @@ class Pool(Layer):
     def implied_params(self) -> Params:
         return {4: not self.kernel, 5: 1}
 
+    def outgrows_float16(self) -> bool:
+        return self.kind == "average" and is_long_sum(self.kernel)  # a global one sums in float32
+
 
 class Pooling(Pool):
     name = "ncnn.Pooling"
@@ -266,6 +270,9 @@ class Interp(Layer):
     def needs(self) -> Iterator[Need]:
         if symbols(self.sizes):
             yield from expressions.needs(self.sizes)
+
+    def outgrows_float16(self) -> bool:
+        return True  # Vulkan's coordinates would be off by a quarter at 512
 
 
 SampleMode: TypeAlias = Literal["linear", "nearest", "cubic"]

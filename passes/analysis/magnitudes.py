@@ -36,7 +36,15 @@ _RECTIFIERS = (onnx.Relu, onnx.LeakyRelu, onnx.PRelu, onnx.Gelu, onnx.Swish, onn
 
 
 def is_layer(op: Operation) -> bool:
-    return isinstance(op, _LAYERS) and not has_few_terms(op)
+    return isinstance(op, _LAYERS) and not has_few_terms(op) and not _sums_squares(op)
+
+
+def _sums_squares(op: Operation) -> bool:
+    """Whether it is the product of a matrix with its own transpose."""
+    if not isinstance(op, onnx.MatMul | onnx.Gemm):
+        return False
+    swaps = (producer(each, onnx.Transpose) for each in (op.a, op.b))
+    return op.a is op.b or any(each and each.data in (op.a, op.b) for each in swaps)
 
 
 def _keeps_size(op: Operation) -> bool:

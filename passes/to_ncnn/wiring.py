@@ -9,7 +9,7 @@ from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import ncnn
-from pycomp.dialects.core import Emit, TensorData, Value, producer, program, rank
+from pycomp.dialects.core import Emit, TensorData, Value, producer, program, rank, sole_producer
 from pycomp.passes.rewrite.editing import replace
 
 
@@ -26,6 +26,11 @@ def _is_float32(blob: Value) -> bool:
 
 def _has_hint(op: Operation) -> bool:
     return isinstance(op, ncnn.Convolution) and op.has_shape_hint
+
+
+def _enlarger(blob: Value) -> ncnn.Layer | None:
+    """A producer before which there is less to widen. Tile unpacks a blob, which takes time."""
+    return sole_producer(blob, ncnn.Interp) or sole_producer(blob, ncnn.Concat)
 
 
 def _after(blob: Value) -> Emit:
@@ -85,8 +90,8 @@ class GuardPrecision(ModulePass):
         for each in filter(_is_guarded, reversed(ops)):
             lent = len(getattr(each, "references", ()))
             for index, operand in enumerate(each.operands[: len(each.operands) - lent]):
-                if view := producer(operand, ncnn.Reshape):
-                    view.keep_full_precision()
+                if mover := producer(operand, ncnn.Reshape) or _enlarger(operand):
+                    mover.keep_full_precision()
                 elif stored := producer(operand, ncnn.MemoryData):
                     stored.keep_full_precision()  # or Vulkan uploads it as float16
                 elif not _is_float32(operand):

@@ -64,6 +64,12 @@ HAZARDS = {
     "sum of squares": between_products(
         "p = Mul(h, h) s = ReduceSum(p, last) r = Sqrt(s) g = Div(h, r)", scaled(200), last=[-1]
     ),
+    "product with its transpose": between_products(
+        "t = Transpose<perm=[0,2,1]>(h) s = MatMul(h, t) m = ReduceMax(s, last) r = Sqrt(m) "
+        "g = Div(h, r)",
+        scaled(200),
+        last=[-1],
+    ),
     "norms of outliers": between_products(
         "a = LayerNormalization(h, ones) p = Pow(h, two) m = ReduceMean(p, last) e = Add(m, eps) "
         "r = Sqrt(e) b = Div(h, r) g = Add(a, b)",
@@ -111,6 +117,18 @@ HAZARDS = {
             one=np.int32(1),
         ),
         {"x": [4899, 4900, 4901, 147], "z": [1.5, -1.5, 1.0001, 0.75]},
+    ),
+    "long sums and wide images": (
+        model(
+            "t = Tanh(x) h = Mul(t, k) m = ReduceMean(h, last) s = Softmax(t) "
+            "p = AveragePool<kernel_shape=[2,1000], strides=[1,1000]>(h) "
+            'r = Resize<mode="linear">(t, , , sizes)',
+            x="float[1,1,2,3000]",
+            k=100.0,
+            last=[-1],
+            sizes=[1, 1, 2, 3001],
+        ),
+        {"x": random(1, 1, 2, 3000) + 1},
     ),
     "shape hint before a reshape": (
         model(
