@@ -48,13 +48,15 @@ def load(
     *,
     input_shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
+    input_values: Mapping[str, ArrayLike] | None = None,
     start_at: Names = (),
     stop_at: Names = (),
     plugins: Plugins = (),
 ) -> ModuleOp:
     """Import a model (a path, bytes or a `ModelProto`), or read a file of IR."""
     starts, stops = ([names] if isinstance(names, str) else names for names in (start_at, stop_at))
-    options = ImportOptions(Binding(input_shapes or {}, dims or {}), starts, stops)
+    binding = Binding(input_shapes or {}, dims or {}, values=input_values or {})
+    options = ImportOptions(binding, starts, stops)
     return read.load(source, options, load_plugins(plugins))
 
 
@@ -148,6 +150,7 @@ def compile(
     emit: str | None = None,
     input_shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
+    input_values: Mapping[str, ArrayLike] | None = None,
     start_at: Names = (),
     stop_at: Names = (),
     plugins: Plugins = (),
@@ -165,6 +168,7 @@ def compile(
             source,
             input_shapes=input_shapes,
             dims=dims,
+            input_values=input_values,
             start_at=start_at,
             stop_at=stop_at,
             plugins=plugins,

@@ -3,17 +3,20 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
+from pycomp.compiler.input_values import fix_inputs, input_data
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     Dim,
     Sym,
+    TensorData,
     Value,
     describe,
     dtype,
@@ -46,6 +49,8 @@ class Binding:
     """Sizes from a file, which may serve several models: others win, and spare names only warn."""
     in_order: Sequence[Sequence[Size]] = ()
     """Shapes without names: one for each input."""
+    values: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """The inputs that become constants. How many values one has binds its open size."""
 
     def __post_init__(self) -> None:
         for name, sizes in (*self.shapes.items(), *((n, [s]) for n, s in self.dims.items())):
@@ -54,7 +59,7 @@ class Binding:
                 raise CompileError(Diagnostic(message, hint="None leaves one open.", code="shape"))
 
     def __bool__(self) -> bool:
-        return bool(self.shapes or self.dims or self.defaults or self.in_order)
+        return bool(self.shapes or self.dims or self.defaults or self.in_order or self.values)
 
     @property
     def shaped(self) -> Collection[str]:
@@ -62,7 +67,16 @@ class Binding:
         return [SOLE_INPUT] if self.in_order else self.shapes
 
     def without(self, names: Collection[str]) -> "Binding":
-        return replace(self, shapes={n: s for n, s in self.shapes.items() if n not in names})
+        return replace(
+            self,
+            shapes={name: sizes for name, sizes in self.shapes.items() if name not in names},
+            values={name: values for name, values in self.values.items() if name not in names},
+        )
+
+    def constants(self, types: Mapping[str, Attribute]) -> dict[str, TensorData]:
+        """What those inputs become that are given values."""
+        given = (name for name in types if name in self.values)
+        return {name: input_data(name, types[name], self.values[name]) for name in given}
 
     def apply(
         self, declared: Mapping[str, Attribute], placeholders: Mapping[str, str] | None = None
@@ -71,7 +85,21 @@ class Binding:
 
         `placeholders` has, for some names, a word that binds them too and that others share.
         """
-        placeholders, shapes = placeholders or {}, self._by_input(declared)
+        if unknown := [name for name in self.values if name not in declared]:
+            raise CompileError(*(unknown_name("input", name, declared) for name in unknown))
+        shapes = self._by_input(declared)
+        if self.values:
+            with collect_warnings():  # they come again below
+                types = self._bound(declared, placeholders or {}, shapes)
+            shapes |= {name: data.shape for name, data in self.constants(types).items()}
+        return self._bound(declared, placeholders or {}, shapes)
+
+    def _bound(
+        self,
+        declared: Mapping[str, Attribute],
+        placeholders: Mapping[str, str],
+        shapes: Mapping[str, Sequence[Size]],
+    ) -> dict[str, Attribute]:
         own = symbols(dim for type in declared.values() if is_ranked(type) for dim in shape(type))
         names = sorted({*own, *placeholders.values()})
         if faults := [
@@ -119,7 +147,8 @@ class Binding:
             ]
             inferred = tensor(dtype(inferred), dims)
         own = {name: self.shapes[name]} if name in self.shapes else {}
-        return Binding(own).apply({name: inferred})[name]
+        values = {name: self.values[name]} if name in self.values else {}
+        return Binding(own, values=values).apply({name: inferred})[name]
 
     def _by_input(self, declared: Mapping[str, Attribute]) -> dict[str, Sequence[Size]]:
         shapes = dict(self.shapes)
@@ -171,7 +200,18 @@ def _axes(name: str, type: Attribute, sizes: Sequence[Size]) -> list[_Axis]:
 
 
 def rebind(module: ModuleOp, binding: Binding) -> None:
-    """Bind the sizes of a program that is IR already."""
+    """Bind the sizes and values of a program that is IR already."""
+    if binding.values and program.TARGET in module.attributes:
+        hint = "Give the values to the .onnx file, or to IR of the onnx dialect."
+        message = "an input of a program that is lowered already cannot be fixed"
+        raise CompileError(Diagnostic(message, hint=hint, code="option"))
+    _rebind_sizes(module, binding)
+    if binding.values:
+        types = {port.name: port.onnx_type for port in program.inputs(module)}
+        fix_inputs(module, binding.constants(types))
+
+
+def _rebind_sizes(module: ModuleOp, binding: Binding) -> None:
     inputs, outputs = program.inputs(module), program.outputs(module)
     with collect_warnings() as warnings:
         types = binding.apply({port.name: port.onnx_type for port in inputs})

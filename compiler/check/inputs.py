@@ -44,14 +44,14 @@ def candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
 
     tried = _OPEN_SIZES if least else _OPEN_SIZES[:1]
     choices = [{name: size(name, pair[name not in leading]) for name in least} for pair in tried]
-    return _drawn_at(choices, ports, seed)
+    return _drawn_at(choices, module, seed)
 
 
 def smallest_candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
     """As `candidates`, at the least sizes and just above. There are none if no size is open."""
     least = _least_sizes(module)
     choices = [{name: size + more for name, size in least.items()} for more in range(_ABOVE_LEAST)]
-    return _drawn_at(choices if least else [], program.inputs(module), seed)
+    return _drawn_at(choices if least else [], module, seed)
 
 
 def _least_sizes(module: ModuleOp) -> dict[str, int]:
@@ -66,12 +66,14 @@ def _least_sizes(module: ModuleOp) -> dict[str, int]:
 
 
 def _drawn_at(
-    choices: Sequence[Mapping[str, int]], ports: Sequence[program.Port], seed: int
+    choices: Sequence[Mapping[str, int]], module: ModuleOp, seed: int
 ) -> Iterator[dict[str, Array]]:
+    ports = program.inputs(module)
+    fixed = {name: data.array() for name, data in program.input_values(module).items()}
     for positive in (False, True):
         for sizes in choices:
             generator = np.random.default_rng(seed)
-            yield {port.name: _draw(port, sizes, generator, positive) for port in ports}
+            yield {port.name: _draw(port, sizes, generator, positive) for port in ports} | fixed
 
 
 def _draw(

@@ -123,6 +123,14 @@ def add_sizes(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--override-dims-file", type=Path, metavar="FILE", help='the same as JSON: {"batch": 1}'
     )
+    group.add_argument(
+        "--input-value",
+        action="append",
+        default=[],
+        type=input_value,
+        metavar="NAME=V[,V...]",
+        help="make an input this constant, so that the branches and sizes that it decides fold",
+    )
 
 
 def add_cuts(parser: argparse.ArgumentParser) -> None:
@@ -170,6 +178,25 @@ def named_size(text: str) -> tuple[str, int]:
     if not name or not size.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=NUMBER, as in batch=1")
     return name, int(size)
+
+
+def input_value(text: str) -> tuple[str, tuple[float, ...]]:
+    """`ratio=0.25`, `size=480,640` or `use_cache=true`."""
+    name, _, listed = (part.strip() for part in text.rpartition("="))
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, as in ratio=0.25")
+    words = listed.strip("[]()").split(",")
+    return name, tuple(_number(word.strip().lower(), text) for word in words)
+
+
+def _number(word: str, text: str) -> float:
+    if word in ("true", "false"):
+        return word == "true"
+    try:
+        return int(word) if word.lstrip("+-").isdecimal() else float(word)
+    except ValueError:
+        message = f"in {text!r}, {word!r} is not a number, true or false"
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def _size(word: str, text: str) -> Size:

@@ -57,6 +57,7 @@ def import_options(
         _once("--override-dim", args.override_dim),
         filed,
         in_order,
+        _once("--input-value", args.input_value),
     )
     return ImportOptions(binding, args.start_at, args.stop_at)
 

@@ -95,16 +95,22 @@ def shapes_for(source: read.ModelSource, arrays: Mapping[str, Array]) -> dict[st
 
 
 def by_port(module: ModuleOp, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """An array of the right type for each input."""
+    """An array of the right type for each input. One that was fixed needs none."""
     ports = program.inputs(module)
     names = [port.name for port in ports]
-    named = by_name(names, arrays)
+    fixed = {name: data.array() for name, data in program.input_values(module).items()}
+    named = fixed | by_name(names, arrays)
     if faults := [
         *(unknown_name("input", key, names) for key in named if key not in names),
         *(Diagnostic(f"no array is given for the input {n!r}") for n in names if n not in named),
     ]:
         raise CompileError(*faults)
-    return {port.name: _typed(port, named[port.name]) for port in ports}
+    typed = {port.name: _typed(port, named[port.name]) for port in ports}
+    for name, array in fixed.items():
+        if not np.array_equal(typed[name].ravel(), array.ravel(), equal_nan=True):
+            message = f"the input {name!r} is fixed at {array}, but its array is {typed[name]}"
+            raise CompileError(Diagnostic(message, code="bad-data"))
+    return typed | fixed
 
 
 def _typed(port: program.Port, array: Array) -> Array:

@@ -88,7 +88,8 @@ def run_files(
     interface = read_interface(folder, stem, target)
     sizes: dict[str, int] = {}
     for port in interface["inputs"]:
-        _bind(port, inputs[port["name"]], sizes)
+        if port["port"] is not None or port["name"] in inputs:
+            _bind(port, inputs[port["name"]], sizes)
     check_sizes(interface.get("least_sizes", {}), sizes)
     feeds = [
         (port, _as_type(inputs[port["name"]], port["dtype"]).reshape(_sized(port["shape"], sizes)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects import builtin, func
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from pycomp.dialects.core.data import Recipe, Span
+from pycomp.dialects.core.data import Recipe, Span, TensorData
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, symbols
 from pycomp.dialects.core.errors import CompileError, Diagnostic
@@ -34,6 +34,8 @@ TARGET = "pycomp.target"
 """On the module, the dialect that it was lowered to."""
 LEAST_SIZES = "pycomp.least_sizes"
 """On the module, the value of each named size from which on the program is right."""
+INPUT_VALUES = "pycomp.input_values"
+"""On the module, the constant that has taken the place of each input that the user fixed."""
 
 
 class Port(NamedTuple):
@@ -131,6 +133,23 @@ def require_sizes(module: builtin.ModuleOp, least: Mapping[str, int]) -> None:
     module.attributes.pop(LEAST_SIZES, None)
     if entries := {name: builtin.IntegerAttr(size, 64) for name, size in sizes.items() if size}:
         module.attributes[LEAST_SIZES] = builtin.DictionaryAttr(entries)
+
+
+def input_values(module: builtin.ModuleOp) -> dict[str, TensorData]:
+    """The inputs that were fixed, by name. They keep their places, and nothing reads them."""
+    stated = module.attributes.get(INPUT_VALUES, builtin.DictionaryAttr({}))
+    entries = stated.data if isinstance(stated, builtin.DictionaryAttr) else {"": stated}
+    values = {name: each.data for name, each in entries.items() if isinstance(each, DataAttr)}
+    if len(values) < len(entries) or any(p.name in values and p.value.uses for p in inputs(module)):
+        message = f"{INPUT_VALUES} must give a constant for each name, of an input without readers"
+        raise CompileError(Diagnostic(message, code="invalid-ir"))
+    return values
+
+
+def set_input_values(module: builtin.ModuleOp, values: Mapping[str, TensorData]) -> None:
+    if values:
+        entries = {name: DataAttr(data) for name, data in values.items()}
+        module.attributes[INPUT_VALUES] = builtin.DictionaryAttr(entries)
 
 
 def describe_ports(

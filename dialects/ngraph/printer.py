@@ -49,7 +49,8 @@ class OpenVINO(Target):
         verify_graph(module)
 
     def write(self, module: ModuleOp, output: Output) -> Interface:
-        inputs, outputs = program.inputs(module), program.outputs(module)
+        fixed, outputs = program.input_values(module), program.outputs(module)
+        inputs = [port for port in program.inputs(module) if port.name not in fixed]
         names = TensorNames(inputs + outputs)
         title = module.attributes.get(program.NAME)
         xml = _Xml()
@@ -69,7 +70,8 @@ class OpenVINO(Target):
                 file.write(b"\0")
         with output.open(".xml") as file:
             file.writelines(line.encode() for line in xml.lines)
-        ports = program.describe_ports(module, *([names[p] for p in s] for s in (inputs, outputs)))
+        fed = [None if port.name in fixed else names[port] for port in program.inputs(module)]
+        ports = program.describe_ports(module, fed, [names[port] for port in outputs])
         return ports | describe_needs(module, RELEASES[0])
 
 

@@ -1,11 +1,11 @@
 """From a model to a program: check it, bind its sizes, import it, and cut it where asked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Block, Region
+from xdsl.ir import Attribute, Block, Region
 
 from pycomp.compiler.formats.onnx import graphs, ports
 from pycomp.compiler.formats.onnx.builder import ImportBuilder
@@ -14,7 +14,7 @@ from pycomp.compiler.formats.onnx.importer import Scope, Session, opsets_of
 from pycomp.compiler.formats.onnx.reader import Model, pb
 from pycomp.compiler.sizes import Binding
 from pycomp.dialects import onnx
-from pycomp.dialects.core import CompileError, Diagnostic, program, warn
+from pycomp.dialects.core import CompileError, Diagnostic, TensorData, program, warn
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.rewrite.editing import erase_dead_code
@@ -44,24 +44,30 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
     scope = Scope(session, emit := ImportBuilder(end), opsets_of(model.proto.opset_import))
     scope.declare(graph)
     types = options.binding.without(options.start_at).apply(*ports.declared_inputs(graph))
-    inputs = []
-    for name, type in types.items():
-        scope.names[name] = block.insert_arg(type, len(block.args))
+    inputs: list[str] = []
+    fixed: dict[str, TensorData] = {}
+
+    def add_input(name: str, type: Attribute) -> None:
+        argument = block.insert_arg(type, len(block.args))
+        fixed.update(options.binding.constants({name: type}))
+        scope.names[name] = emit.constant(fixed[name]) if name in fixed else argument
         inputs.append(name)
+
+    for name, type in types.items():
+        add_input(name, type)
     for node in graphs.in_order(graph.node):
         scope.import_node(node)
         for name in (name for name in node.output if name in options.start_at):
-            type = options.binding.for_cut(name, scope.value(name).type)
-            scope.names[name] = block.insert_arg(type, len(block.args))
-            inputs.append(name)
+            add_input(name, options.binding.for_cut(name, scope.value(name).type))
     outputs = list(options.stop_at) or [info.name for info in graph.output]
     end.operands = [scope.value(name) for name in outputs]
     erase_dead_code(block)
     if options.start_at or options.stop_at:
-        inputs = _drop_unused_inputs(block, inputs)
+        inputs = _drop_unused_inputs(block, inputs, fixed)
     assert block.parent is not None
     module = program.make_program(block.parent.detach_block(block), inputs, outputs)
     module.attributes[program.NAME] = StringAttr(graph.name or "main")
+    program.set_input_values(module, fixed)
     least = with_room_for_windows(emit.assumed, block.ops)
     program.require_sizes(module, emit.assumed | {n: size for n, size in least.items() if size > 1})
     if not (options.start_at or options.stop_at or session.faults):
@@ -85,9 +91,11 @@ def _no_value(name: str, graph: pb.GraphProto, values: Sequence[str]) -> Diagnos
     return unknown
 
 
-def _drop_unused_inputs(block: Block, names: Sequence[str]) -> list[str]:
-    kept = [name for name, argument in zip(names, block.args, strict=True) if argument.uses]
-    for argument in block.args:
-        if not argument.uses:
+def _drop_unused_inputs(block: Block, names: Sequence[str], fixed: Collection[str]) -> list[str]:
+    kept = []
+    for name, argument in zip(names, block.args, strict=True):
+        if argument.uses or name in fixed:
+            kept.append(name)
+        else:
             block.erase_arg(argument)
     return kept

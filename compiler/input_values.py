@@ -1,0 +1,72 @@
+"""Making inputs the constants that the user asks for. Each keeps its place, without readers."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    CompileError,
+    Diagnostic,
+    TensorData,
+    describe,
+    dtype,
+    program,
+    shape,
+)
+from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core.types import is_ranked, is_tensor
+
+
+def input_data(name: str, type: Attribute, values: ArrayLike) -> TensorData:
+    """The values, in row-major order, as a tensor of the input's type."""
+
+    def refusal(why: str, hint: str = "") -> CompileError:
+        message = f"the input {name!r} is {describe(type)}, {why}"
+        return CompileError(Diagnostic(message, hint=hint, code="option"))
+
+    try:
+        given = np.asarray(values)
+    except ValueError:
+        raise refusal("but its values are not a tensor") from None
+    if not is_tensor(type) or dtype(type).kind == "string" or given.dtype.kind in "OSUc":
+        raise refusal("and only numbers can be fixed")
+    element, typed = dtype(type), convert(given, dtype(type))
+    kept = np.isfinite(typed) == np.isfinite(given) if element.is_float else typed == given
+    if not np.all(kept):
+        raise refusal(f"which cannot hold {given[~kept].flat[0]}")
+    dims = shape(type) if is_ranked(type) else given.shape
+    fixed = math.prod(dim for dim in dims if isinstance(dim, int))
+    open_axes = sum(not isinstance(dim, int) for dim in dims)
+    rest = given.size // max(fixed, 1)
+    if open_axes > 1 and given.ndim == len(dims):
+        sizes = [d if isinstance(d, int) else n for d, n in zip(dims, given.shape, strict=True)]
+    elif open_axes > 1 and rest > 1:
+        raise refusal("and its values do not tell its sizes", "Give them with --input-shape.")
+    else:
+        sizes = [dim if isinstance(dim, int) else rest for dim in dims]
+    if math.prod(sizes) != given.size:
+        raise refusal(f"so it cannot be {given.size} value{'s' * (given.size != 1)}")
+    return TensorData.of(typed.reshape(sizes).copy(), element)
+
+
+def fix_inputs(module: ModuleOp, values: Mapping[str, TensorData]) -> None:
+    """Fix inputs of a program that is IR already, and work out the sizes and branches anew."""
+    from pycomp.passes.optimize.propagate import propagate
+
+    before, block = program.input_values(module), program.body(module)
+    if again := [name for name in values if before.get(name, values[name]) != values[name]]:
+        message = f"the input {again[0]!r} is fixed already, at another value"
+        raise CompileError(Diagnostic(message, code="option"))
+    inputs, outputs = program.inputs(module), program.outputs(module)
+    assert block.first_op is not None
+    emit = onnx.Builder(block.first_op)
+    fixed = {port.value: emit.constant(values[port.name]) for port in inputs if port.name in values}
+    propagate(block, fixed)
+    given = zip(outputs, program.returned(block), strict=True)
+    program.set_ports(module, inputs, [program.Port(port.name, v, v.type) for port, v in given])
+    program.set_input_values(module, {**before, **values})

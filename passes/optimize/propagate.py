@@ -1,0 +1,61 @@
+"""Telling a program more about some of its values: types, folds and branches follow from them."""
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.ir import Block, Operation
+from xdsl.utils.exceptions import VerifyException
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import CompileError, Diagnostic, Op, Value, program, scalar, shape
+from pycomp.dialects.core.dims import substitute
+from pycomp.passes.rewrite import editing
+
+
+def propagate(block: Block, known: Mapping[Value, Value]) -> None:
+    """Replace these values, and build anew each `onnx` op that follows from them."""
+    for old, new in known.items():
+        old.replace_all_uses_with(new)
+    _rebuild(list(block.ops), set(known.values()))
+    editing.erase_dead_code(block)
+
+
+def _rebuild(ops: Sequence[Operation], changed: set[Value]) -> None:
+    for op in ops:
+        if not isinstance(op, Op) or op.dialect_name() != "onnx" or not op.results:
+            continue
+        if all(changed.isdisjoint(each.operands) for each in op.walk()):
+            continue
+        try:
+            values = _rebuilt(op, changed)
+        except VerifyException as fault:
+            message = f"{op.name} {fault}, with the given values"
+            raise CompileError(Diagnostic(message, program.node_of(op), code="type")) from None
+        if values is not None:
+            for old, new in zip(op.results, values, strict=True):
+                old.replace_all_uses_with(new)
+            editing.erase(op)
+            changed.update(values)
+
+
+def _rebuilt(op: Op, changed: set[Value]) -> Sequence[Value] | None:
+    emit = onnx.Builder(op)
+    if isinstance(op, onnx.Opaque):
+        return None
+    if isinstance(op, onnx.Sizes):
+        read = zip(op.unknowns, op.witnesses, op.axes, strict=True)
+        sizes = {str(getattr(name, "factor", name)): shape(v)[axis] for name, v, axis in read}
+        return [emit.sizes([substitute(d, sizes) for d in op.values], dims=op.dims, to=op.to)]
+    if isinstance(op, onnx.If) and (holds := scalar(op.condition)) is not None:
+        taken = (op.then_branch if holds else op.else_branch).block
+        inner = list(taken.ops)[:-1]
+        for each in inner:
+            each.detach()
+        assert op.parent is not None
+        op.parent.insert_ops_before(inner, op)
+        _rebuild(inner, changed)
+        return program.returned(taken)
+    for region in op.regions:
+        _rebuild(list(region.block.ops), changed)
+    regions = {field.name: op.detach_region(0) for field in op.region_fields}
+    settings = {name: getattr(op, name) for name in op.fields if name not in regions}
+    return emit.results(type(op)(**settings, **regions))
