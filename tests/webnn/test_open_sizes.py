@@ -219,6 +219,12 @@ def test_run_takes_and_gives_shapes(site, tmp_path):
     assert in_page(site, tmp_path, CACHE, body) == [[0.5] * 6, [2, 3], 0, [0, 3]]
 
 
+def test_a_bare_array_takes_its_shape_from_the_others(site, tmp_path):
+    proto = node("Add", "float[n,2]", "float[n,2]")
+    body = "return [...(await (await m.load()).run({x0: ones(2, 2), x1: [1, 2, 3, 4]})).y0.data];"
+    assert in_page(site, tmp_path, proto, body) == [2, 3, 4, 5]
+
+
 def test_an_empty_port_is_null(site, tmp_path):
     body = """return [0, 4].map((p) => Object.values(m.portsFor({n: 1, p})).flat().map(
                 ({port, shape}) => [port, shape[0]]));"""

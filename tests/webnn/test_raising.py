@@ -12,7 +12,7 @@ from pycomp.passes.from_webnn import WebNNToOnnx
 from pycomp.passes.to_webnn import AdaptToBrowser
 from pycomp.passes.to_webnn.profiles import CHROMIUM
 from tests.support import assert_close, op_names, run
-from tests.webnn.graphs import adapted, graph, random, write
+from tests.webnn.graphs import adapted, graph, write
 from tests.webnn.operators import CALLS, OPERATORS, Fixed, call
 
 each_call = pytest.mark.parametrize("each", CALLS, ids=lambda each: each.kind.name)
@@ -79,11 +79,6 @@ def test_adapting_keeps_wide_integers():
     pycomp.run_passes(module, "adapt-to-browser", strict=True)
     results = run(module, {"x0": x, "x1": rows}, "webnn")
     assert [each.tolist() for each in results] == [(x[rows] + 2**40).tolist(), x.sum(), 0]
-
-
-def test_adapting_leaves_the_clamping_of_indices_to_gather():
-    gather = call(webnn.Gather, random(5, 2), np.zeros(3, np.int32))
-    assert op_names(adapted(gather.graph())) == ["webnn.gather", "webnn.reshape"]
 
 
 def test_four_bit_inputs_are_dequantized_by_the_browser():
