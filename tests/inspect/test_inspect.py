@@ -48,15 +48,19 @@ def test_multiply_adds_of_other_products(facts, proto, count):
 
 
 def test_the_flags_that_a_target_needs_are_given(facts):
-    steps = node("RNN", "float[n,1,3]", random(1, 2, 3), random(1, 2, 2), hidden_size=2, clip=1.0)
-    targets = facts(steps)["targets"]
+    summing = model(
+        """n = Size(x)  y = Loop(n, , x) <body = step (int64 i, bool go, float[n] a)
+            => (bool on, float[n] b) { on = Identity(go)  b = Add(a, x) }>""",
+        x="float[n]",
+    )
+    targets = facts(summing)["targets"]
     assert not targets["webnn"]["compiles"]
     assert (targets["webnn"]["flags"], targets["webnn"]["refusals"]) == (
-        "--input-shape x0=n,1,3",
+        "--input-shape x=n",
         [],
     )
     assert targets["ngraph"]["compiles"]
-    assert facts(steps, "--input-shape", "x0=4,1,3")["targets"]["webnn"]["compiles"]
+    assert facts(summing, "--input-shape", "x=4")["targets"]["webnn"]["compiles"]
 
 
 def test_what_stops_a_target_is_named_and_is_no_failure(pycomp_command):
