@@ -55,7 +55,9 @@ def directives(*lines):
     "text",
     [
         directives("CHECK: %[[A:.*]] = onnx.Relu", "CHECK-NEXT: onnx.Tanh(%[[A]])"),
-        directives("CHECK-DAG: Tanh", "CHECK-DAG: Relu", "TODO: more", "NOTE: less"),
+        directives(
+            "ERROR paths: none", "CHECK-DAG: Tanh", "CHECK-DAG: Relu", "TODO: more", "NOTE: less"
+        ),
         directives("RUN: use-squash --plugin acme.py", "CHECK: acme.Squash", "CHECK-NOT: Tanh"),
         directives("RUN: cse", "RUN: onnx-to-ncnn --print-op-generic", 'CHECK: "ncnn.TanH"'),
         directives("RUN: cse --weights fp16", "WARNING: --weights has no effect"),
@@ -82,6 +84,7 @@ def test_a_right_case_passes(cases, text):
         (directives("CHEK: Tanh"), "there is no directive 'CHEK'"),
         (directives("CHECK NOT: Tanh"), "there is no directive"),
         (directives("CHECK : Sigmoid"), "there is no directive"),
+        (directives("CHECK: Relu", "CHECK-NOT Tanh"), "CHECK-NOT needs a colon"),
         (directives("RUN: cse"), "a RUN needs a CHECK"),
         (directives("RUN: cse --chek", "CHECK: Relu"), "cannot take --chek"),
         (directives("RUN: cse --weights", "CHECK: Relu"), "cannot read a RUN line"),
@@ -92,7 +95,7 @@ def test_a_right_case_passes(cases, text):
         (directives("RUN: nowhere", "ERROR: nowhere", "CHECK: Relu"), "prints nothing"),
         ("// CHECK: Relu\n", "have no program"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_wrong_case_fails(cases, text, words):
     with pytest.raises(AssertionError) as caught:

@@ -22,6 +22,7 @@ _DIRECTIVE = re.compile(
     rf"RUN|({'|'.join(_PREFIXES)})(-(NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))?(\{{LITERAL}})?"
 )
 _LABELLED_COMMENT = re.compile(r"//+\s*([A-Z][\w{} -]*):(.*)")
+_WITHOUT_COLON = re.compile(r"\s*//+\s*(CHECK[-A-Z]*)(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,12 @@ class Case:
         for number, line in enumerate(self.text.split("\n"), 1):
             found = _LABELLED_COMMENT.search(line)
             label = found[1] if found else ""
-            if not _DIRECTIVE.fullmatch(label) and _looks_like_a_directive(label):
+            directive = _DIRECTIVE.fullmatch(label)
+            if not directive and _looks_like_a_directive(label):
                 self._fail(f"there is no directive {label!r}", number)
-            lines.append(found[0] if found and label.startswith(prefix) else "")
+            if bare := _WITHOUT_COLON.match(line):
+                self._fail(f"{bare[1]} needs a colon right after it", number)
+            lines.append(found[0] if found and directive and directive[1] == prefix else "")
         return "\n".join(lines).rstrip()
 
     def _fail(self, why: str, line: int | None = None) -> NoReturn:
@@ -150,12 +154,12 @@ def _runs(text: str) -> list[str]:
 
 
 def _labels(text: str) -> set[str]:
-    return {label for label, _ in _LABELLED_COMMENT.findall(text) if _DIRECTIVE.fullmatch(label)}
+    return {label for label, _ in _LABELLED_COMMENT.findall(text) if _looks_like_a_directive(label)}
 
 
 def _looks_like_a_directive(label: str) -> bool:
-    """A mistyped one would check nothing. `TODO` and `NOTE` are comments."""
-    first = re.split("[-_ ]", label)[0]
+    """Also a mistyped one, which would check nothing. `TODO` and `NOTE` are comments."""
+    first = re.split("[-_ {]", label)[0]
     return label.isupper() and bool(difflib.get_close_matches(first, ("RUN", *_PREFIXES), 1, 0.75))
 
 
