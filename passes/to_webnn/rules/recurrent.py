@@ -59,7 +59,9 @@ def recurrent(op: onnx.GRU | onnx.LSTM, emit: Lowerer) -> list[Value] | None:
 @lower
 def simple_as_gated(op: onnx.RNN, emit: onnx.Builder) -> Sequence[Value] | None:
     """What cannot be unrolled becomes a GRU whose update gate is shut and whose reset gate open."""
-    if isinstance(shape(op.input)[0], int) or op.clip is not None:
+    functions = [op.functions(direction)[0] for direction in range(op.directions)]
+    is_plain = op.clip is None and not any(each.parameters for each in functions)
+    if isinstance(shape(op.input)[0], int) or not is_plain:
         return None
     count, hidden, element = op.directions, op.hidden_size, dtype(op.input)
 
@@ -71,7 +73,6 @@ def simple_as_gated(op: onnx.RNN, emit: onnx.Builder) -> Sequence[Value] | None:
     own = op.bias or emit.full([count, 2 * hidden], 0, element)
     total = emit.sum(emit.reshape(own, [count, 2, hidden, 1]), [1], False)
     bias = after_the_gates(total, np.repeat([-_SATURATING, _SATURATING], hidden)[:, None])
-    functions = (op.functions(direction)[0].name for direction in range(count))
     gated = onnx.GRU(
         op.input,
         after_the_gates(op.weight, zero),
@@ -79,6 +80,8 @@ def simple_as_gated(op: onnx.RNN, emit: onnx.Builder) -> Sequence[Value] | None:
         emit.pad(emit.reshape(bias, [count, 3 * hidden]), [(0, 0), (0, 3 * hidden)]),
         op.sequence_lens,
         op.initial_h,
-        **op.settings() | {"activations": tuple(n for f in functions for n in ("Sigmoid", f))},
+        hidden_size=hidden,
+        direction=op.direction,
+        activations=tuple(name for each in functions for name in ("Sigmoid", each.name)),
     )
     return emit.results(gated)
