@@ -151,3 +151,9 @@ def either(a: Typed, b: Typed) -> Attribute:
     supported(rank(a) == rank(b), "the rank of a result depends on the path that is taken")
     dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
     return tensor(common_dtype(a, b), dims)
+
+
+def is_long_sum(sizes: Iterable[Dim]) -> bool:
+    """Whether a float16 sum over axes of these sizes may overflow, or stop growing."""
+    count = product(sizes)
+    return not isinstance(count, int) or count > 64

@@ -80,7 +80,6 @@ OptionalRaw: TypeAlias = Annotated[TensorData | None, RAW]
 _NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b1000000
 """Bits of param 31. All blobs on a GPU have the net's precision, so float32 means the CPU."""
 _NO_FLOAT16_ARITHMETIC = 0b1
-_MOST_TERMS = 64
 _KEYWORD_ONLY = ("full_precision", "direct", "codebook", "activation", "activation_params")
 
 
@@ -195,12 +194,6 @@ def floats(value: Value, *ranks: int) -> Shape:
         of_rank = f" of rank {' or '.join(map(str, ranks))}" if ranks else ""
         require(False, f"needs a float32 blob{of_rank}, not {describe(value)}")
     return dims
-
-
-def is_long_sum(sizes: Iterable[Dim]) -> bool:
-    """Whether a float16 sum over axes of these sizes may overflow, or stop growing."""
-    count = product(sizes)
-    return not isinstance(count, int) or count > _MOST_TERMS
 
 
 def require_length(data: TensorData | None, length: Dim, what: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import Need, Value, rank, require, shape
-from pycomp.dialects.core.shapes import reduced, unify
+from pycomp.dialects.core.shapes import is_long_sum, reduced, unify
 from pycomp.dialects.ncnn.base import (
     MAX_RANK,
     Id,
@@ -15,7 +15,6 @@ from pycomp.dialects.ncnn.base import (
     Params,
     blob,
     floats,
-    is_long_sum,
     require_length,
 )
 from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025

@@ -21,7 +21,7 @@ from pycomp.dialects.core import (
     static_shape,
 )
 from pycomp.dialects.core.dims import symbols
-from pycomp.dialects.core.shapes import unify, window_count
+from pycomp.dialects.core.shapes import is_long_sum, unify, window_count
 from pycomp.dialects.ncnn import expressions
 from pycomp.dialects.ncnn.base import (
     NO_WINOGRAD,
@@ -34,7 +34,6 @@ from pycomp.dialects.ncnn.base import (
     PerAxis,
     blob,
     floats,
-    is_long_sum,
     require_length,
 )
 from pycomp.dialects.ncnn.movement import require_all_named, size_names

@@ -15,11 +15,12 @@ from pycomp.passes.precision.reach import Reach
 
 _LARGEST_ANGLE = 8
 _LARGEST_OFFSET = 256
-_HARMLESS = (onnx.Movement, onnx.Concat, onnx.MatMul, onnx.Convolution, onnx.Mul)
+_HARMLESS = (onnx.Movement, onnx.Concat, onnx.MatMul, onnx.Convolution)
 """Most of a model. Passing over them saves time."""
 _VANISHING = (
     *(onnx.Exp, onnx.Softmax, onnx.Sigmoid, onnx.Softplus, onnx.Pow),
     *(onnx.ReduceL2, onnx.ReduceSumSquare, onnx.ReduceProd, onnx.CumProd),
+    onnx.DynamicQuantizeLinear,
 )
 """Ops that make tiny numbers of ordinary ones."""
 
@@ -34,7 +35,7 @@ def magnified(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
         for operand in op.operands:
             if _needs_digits(op, operand):
                 yield from _trace_back(op, operand, _has_all_digits, traced)
-        if pole := _pole(op):
+        if pole := _pole(op, reach):
             yield from _trace_back(op, pole, may_vanish, traced_tiny)
 
 
@@ -93,10 +94,13 @@ def _has_all_digits(value: Value) -> Asking[bool]:
     return not sources
 
 
-def _pole(op: Op) -> Value | None:
+def _pole(op: Op, reach: Reach) -> Value | None:
     """The operand in which the op tells a tiny number from 0."""
     if isinstance(op, onnx.Div):
         return op.b
+    if isinstance(op, onnx.Mul):  # as the scale of a sum of integers
+        pairs = (op.a, op.b), (op.b, op.a)
+        return next((a for a, b in pairs if reach.overflows(likely_contents(b))), None)
     if isinstance(op, onnx.Pow):
         return op.a if (scalar(op.b) or 0) < 1 else None
     return op.input if isinstance(op, onnx.Log | onnx.Reciprocal | onnx.Sqrt) else None

@@ -13,7 +13,8 @@ from pycomp.passes.analysis.contents import Contents
 from pycomp.passes.analysis.magnitudes import DATA, is_layer, likely_contents
 from pycomp.passes.calibration import Samples, observe
 
-_SQUARES_INSIDE = (onnx.ReduceL2, onnx.LRN)
+_LARGE_INSIDE = (onnx.ReduceL2, onnx.LRN, onnx.MatMulInteger, onnx.ConvInteger)
+"""They sum squares, or products of bytes."""
 _BOUNDING = onnx.Clip | onnx.Min | onnx.Max
 _ADDING = (onnx.Add, onnx.Sub, onnx.Where, onnx.Pad, onnx.Concat)
 
@@ -54,7 +55,7 @@ _REACHES = {FLOAT16: Reach(2.0**-14, 65504, 2048), BFLOAT16: Reach(2.0**-126, 3.
 def likely_beyond(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
     """As far as the graph and its small constants tell."""
     for op in ops:
-        if isinstance(op, _SQUARES_INSIDE) or _has_constant_beyond(op, reach):
+        if isinstance(op, _LARGE_INSIDE) or _has_constant_beyond(op, reach):
             yield op
         for value in op.results:
             held = likely_contents(value)

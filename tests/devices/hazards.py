@@ -70,6 +70,16 @@ HAZARDS = {
         scaled(200),
         last=[-1],
     ),
+    "scale of an integer product": (
+        model(
+            "q, s, z = DynamicQuantizeLinear(x) i = MatMulInteger(q, w, z) f = Cast<to=1>(i) "
+            "both = Mul(s, step) y = Mul(f, both)",
+            x="float[4,256]",
+            w=random(256, 8, dtype=np.uint8) * 12,
+            step=2e-4,
+        ),
+        {"x": random(4, 256) / 50},
+    ),
     "norms of outliers": between_products(
         "a = LayerNormalization(h, ones) p = Pow(h, two) m = ReduceMean(p, last) e = Add(m, eps) "
         "r = Sqrt(e) b = Div(h, r) g = Add(a, b)",

@@ -7,6 +7,21 @@ from pycomp.passes.to_ngraph.rules import lower
 
 
 @lower
+def precise_matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
+    """The plugin would take the Transpose in by itself, and lose the product's mark."""
+    if not op.full_precision or not dtype(op.a).is_float:
+        return None
+    a, b = _before_swap(op.a), _before_swap(op.b)
+    return emit(ngraph.MatMul(emit[a or op.a], emit[b or op.b], a is not None, b is not None))
+
+
+def _before_swap(value: Value) -> Value | None:
+    """The value that this one is with its last two axes swapped, if any."""
+    swap, last = producer(value, onnx.Transpose), rank(value) - 1
+    return swap.data if swap and swap.perm == (*range(last - 1), last, last - 1) else None
+
+
+@lower
 def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     if not dtype(op.a).is_float:  # it would pass through float32
         return None

@@ -5,7 +5,8 @@ import math
 from xdsl.ir import Operation
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import BOOL, Value, dtype, rank, users
+from pycomp.dialects.core import BOOL, Value, dtype, rank, shape, users
+from pycomp.dialects.core.shapes import is_long_sum
 from pycomp.dialects.ngraph.reduction import Reduction
 from pycomp.passes.analysis.ranges import contents, ordinary_contents
 from pycomp.passes.analysis.steps import is_tested
@@ -47,6 +48,8 @@ def infinite_extreme(op: onnx.ReduceMax | onnx.ReduceMin, emit: Lowerer) -> Valu
 def of_floats(op: onnx.Reduce, emit: Lowerer) -> Value | None:
     if not op.axes or not dtype(op.data).is_float or type(op) not in ON_FLOATS:
         return None
+    if isinstance(op, onnx.ReduceMean) and is_long_sum(shape(op.data)[axis] for axis in op.axes):
+        emit.keeps_full_precision = True  # ARM sums in float16
     return emit(ON_FLOATS[type(op)](emit[op.data], emit.integers(op.axes), op.keepdims))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import Dim, Value, constant, dtype, rank, shape, supported
 from pycomp.dialects.core.dims import at_least
+from pycomp.dialects.core.shapes import is_long_sum
 from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -85,4 +86,5 @@ def pool(op: onnx.Pool, emit: Lowerer) -> list[Value] | None:
     counts_pads = op.count_include_pad and any(op.pads)
     if counts_pads and op.windows() != op.declared_windows():  # the overhang would count too
         return None
+    emit.keeps_full_precision |= is_long_sum(op.kernel_shape)  # ARM sums in float16
     return emit.sized(ngraph.AvgPool(emit[op.input], exclude_pad=not counts_pads, **geometry))
