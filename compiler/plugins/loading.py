@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pycomp.compiler.plugins.blame import blaming_plugins, lines_of, report
 from pycomp.compiler.plugins.extensions import LIBRARIES, Extensions, is_users_class, source_of
 from pycomp.compiler.plugins.files import Place, import_file
-from pycomp.dialects.core import CompileError, Diagnostic
+from pycomp.dialects.core import CompileError, Diagnostic, warn
 from pycomp.passes.rewrite.rules import Rule, Rules
 
 if TYPE_CHECKING:
@@ -28,6 +28,9 @@ def load_plugins(plugins: Sequence[Path | ModuleType]) -> Extensions:
     modules = [each if isinstance(each, ModuleType) else _find(each) for each in plugins]
     with blaming_plugins(extensions, "loading the plugin"):
         extensions.add(modules)
+    if modules and extensions == Extensions(sources=extensions.sources):
+        message = f"the plugin {plugins[0]} defines no pass, op, target or `Rules(before=...)`"
+        warn(Diagnostic(message, hint="A package must import its parts.", code="plugin"))
     return extensions
 
 

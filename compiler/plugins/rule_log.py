@@ -113,9 +113,9 @@ def _returns_of(pattern: RewritePattern) -> Iterator[list[str]]:
     def see(frame: FrameType, event: str, _: object) -> None:
         if event == "return" and frame.f_code in codes and not places:
             file, line = frame.f_code.co_filename, frame.f_lineno
-            text = linecache.getline(file, line).strip()
-            if text in ("return", "return None"):  # the condition above says more
-                text = f"{linecache.getline(file, line - 1).strip()} {text}"
+            above, text = (linecache.getline(file, n).strip() for n in (line - 1, line))
+            if text in ("return", "return None") and above.endswith(":"):  # its condition says more
+                text = f"{above} {text}"
             places.append(f"at {Path(file).name}:{line}: {text}")
 
     before = sys.getprofile()

@@ -9,7 +9,7 @@ import onnx
 
 from pycomp.compiler.formats.onnx import converters
 from pycomp.dialects.onnx import DIALECT, OnnxOp
-from tests.conformance.cases import cases_by_op
+from tests.conformance.cases import Case, cases_by_op
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 MARK = "<!-- The rest is written by `python -m tests.conformance.table`. -->\n"
@@ -50,12 +50,28 @@ def classless() -> list[str]:
 @cache
 def _imports(op: str) -> list[set[str]]:
     """The classes of the ops that each of its cases is imported as."""
-    modules = (case.compile("numpy")[0] for case in cases_by_op().get(op, ()))
+    cases = cases_by_op().get(op, ())
+    forms = _forms(cases)
+    return forms if any(forms) else _forms(map(_with_inputs_for_constants, cases)) or forms
+
+
+def _forms(cases: Iterable[Case]) -> list[set[str]]:
+    modules = (case.compile("numpy")[0] for case in cases)
     return [
         {type(each).__name__ for each in module.walk() if isinstance(each, OnnxOp)} - {"Constant"}
         for module in modules
         if module
     ]
+
+
+def _with_inputs_for_constants(case: Case) -> Case:
+    """So that the node does not fold away."""
+    (model := onnx.ModelProto()).CopyFrom(case.model)
+    for each in model.graph.initializer:
+        port = onnx.helper.make_tensor_value_info(each.name, each.data_type, each.dims)
+        model.graph.input.append(port)
+    del model.graph.initializer[:]
+    return case._replace(model=model)
 
 
 def _becomes(op: str) -> str:
@@ -66,6 +82,21 @@ def _becomes(op: str) -> str:
     if others := set.union(*forms) - always:
         parts.append(f"some: {', '.join(sorted(others))}")
     return "; ".join(parts) or "no op: an input or a constant"
+
+
+def _without_a_class() -> list[str]:
+    return [
+        "## Ops without a class",
+        _CLASSLESS,
+        "\n".join(
+            ["| op | becomes |", "| --- | --- |"]
+            + [f"| {op} | {_becomes(op)} |" for op in classless() if _becomes(op)]
+        ),
+        _listed(
+            "With no such test:",
+            (op for op in classless() if not _becomes(op)),
+        ),
+    ]
 
 
 def page() -> str:
@@ -88,16 +119,7 @@ def page() -> str:
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
         _listed("Supported, with no such test:", known),
         _listed("Refused:", untested - known),
-        "## Ops without a class",
-        _CLASSLESS,
-        "\n".join(
-            ["| op | becomes |", "| --- | --- |"]
-            + [f"| {op} | {_becomes(op)} |" for op in classless() if _becomes(op)]
-        ),
-        _listed(
-            "With no such test, or folded away with their sequences:",
-            (op for op in classless() if not _becomes(op)),
-        ),
+        *_without_a_class(),
         "## com.microsoft",
         _listed("These become standard ops on import, and compile where those do:", microsoft),
     ]

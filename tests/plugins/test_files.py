@@ -71,6 +71,13 @@ def test_a_package_of_any_name(folder, name):
     assert doubled(name) == doubled(f"{name}/__init__.py") == [2, 4]
 
 
+def test_a_package_that_imports_nothing_gets_a_warning(folder):
+    folder("acme/__init__.py", "")
+    folder("acme/ops.py", OP)
+    with pytest.warns(pycomp.CompileWarning, match="acme defines no pass"):
+        pycomp.load_plugins("acme")
+
+
 def test_one_file_of_a_package(folder):
     folder("acme/__init__.py", "")
     folder("acme/ops.py", OP)
