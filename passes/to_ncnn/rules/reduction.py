@@ -3,7 +3,17 @@
 import numpy as np
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import FLOAT32, TensorData, Value, dtype, product, rank, shape
+from pycomp.dialects.core import (
+    FLOAT32,
+    TensorData,
+    Value,
+    dtype,
+    product,
+    rank,
+    scalar,
+    shape,
+    users,
+)
 from pycomp.dialects.core.shapes import around, merged, runs_of
 from pycomp.passes.to_ncnn import recipes, weights
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
@@ -37,11 +47,17 @@ def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
     axes = tuple(axis for span in spans[1::2] for axis in span)
     if kind == "mean" and rank(x) == 3 and axes == (1, 2):  # unlike Reduction, it has SIMD
         return emit(ncnn.Pooling(x, "average"))
-    if kind in ("max", "min") and element.is_float:
+    if kind in ("max", "min") and element.is_float and not _is_bounded_next(op):
         # It starts from the largest finite number, which doubling tells from any element.
         return emit.mul(emit(ncnn.Reduction(emit.mul(x, 0.5), kind, axes)), 2)
     result = emit(ncnn.Reduction(x, kind, axes))
     return recipes.wrap(emit, result, element) if kind == "sum" else result
+
+
+def _is_bounded_next(op: onnx.Reduce) -> bool:
+    """Whether only Max with 0 reads a maximum, or Min with 0 a minimum, as in a quantiser."""
+    bound = onnx.Max if isinstance(op, onnx.ReduceMax) else onnx.Min
+    return all(isinstance(each, bound) and scalar(each.b) == 0 for each in users(op.result))
 
 
 @lower
