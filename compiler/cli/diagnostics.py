@@ -8,7 +8,7 @@ from pathlib import Path
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import CompileError, Diagnostic, Sym, shape
-from pycomp.dialects.core.dims import is_unknown
+from pycomp.dialects.core.dims import is_abbreviation, is_unknown, symbols
 from pycomp.dialects.core.types import is_ranked, is_tensor
 
 _NAMES_SHOWN = 4
@@ -43,7 +43,10 @@ def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, A
 
 def size_flags(diagnostics: Iterable[Diagnostic], inputs: Mapping[str, Attribute]) -> str:
     """The options that bind the sizes which these diagnostics blame."""
-    blamed = {name for each in diagnostics for name in each.open_sizes if not is_unknown(name)}
+    named = {name for each in diagnostics for name in each.open_sizes}
+    blamed = {name for name in named if not is_unknown(name)}
+    if any(map(is_abbreviation, named)):  # which sizes it follows from is lost
+        blamed |= symbols(dim for t in inputs.values() if is_ranked(t) for dim in shape(t))
     flags = [
         f"--input-shape={name}=SIZES"
         for name, t in inputs.items()

@@ -7,21 +7,28 @@ raises `Unsupported`, so a rule written for static shapes declines on dynamic on
 from __future__ import annotations
 
 import keyword
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial, reduce
 from typing import NamedTuple, NoReturn, TypeAlias
 
+import numpy as np
+
 from pycomp.dialects.core.errors import Unsupported
 
+BILLION = 10**9
 MAX_WEIGHT = 96
 """How many names and calls a size may have in a type. With it, each op costs a bounded time."""
 _MAX_PROOF_STEPS = 128
+_MAX_SHOWN = 40
+_MAX_BOUND = 4096
 _MAX_OPTIONS = 8
 """Into how many sizes a nested `min` or `max` is taken apart, to find those that cannot win."""
 
 
 class Call(NamedTuple):
-    """A factor that is not polynomial: `floordiv`, `min` or `max` of two sizes."""
+    """A factor that is not polynomial: `floordiv`, `min`, `max` or `scaled` of two sizes."""
 
     function: str
     left: Dim
@@ -99,7 +106,7 @@ class Sym:
         return other - other // self * self
 
     def _needs_number(self, *_: object) -> NoReturn:
-        raise Unsupported(f"needs a fixed size where the model has {self}", symbols([self]))
+        raise Unsupported(f"needs a fixed size where the model has {brief(self)}", self.names)
 
     __index__ = __int__ = __float__ = __truediv__ = __rtruediv__ = __pow__ = _needs_number
     __lt__ = __le__ = __gt__ = __ge__ = _needs_number
@@ -128,6 +135,29 @@ def unknown() -> Sym:
 def is_unknown(name: str) -> bool:
     """Whether a symbol must be read off a tensor, rather than being a size of an input."""
     return name.startswith("?")
+
+
+def is_abbreviation(name: str) -> bool:
+    """Whether a symbol is unknown only because its formula grew too long; see `abbreviated`."""
+    return name.startswith("?x")
+
+
+def brief(dims: Dim | Iterable[Dim]) -> str:
+    """A size or a shape for a message. A long formula is `f` of the names in it."""
+    if not isinstance(dims, int | Sym):
+        return f"[{', '.join(map(brief, dims))}]"
+    names = sorted(symbols([dims]))
+    if any(map(is_abbreviation, names)):
+        return "f(the inputs' sizes)"
+    is_long = len(str(dims)) > _MAX_SHOWN and weight(dims) > 1
+    return f"f({', '.join(map(_spell_factor, names))})" if is_long else str(dims)
+
+
+def not_worked_out(size: Sym) -> Unsupported:
+    """The refusal for an unknown size that no tensor at hand has."""
+    if any(map(is_abbreviation, size.names)):
+        return Unsupported("needs a size whose formula is too long to work with", size.names)
+    return Unsupported("needs a size that depends on data", size.names)
 
 
 def weight(dim: Dim) -> int:
@@ -164,12 +194,24 @@ def ceildiv(a: Dim, b: Dim) -> Dim:
     return (a + b - 1) // b
 
 
+def truncated(a: Dim, b: Dim) -> Dim:
+    """The quotient rounded toward zero, for a divisor that is not negative."""
+    return a if b == 1 else maximum(a, 0) // b - maximum(-a, 0) // b
+
+
 def minimum(a: Dim, b: Dim) -> Dim:
     return a if at_least(b, a) else b if at_least(a, b) else compact(_extreme("min", a, b))
 
 
 def maximum(a: Dim, b: Dim) -> Dim:
     return a if at_least(a, b) else b if at_least(b, a) else compact(_extreme("max", a, b))
+
+
+def scaled(size: Dim, billionths: Dim) -> Dim:
+    """A size times a float32, rounded to float32 and then down: 90 times 1.3 is 116."""
+    if isinstance(size, Sym):
+        return _call("scaled", size, int(billionths))
+    return math.floor(np.float32(size) * np.float32(int(billionths) / BILLION))
 
 
 def may_equal(a: Dim, b: Dim) -> bool:
@@ -183,6 +225,13 @@ def at_least(a: Dim, b: Dim) -> bool:
     return _is_never_negative(gap) if isinstance(gap, Sym) else gap >= 0
 
 
+def upper_bound(dim: Dim) -> int | None:
+    """A number, not negative, that the size never exceeds; None if no small one is found."""
+    if not at_least(_MAX_BOUND, dim):
+        return None
+    return bisect_left(range(_MAX_BOUND), True, key=lambda bound: at_least(bound, dim))
+
+
 def compact(dim: Dim) -> Dim:
     """An equal size with fewer calls, if one is found: `t - min(t, 1)` is `max(t - 1, 0)`."""
     return _compact(dim) if isinstance(dim, Sym) else dim
@@ -192,6 +241,7 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "floordiv": lambda a, b: a // b,
     "min": minimum,
     "max": maximum,
+    "scaled": scaled,
 }
 
 
@@ -279,6 +329,15 @@ def _is_never_negative(size: Sym) -> bool:
             if isinstance(right, int):  # left - (right - 1) <= right * call <= left
                 bound = left - (right - 1) * (each.scale > 0)
                 return holds(each.replaced(dim, 0) * right + each.scale * bound + right - 1)
+        for each in _summands(dim, "scaled"):
+            if at_least(each.call.left, 0):  # rounding changes the factor by under a millionth
+                thousandths = int(each.call.right) * 1000 / BILLION
+                below, above = (
+                    math.floor(thousandths * (1 - 1e-6)),
+                    math.ceil(thousandths * (1 + 1e-6)),
+                )
+                bound = each.call.left * (below if each.scale > 0 else above) // 1000
+                return holds(each.replaced(dim, bound))
         return False
 
     return holds(size)
@@ -341,6 +400,8 @@ def _floordiv(a: Dim, b: Dim) -> Dim:
         return _call("floordiv", a, b) if exact is None else exact
     if b < 0:
         return -a // -b
+    if isinstance(a, Sym) and a.weight > len(a.names) and at_least(b - 1, a) and at_least(a, 0):
+        return 0  # such as a remainder
     whole = _from_terms({monomial: c // b for monomial, c in terms_of(a).items()})
     rest = a - whole * b
     if not isinstance(rest, Sym):

@@ -40,7 +40,7 @@ def _parse_dim(parser: AttrParser) -> Dim:
         return _evaluate(ast.parse(text.strip(), mode="eval").body)
     except (SyntaxError, ValueError, ZeroDivisionError, RecursionError):
         parser.raise_error(
-            "expected a size, made of names, integers, + - *, floordiv, min and max;"
+            "expected a size, made of names, integers, + - *, floordiv, min, max and scaled;"
             " a name that is no identifier goes in single quotes",
             start,
         )

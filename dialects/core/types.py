@@ -14,6 +14,7 @@ from pycomp.dialects.core.dims import (
     Shape,
     Sym,
     abbreviated,
+    brief,
     may_equal,
     product,
     symbols,
@@ -164,7 +165,7 @@ def static_shape(typed: Typed) -> tuple[int, ...]:
     """The shape as numbers. A rule that asks declines where a size is symbolic."""
     dims = shape(typed)
     if Sym in map(type, dims):
-        raise Unsupported(f"needs fixed sizes where the model has {list(dims)}", symbols(dims))
+        raise Unsupported(f"needs fixed sizes where the model has {brief(dims)}", symbols(dims))
     return cast("tuple[int, ...]", dims)
 
 
@@ -183,5 +184,5 @@ def describe(typed: Typed) -> str:
     """A type as messages spell it: `float32[1, 3, height, width]`."""
     type = type_of(typed)
     if is_tensor(type):
-        return f"{dtype(type)}{list(shape(type)) if is_ranked(type) else '[...]'}"
+        return f"{dtype(type)}{brief(shape(type)) if is_ranked(type) else '[...]'}"
     return type.data if isinstance(type, OpaqueType) else str(type)

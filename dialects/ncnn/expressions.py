@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from pycomp.dialects.core import Dim, Need, Sym, Unsupported, supported
-from pycomp.dialects.core.dims import Factor, at_least, symbols, terms_of
+from pycomp.dialects.core.dims import BILLION, Factor, at_least, brief, symbols, terms_of
 from pycomp.dialects.ncnn.releases import MAY_2025
 
 MAX_LENGTH = 255
@@ -27,7 +27,7 @@ def needs(dims: Sequence[Dim]) -> Iterator[Need]:
 def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:
     text = ",".join(_spell(dim, names) for dim in dims)
     if len(text) > MAX_LENGTH:
-        raise Unsupported(f"the sizes {list(dims)} are too involved for ncnn", symbols(dims))
+        raise Unsupported(f"the sizes {brief(dims)} are too involved for ncnn", symbols(dims))
     return text
 
 
@@ -51,6 +51,8 @@ def _spell_factor(factor: Factor, names: Mapping[Dim, str]) -> str:
         return names[alone]
     if isinstance(factor, str):
         raise Unsupported(f"no operand has the size {factor}", frozenset([factor]))
+    if factor.function == "scaled":
+        return f"floor(*({_spell(factor.left, names)},{int(factor.right) / BILLION}))"
     sides = f"{_spell(factor.left, names)},{_spell(factor.right, names)}"
     if factor.function == "floordiv" and not at_least(factor.left, 0):
         return f"floor(/({sides}))"  # ncnn's // truncates

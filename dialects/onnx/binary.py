@@ -15,7 +15,7 @@ from pycomp.dialects.core import (
     shape,
     tensor,
 )
-from pycomp.dialects.core.dims import at_least, maximum, minimum
+from pycomp.dialects.core.dims import at_least, maximum, minimum, truncated
 from pycomp.dialects.onnx.elementwise import ANY, INTEGERS, NUMBERS, Binary, Function, on_sizes
 
 __all__ = [
@@ -87,7 +87,7 @@ class Div(Arithmetic):
         return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
     def evaluate_sizes(self, a: Array, b: Array) -> Array | None:
-        return on_sizes(lambda x, y: x // y if _floors(x, y) else None, a, b)
+        return on_sizes(lambda x, y: truncated(x, y) if _can_divide(y) else None, a, b)
 
 
 class Mod(Binary):
@@ -102,13 +102,13 @@ class Mod(Binary):
         return np.fmod(a, b) if self.fmod else np.mod(a, b)
 
     def evaluate_sizes(self, a: Array, b: Array) -> Array | None:
-        floors = _floors if self.fmod else lambda _, y: y != 0
-        return on_sizes(lambda x, y: x % y if floors(x, y) else None, a, b)
+        if self.fmod:
+            return on_sizes(lambda x, y: x - truncated(x, y) * y if _can_divide(y) else None, a, b)
+        return on_sizes(lambda x, y: x % y if y != 0 else None, a, b)
 
 
-def _floors(a: Dim, b: Dim) -> bool:
-    """Whether dividing toward zero is known to be dividing downward."""
-    return b != 0 and at_least(a, 0) and at_least(b, 0)
+def _can_divide(size: Dim) -> bool:
+    return size != 0 and at_least(size, 0)
 
 
 class Pow(Binary):

@@ -22,7 +22,7 @@ from pycomp.dialects.core import (
     supported,
     symbol,
 )
-from pycomp.dialects.core.dims import MAX_WEIGHT, is_unknown, symbols, weight
+from pycomp.dialects.core.dims import MAX_WEIGHT, is_unknown, not_worked_out, symbols, weight
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.dialects.core.shapes import around, index_table, normalize_axis, with_size
 from pycomp.dialects.core.types import is_ranked
@@ -81,7 +81,7 @@ class Builder(EmitWithNumbers):
         for value in _visible_from(self.anchor):
             if is_ranked(value) and size in shape(value):
                 return value
-        raise Unsupported("needs a size that depends on data")
+        raise not_worked_out(size)
 
     def like(self, operand: Operand, other: Value) -> Value:
         if isinstance(operand, Sym):
@@ -196,6 +196,12 @@ class Builder(EmitWithNumbers):
         return self(
             slicing.Slice(x, self.sizes(starts), self.sizes(ends), axes=tuple(bounds), steps=steps)
         )
+
+    def box(self, x: Value, starts: Sequence[Dim], dims: Sequence[Dim]) -> Value:
+        """The part of this shape that begins at these places, which must lie inside."""
+        axes = [axis for axis, dim in enumerate(dims) if (starts[axis], dim) != (0, shape(x)[axis])]
+        part = self.slices(x, {a: (starts[a], starts[a] + dims[a], 1) for a in axes})
+        return self.reshape(part, dims)
 
     def flip(self, x: Value, axis: int) -> Value:
         return self.slice(x, axis, -1, -END, -1)

@@ -25,10 +25,13 @@ from pycomp.dialects.core import (
     static_shape,
     tensor,
 )
-from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.dims import is_abbreviation, is_unknown, symbols
 from pycomp.dialects.onnx.base import OnnxOp
 
 __all__ = ["Constant", "Shape", "Sizes", "known_sizes", "sizes"]
+
+MAX_SIZES = 64
+"""The most elements of a tensor that is taken for sizes."""
 
 
 class Constant(ConstantOp):
@@ -91,9 +94,27 @@ def sizes(value: Value) -> tuple[Dim, ...] | None:
 
 def known_sizes(value: Value, what: str) -> tuple[Dim, ...]:
     """As `sizes`, for a rule that declines if they depend on data."""
-    if (dims := sizes(value)) is None:
-        raise Unsupported(f"its {what} depend on data, so the size of its result does too")
-    return dims
+    if (dims := sizes(value)) is not None:
+        return dims
+    if names := sizes_behind(value):
+        raise Unsupported(f"its {what} follow from open sizes by too involved a formula", names)
+    raise Unsupported(f"its {what} depend on data, so the size of its result does too")
+
+
+def sizes_behind(value: Value) -> frozenset[str]:
+    """The open sizes that a value is computed from; none, if it depends on data too."""
+    names, seen, waiting = frozenset[str](), {value}, [value]
+    while waiting:
+        op = waiting.pop().owner
+        if isinstance(op, Sizes | Shape):
+            names |= symbols(sizes(op.result) or ())
+        elif isinstance(op, ConstantOp | OnnxOp) and op.repeatable and not op.regions:
+            waiting += (each for each in op.operands if each not in seen)
+            seen.update(op.operands)
+        else:
+            return frozenset()
+    has_data = any(is_unknown(name) and not is_abbreviation(name) for name in names)
+    return frozenset() if has_data else names
 
 
 def length(vector: Value) -> int:

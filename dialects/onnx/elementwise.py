@@ -24,6 +24,7 @@ from pycomp.dialects.core import (
     shape,
     tensor,
 )
+from pycomp.dialects.core.dims import maximum, minimum
 from pycomp.dialects.onnx.base import OnnxOp
 
 __all__ = ["Binary", "Cast", "Clip", "Elementwise", "Unary", "Where"]
@@ -110,6 +111,10 @@ class Clip(Elementwise):
     def evaluate(self, x: Array, low: Array | None, high: Array | None) -> Array:
         x = x if low is None else np.maximum(x, low)
         return x if high is None else np.minimum(x, high)
+
+    def evaluate_sizes(self, x: Array, low: Array | None, high: Array | None) -> Array | None:
+        raised = x if low is None else on_sizes(maximum, x, low)
+        return raised if high is None or raised is None else on_sizes(minimum, raised, high)
 
     def unchanged_operand(self) -> Value | None:
         return self.input if len(self.operands) == 1 else None

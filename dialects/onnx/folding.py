@@ -24,8 +24,10 @@ from pycomp.dialects.core.data import SMALL
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.effects import is_pure
 from pycomp.dialects.onnx.base import OnnxOp, listed
-from pycomp.dialects.onnx.constants import Shape, Sizes
+from pycomp.dialects.onnx.constants import MAX_SIZES, Shape, Sizes
+from pycomp.dialects.onnx.elementwise import Cast, Where
 from pycomp.dialects.onnx.movement import Transpose
+from pycomp.dialects.onnx.ratios import whole_results
 
 Folded: TypeAlias = Value | TensorData | Array
 """An existing value, a constant, or an object array of symbolic sizes."""
@@ -46,6 +48,8 @@ def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
         return [_folded_sizes(np.array(shape(op.data), object), op.result)]
     if op.regions or not op.repeatable or not op.operands:
         return None
+    if isinstance(op, Cast | Where) and (found := _fold_ratios(op)):
+        return found
     data = []
     for operand in op.operands:
         if (each := constant(operand)) is None:
@@ -123,8 +127,22 @@ def _evaluated(op: OnnxOp, data: Sequence[TensorData]) -> Sequence[TensorData] |
     return [TensorData.of(a, dtype(result)) for a, result in zip(arrays, op.results, strict=True)]
 
 
+def _may_hold_sizes(value: Value) -> bool:
+    return is_static(value) and int(size(value)) <= MAX_SIZES and not dtype(value).is_float
+
+
+def _fold_ratios(op: Cast | Where) -> Sequence[Folded] | None:
+    """These are the ops by which floats and truth values become sizes again."""
+    source = op.operands[0]
+    if not dtype(op.result).is_integer or dtype(source).is_integer or constant(source) is not None:
+        return None
+    if not _may_hold_sizes(op.result) or (array := whole_results(op)) is None:
+        return None
+    return [_folded_sizes(array, op.result)]
+
+
 def _fold_sizes(op: OnnxOp) -> Sequence[Folded] | None:
-    if not all(is_static(r) and int(size(r)) <= 64 and not dtype(r).is_float for r in op.results):
+    if not all(map(_may_hold_sizes, op.results)):
         return None
     arrays = []
     for operand in op.operands:

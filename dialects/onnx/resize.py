@@ -9,6 +9,7 @@ from xdsl.ir import Attribute
 from pycomp.dialects.core import (
     Array,
     Dim,
+    Unsupported,
     Value,
     constant,
     dtype,
@@ -23,12 +24,13 @@ from pycomp.dialects.core.dims import unknown
 from pycomp.dialects.onnx.base import OnnxOp
 from pycomp.dialects.onnx.constants import length
 from pycomp.dialects.onnx.movement import sizes_or_unknown
+from pycomp.dialects.onnx.ratios import floor_of_product
 
 __all__ = ["Resize", "Stretch", "Taps"]
 
 MAX_SIZE = 1 << 24
 """Beyond this, float32 coordinates cannot tell elements apart."""
-_TIE = 1e-6
+TIE = 1e-6
 """A coordinate this close to halfway between two elements counts as halfway."""
 
 
@@ -107,9 +109,11 @@ class Resize(OnnxOp):
         return tuple(known(self.scales, "its scales").array().reshape(-1).tolist())
 
     def resized_axes(self) -> list[int]:
-        """The axes along which it may do anything."""
+        """The axes along which it may do anything. None, if its scales change no size."""
         scales = self.given_scales() or (1,) * rank(self.input)
-        pairs = zip(shape(self.input), shape(self.result), scales, self._boxes(), strict=True)
+        if self.roi is None and shape(self.input) == shape(self.result):
+            return []
+        pairs = zip(shape(self.input), shape(self.result), scales, self.boxes(), strict=True)
         return [
             axis
             for axis, (size, resized, scale, box) in enumerate(pairs)
@@ -121,7 +125,7 @@ class Resize(OnnxOp):
         size, resized = int(shape(self.input)[axis]), int(shape(self.result)[axis])
         scales = self.given_scales()
         scale = scales[axis] if scales else resized / max(size, 1)
-        return Stretch(size, resized, scale, *self._boxes()[axis])
+        return Stretch(size, resized, scale, *self.boxes()[axis])
 
     def taps(self, axis: int) -> Taps:
         """Which elements make each one of the result. Declines if the axis has a symbolic size."""
@@ -142,7 +146,7 @@ class Resize(OnnxOp):
                 return None
             size = 4  # in the other modes, the pattern is the same at every size
         scale = scales[axis] if scales else count
-        taps = self.taps_for(Stretch(size, size * count, scale, *self._boxes()[axis]))
+        taps = self.taps_for(Stretch(size, size * count, scale, *self.boxes()[axis]))
         is_regular = np.array_equal(taps.indices[:, 0], np.arange(size).repeat(count))
         return count if is_regular and not taps.outside.any() else None
 
@@ -167,6 +171,8 @@ class Resize(OnnxOp):
     def evaluate(
         self, x: Array, roi: Array | None, scales: Array | None, sizes: Array | None
     ) -> Array:
+        if roi is None and scales is not None and tuple(map(scaled, x.shape, scales)) == x.shape:
+            return x
         outside = np.zeros((1,) * x.ndim, bool)
         for axis, size in enumerate(x.shape):
             if sizes is not None:
@@ -190,7 +196,8 @@ class Resize(OnnxOp):
         columns = zip(taps.indices.T, taps.weights.T, strict=True)
         return np.asarray(sum(x.take(at, axis) * weight.reshape(along) for at, weight in columns))
 
-    def _boxes(self) -> list[tuple[float, float]]:
+    def boxes(self) -> list[tuple[float, float]]:
+        """The start and end of the part of each axis that it reads, as shares of the axis."""
         if self.roi is None:
             return [(0, 1)] * rank(self.input)
         return list(zip(*known(self.roi, "its roi").array().reshape(2, -1).tolist(), strict=True))
@@ -224,9 +231,9 @@ class Resize(OnnxOp):
     def _nearest(self, at: Array) -> Array:
         match self.nearest_mode:
             case "round_prefer_floor":
-                return np.ceil(at.astype(np.float64) - 0.5 - _TIE)
+                return np.ceil(at.astype(np.float64) - 0.5 - TIE)
             case "round_prefer_ceil":
-                return np.floor(at.astype(np.float64) + 0.5 + _TIE)
+                return np.floor(at.astype(np.float64) + 0.5 + TIE)
         return np.floor(at) if self.nearest_mode == "floor" else np.ceil(at)
 
     def _neighbours(self, at: Array, stretch: Stretch) -> tuple[Array, Array]:
@@ -259,5 +266,7 @@ def scaled(size: Dim, scale: float) -> Dim:
     require(0 < scale < np.inf, f"a scale must be positive, not {scale}")
     if isinstance(size, int):
         return size if scale == 1 else int(np.float32(size) * np.float32(scale))
-    numerator, denominator = float(scale).as_integer_ratio()
-    return size * numerator // denominator if denominator <= 256 else unknown()
+    try:
+        return floor_of_product(size, float(scale))
+    except Unsupported:
+        return unknown()

@@ -37,7 +37,7 @@ from pycomp.dialects.core import (
     supported,
     tensor,
 )
-from pycomp.dialects.core.dims import is_unknown, may_equal, symbols
+from pycomp.dialects.core.dims import brief, is_unknown, may_equal, symbols
 from pycomp.dialects.core.fields import REQUIRED
 
 FLOATS = (FLOAT32, FLOAT16)
@@ -65,7 +65,7 @@ def operand(data_type: DType, sizes: Iterable[Dim]) -> Attribute:
 
 def _check_operand(data_type: DType, sizes: Shape) -> None:
     if Sym in map(type, sizes) and any(map(is_unknown, names := symbols(sizes))):
-        raise Unsupported(f"needs fixed sizes where the model has {list(sizes)}", names)
+        raise Unsupported(f"needs fixed sizes where the model has {brief(sizes)}", names)
     if data_type not in DATA_TYPES or 0 in sizes or len(sizes) > MAX_RANK:
         supported(data_type in DATA_TYPES, f"WebNN has no {data_type} tensors")
         supported(all(sizes), "WebNN has no empty tensors")

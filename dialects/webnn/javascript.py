@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from pycomp.dialects.core import FLOAT32, DType, Sym
-from pycomp.dialects.core.dims import Factor
+from pycomp.dialects.core.dims import BILLION, Factor
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -63,6 +63,9 @@ def _size(size: Sym) -> str:
 def _factor(factor: Factor) -> str:
     if isinstance(factor, str):
         return f"sizes.{factor}" if _IDENTIFIER.fullmatch(factor) else f"sizes[{literal(factor)}]"
+    if factor.function == "scaled":
+        product = f"({literal(factor.left)}) * Math.fround({int(factor.right) / BILLION})"
+        return f"Math.floor(Math.fround({product}))"
     function = "floorDiv" if factor.function == "floordiv" else f"Math.{factor.function}"
     return call(function, factor.left, factor.right)
 

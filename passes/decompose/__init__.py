@@ -16,6 +16,7 @@ decompose = Rules(
         "elementwise",
         "empty",
         "indexing",
+        "lengths",
         "linear",
         "movement",
         "normalization",

@@ -18,7 +18,7 @@ from pycomp.dialects.core import (
     static_shape,
     supported,
 )
-from pycomp.dialects.core.dims import at_least, maximum
+from pycomp.dialects.core.dims import maximum, upper_bound
 from pycomp.dialects.core.shapes import with_rank, with_size
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.formulas import positions
@@ -85,20 +85,28 @@ def pad_with_a_value(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
         return None
     x, filler, amounts = op.data, op.constant_value or emit.like(0, op.data), op.amounts()
     growth = [(_growth(before), _growth(after)) for before, after in amounts]
-    crops = [(a - g, b - h) for (a, b), (g, h) in zip(amounts, growth, strict=True)]
-    if growth != amounts and all(isinstance(n, int) for pair in amounts for n in pair):
-        return _cropped(emit, emit.pad(x, growth, filler), crops)
-    for axis, pair in enumerate(growth):
-        before, after = (
-            [emit.expand(filler, with_size(shape(x), axis, n))] * (n != 0) for n in pair
-        )
-        x = emit.concat([*before, x, *after], axis)
-    return _cropped(emit, x, crops)
+    if growth != amounts and all(isinstance(n, int) for pair in growth for n in pair):
+        x = emit.pad(x, growth, filler)
+    else:
+        for axis, pair in enumerate(growth):
+            before, after = (
+                [emit.expand(filler, with_size(shape(x), axis, n))] * (n != 0) for n in pair
+            )
+            x = emit.concat([*before, x, *after], axis)
+    starts = [grown - wanted for (grown, _), (wanted, _) in zip(growth, amounts, strict=True)]
+    return emit.box(x, starts, shape(op.result))
 
 
 def _growth(amount: Dim) -> Dim:
-    """An amount that may turn out 0 grows by one more, since a target may have no empty tensors."""
-    return maximum(amount, 0) + (isinstance(amount, Sym) and not at_least(amount, 1))
+    """No less than the amount: a number if one will do, and else a size that is never 0.
+
+    A target may have no empty tensors.
+    """
+    if isinstance(amount, int):
+        return max(amount, 0)
+    if (bound := upper_bound(amount)) is not None:
+        return bound
+    return maximum(amount, 1)
 
 
 @decompose

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import FLOAT32, INT32, INT64, Value, dtype, product, shape, supported
+from pycomp.dialects.core import FLOAT32, INT32, INT64, Dim, Value, dtype, product, shape, supported
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.formulas import MAX_PAIRS, in_float32, positions
 
@@ -18,17 +18,18 @@ _ROUND_COST = 1 << 14
 def top_k(op: onnx.TopK, emit: onnx.Builder) -> list[Value]:
     if widened := in_float32(op, emit):
         return widened
-    k = int(*onnx.known_sizes(op.k, "results' lengths"))
+    (k,) = onnx.known_sizes(op.k, "results' lengths")
     x = emit.move_axis(op.x, op.axis, -1)
     *batch, length = shape(x)
     rows = emit.reshape(x, [product(batch), length])
     count, width = (dim if isinstance(dim, int) else 1 for dim in shape(rows))
     pairs = count * width * width
-    ranks_are_cheaper = isinstance(length, int) and k * (count * width + _ROUND_COST) >= pairs
+    rounds = k if isinstance(k, int) and dtype(x).is_float and k <= _MAX_ROUNDS else 0
+    ranks_are_cheaper = isinstance(length, int) and rounds * (count * width + _ROUND_COST) >= pairs
     if k == 1:
         indices = emit((onnx.ArgMax if op.largest else onnx.ArgMin)(rows, axis=1))
-    elif dtype(x).is_float and k <= _MAX_ROUNDS and (pairs > MAX_PAIRS or not ranks_are_cheaper):
-        indices = _by_rounds(emit, rows if op.largest else emit(onnx.Neg(rows)), k)
+    elif rounds and (pairs > MAX_PAIRS or not ranks_are_cheaper):
+        indices = _by_rounds(emit, rows if op.largest else emit(onnx.Neg(rows)), rounds)
     else:
         supported(pairs <= MAX_PAIRS, f"picking {k} of {length} elements takes too many steps")
         indices = _by_ranks(emit, rows, k, op.largest)
@@ -48,7 +49,7 @@ def _by_rounds(emit: onnx.Builder, rows: Value, k: int) -> Value:
     return emit.concat(picks, 1)
 
 
-def _by_ranks(emit: onnx.Builder, rows: Value, k: int, largest: bool) -> Value:
+def _by_ranks(emit: onnx.Builder, rows: Value, k: Dim, largest: bool) -> Value:
     """An element's rank is the number of those that come before it."""
     length, beats = shape(rows)[1], emit.greater if largest else emit.less
     other, own = emit.unsqueeze(rows, 2), emit.unsqueeze(rows, 1)

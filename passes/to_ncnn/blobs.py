@@ -29,7 +29,7 @@ from pycomp.dialects.core import (
     symbol,
     tensor,
 )
-from pycomp.dialects.core.dims import may_equal, symbols
+from pycomp.dialects.core.dims import brief, may_equal, symbols
 from pycomp.dialects.core.shapes import around, merged, runs_of
 from pycomp.dialects.ncnn import expressions, graph
 from pycomp.passes.lowering import Lower
@@ -186,7 +186,7 @@ class Blobs(Lower):
                 lenders = (self._lender(symbol(name), batch) for name in sorted(why.open_sizes))
                 lender = next((each for each in lenders if each and each not in found), None)
                 if lender is None:
-                    reason = f"ncnn cannot work out the sizes {list(sizes)} at run time"
+                    reason = f"ncnn cannot work out the sizes {brief(sizes)} at run time"
                     raise Unsupported(reason, why.open_sizes) from None
                 found.append(lender)
             else:

@@ -24,7 +24,7 @@ from pycomp.dialects.core import (
     shape,
     size,
 )
-from pycomp.dialects.core.dims import Call, at_least, symbols, terms_of
+from pycomp.dialects.core.dims import at_least, maximum, terms_of
 from pycomp.dialects.core.shapes import index_table, merged, runs_of, with_rank, with_size
 from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import views
@@ -205,13 +205,14 @@ class Lowerer(Blobs):
         return total
 
     def _count(self, factor: Sym) -> Value:
-        """Counts one more, since the factor can be 0 and a blob cannot be empty."""
-        if isinstance(call := factor.factor, Call) and not at_least(factor, 0):
-            if call.function == "floordiv":
-                raise Unsupported("divides a size that may be negative", symbols([factor]))
-            extreme: ncnn.BinaryKind = "min" if call.function == "min" else "max"
-            return self.binary(extreme, self.number(call.left), self.number(call.right))
-        return self.sub(self(ncnn.Reduction(self.ones(factor + 1), "sum", (0,))), 1)
+        if not at_least(factor, 0):
+            positive, negative = (self._length(maximum(side, 0)) for side in (factor, -factor))
+            return self.sub(positive, negative)
+        return self._length(factor)
+
+    def _length(self, dim: Dim) -> Value:
+        """Counts one more, since the size can be 0 and a blob cannot be empty."""
+        return self.sub(self(ncnn.Reduction(self.ones(dim + 1), "sum", (0,))), 1)
 
     def crop(self, blob: Value, axes: Sequence[int], starts: Shape, ends: Shape) -> Value:
         dims = shape(blob)

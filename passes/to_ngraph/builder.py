@@ -9,18 +9,18 @@ from xdsl.ir import Attribute, Operation
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import (
+    FLOAT32,
     INT32,
     INT64,
     Dim,
     DType,
     Sym,
     TensorData,
-    Unsupported,
     Value,
     dtype,
     shape,
 )
-from pycomp.dialects.core.dims import Call, Factor, symbols
+from pycomp.dialects.core.dims import BILLION, Call, Factor, not_worked_out, symbols
 from pycomp.passes.lowering import Lower
 from pycomp.passes.to_ngraph.profiles import OPENVINO
 from pycomp.passes.to_ngraph.shorthands import Builder
@@ -99,7 +99,7 @@ class Lowerer(Lower, Builder):
             if size == dim:
                 return self.gather(self(ngraph.ShapeOf(self[witness])), [axis])
         if isinstance(dim.factor, str):
-            raise Unsupported("needs a size that depends on data", symbols([dim]))
+            raise not_worked_out(dim)
         return reduce(self.add, (self._term(*term) for term in dim.terms.items()))
 
     def _nearby(self) -> Iterator[_Shown]:
@@ -119,6 +119,9 @@ class Lowerer(Lower, Builder):
     def _factor(self, factor: Factor) -> Value:
         if not isinstance(factor, Call):
             return self._size(Sym({(factor,): 1}))
+        if factor.function == "scaled":
+            real = self.cast(self._size(factor.left), FLOAT32)
+            return self.cast(self(ngraph.Floor(self.mul(real, int(factor.right) / BILLION))), INT64)
         a, b = self._size(factor.left), self._size(factor.right)
         if factor.function == "floordiv":
             return self(ngraph.Divide(a, b, m_pythondiv=True))

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 
 from pycomp.dialects.core import (
+    FLOAT32,
     INT64,
     CompileError,
     ConstantOp,
@@ -27,7 +28,7 @@ from pycomp.dialects.core import (
     program,
     shape,
 )
-from pycomp.dialects.core.dims import at_least, symbols
+from pycomp.dialects.core.dims import BILLION, at_least, symbols
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Opaque
@@ -219,6 +220,11 @@ class _Graph:
             return self.value("Shape", self.name_of(value), start=axis, end=axis + 1)
         if isinstance(call := dim.factor, str):
             raise Unsupported(f"no input has the size {dim}")
+        if call is not None and call.function == "scaled":
+            real = self.value("Cast", self._size(call.left), to=FLOAT32.code)
+            factor = self.name_of(TensorData.of([int(call.right) / BILLION], FLOAT32))
+            rounded = self.value("Floor", self.value("Mul", real, factor))
+            return self.value("Cast", rounded, to=INT64.code)
         if call is not None:
             left, right = self._size(call.left), self._size(call.right)
             if call.function != "floordiv":

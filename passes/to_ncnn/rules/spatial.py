@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import FLOAT32, Sym, TensorData, Value, dtype, product, rank, shape, users
+from pycomp.dialects.core import (
+    FLOAT32,
+    Dim,
+    Shape,
+    TensorData,
+    Value,
+    dtype,
+    product,
+    rank,
+    shape,
+    supported,
+    users,
+)
+from pycomp.dialects.core.dims import at_least, maximum, minimum
 from pycomp.dialects.onnx.windows import pads_of
 from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.analysis.steps import must_stay_exact
@@ -134,7 +147,7 @@ def repeat_pixels(op: onnx.Resize, emit: Lowerer) -> Value | None:
         return None
     # Interp multiplies by the inverse in float32, which is exact only for powers of two.
     if len(dims) > 1 and product(factors[:-2]) == 1 and all(n.bit_count() == 1 for n in factors):
-        return _interp(emit, op, "nearest")
+        return _interp(emit, emit.planes(op.input, 2), "nearest", shape(op.result)[-2:])
     source = tuple(size for dim in dims for size in (dim, 1))
     return emit.expand(
         emit[op.input], source, tuple(s for pair in zip(dims, factors, strict=True) for s in pair)
@@ -154,21 +167,41 @@ def interpolate(op: onnx.Resize, emit: Lowerer) -> Value | None:
     halves = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
     if not corners and op.coordinate_transformation_mode not in halves:
         return None
-    scales, taps = op.given_scales(), 2 if op.mode == "linear" else 4
+    scales = op.given_scales()
     for axis in (count - 2, count - 1):
         before, after = shape(op.input)[axis], shape(op.result)[axis]
-        if after == 1 or (not isinstance(before, Sym) and before < taps):
+        if after == 1 or before == 1 or (op.mode == "cubic" and not at_least(before, 4)):
             return None
         numerator, denominator = scales[axis].as_integer_ratio() if scales else (0, 0)
         if before * numerator != after * denominator:  # Interp knows only the ratio of the sizes
             return None
-    return _interp(emit, op, op.mode, corners=corners)
+    return _interpolated(emit, op)
+
+
+def _interpolated(emit: Lowerer, op: onnx.Resize) -> Value:
+    """Interp is wrong from or to a single element. The layers for that copy nothing otherwise."""
+    x, sizes = emit.planes(op.input, 2), shape(op.result)[-2:]
+    corners = op.coordinate_transformation_mode == "align_corners"
+    if op.coordinate_transformation_mode == "pytorch_half_pixel":  # a single one is the first
+        x = emit.crop(x, (1, 2), (0, 0), tuple(map(_read_for, shape(x)[1:], sizes)))
+        supported(op.mode == "linear" or at_least(minimum(*shape(x)[1:]), 4), "needs 4 elements")
+    x = _interp(emit, x, "nearest", tuple(maximum(dim, 2) for dim in shape(x)[1:]))
+    made = tuple(maximum(dim, 2) for dim in sizes) if corners else sizes
+    return emit.crop(_interp(emit, x, op.mode, made, corners=corners), (1, 2), (0, 0), sizes)
+
+
+def _read_for(size: Dim, resized: Dim) -> Dim:
+    """1 if `resized` is, else `size`."""
+    if at_least(resized, 2) or at_least(resized, size):
+        return size
+    return minimum(size, 1 + minimum(resized - 1, 1) * size)
 
 
 def _interp(
-    emit: Lowerer, op: onnx.Resize, mode: ncnn.InterpMode, *, corners: bool = False
+    emit: Lowerer, x: Value, mode: ncnn.InterpMode, sizes: Shape, *, corners: bool = False
 ) -> Value:
-    x, sizes = emit.planes(op.input, 2), shape(op.result)[-2:]
+    if shape(x)[1:] == sizes:
+        return x
     return emit(ncnn.Interp(x, emit.references(x, sizes), mode, sizes, corners))
 
 

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import FLOAT32, Value, dtype, is_static, rank, scalar, supported
+from pycomp.dialects.core import FLOAT32, Value, dtype, rank, scalar, shape, supported
+from pycomp.dialects.core.dims import is_unknown, symbols
 from pycomp.dialects.core.types import compatible
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -33,7 +34,8 @@ def resize(op: onnx.Resize, emit: Lowerer) -> list[Value] | None:
     is_image = rank(op.input) == 4 and (is_spatial or axes == [1, 2])
     if not (is_image or (is_spatial and op.mode != "cubic")):
         return None
-    if op.mode == "nearest" and is_static(op.result) and not all(map(op.repeats, axes)):
+    is_told = not any(map(is_unknown, symbols(shape(op.result))))
+    if op.mode == "nearest" and is_told and not all(map(op.repeats, axes)):
         return None  # ties may round otherwise, and a Gather is as quick
     axes = list(range(2, rank(op.input))) if is_spatial else axes
     if scales := op.given_scales():

@@ -1,14 +1,17 @@
 """Resize, and Upsample before it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 from pycomp.compiler.formats.onnx.converters import converts
 from pycomp.compiler.formats.onnx.node import OnnxNode
 from pycomp.dialects import onnx
-from pycomp.dialects.core import FLOAT32, Value, known, rank, require, shape, size
+from pycomp.dialects.core import FLOAT32, Dim, Value, known, rank, require, shape, size
+from pycomp.dialects.core.dims import maximum, minimum, symbols
 from pycomp.dialects.core.shapes import normalize_axis
-from pycomp.passes.decompose.resize import resampled
+from pycomp.passes.decompose.open_resize import OpenStretch, real
+from pycomp.passes.decompose.resize import Plan, resampled
 
 T = TypeVar("T")
 
@@ -27,11 +30,21 @@ def upsample(node: OnnxNode, emit: onnx.Builder) -> Value:
     settings: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
     if mode != "nearest":
         return emit(onnx.Resize(x, scales=scales, **settings))
-    if node.op_type == "Resize":
-        factors = known(scales, "its scales").array()
-        shrinking, scales = emit.constant(factors.clip(max=1)), emit.constant(factors.clip(min=1))
-        x = emit(onnx.Resize(x, scales=shrinking, nearest_mode="ceil", **settings))
-    return emit(onnx.Resize(x, scales=scales, nearest_mode="floor", **settings))
+    if node.op_type == "Upsample" or (factors := known(scales, "its scales").array()).min() >= 1:
+        return emit(onnx.Resize(x, scales=scales, nearest_mode="floor", **settings))
+    shrinking = emit.constant(factors.clip(max=1))
+    x = emit(onnx.Resize(x, scales=shrinking, nearest_mode="ceil", **settings))
+    # Scales that change no size would copy, which they must not beside others that do.
+    growing = onnx.Resize(
+        x, scales=emit.constant(factors.clip(min=1)), nearest_mode="floor", **settings
+    )
+    dims, resized = shape(x), shape(growing.result)
+    plans = {
+        axis: OpenStretch(dims[axis], resized[axis], emit.constant(factor, FLOAT32))
+        for axis, factor in enumerate(factors.tolist())
+        if factor > 1
+    }
+    return _planned(emit, growing, plans)
 
 
 @converts("Resize")
@@ -75,17 +88,47 @@ def _keeping_aspect(
     require(policy in ("not_larger", "not_smaller"), f"has no aspect ratio policy {policy!r}")
     dims, wanted = list(shape(x)), onnx.known_sizes(sizes, "sizes")
     require(len(wanted) == len(dims) and 0 not in dims, "needs a size for each axis, none empty")
+    if symbols(sizes_of[axis] for sizes_of in (dims, wanted) for axis in axes):
+        return _keeping_open_aspect(emit, x, roi, {a: wanted[a] for a in axes}, policy, settings)
     scale = (min if policy == "not_larger" else max)(int(wanted[a]) / int(dims[a]) for a in axes)
     for axis in axes:
         dims[axis] = int(int(dims[axis]) * scale + 0.5)
     plain = onnx.Resize(x, roi, None, emit.sizes(dims), **settings)
     if all(plain.stretch(axis).scale == scale for axis in axes):
         return emit(plain)
+    stretches = {axis: plain.stretch(axis)._replace(scale=scale) for axis in axes}
+    return _planned(emit, plain, {axis: plain.taps_for(s) for axis, s in stretches.items()})
+
+
+def _keeping_open_aspect(
+    emit: onnx.Builder,
+    x: Value,
+    roi: Value | None,
+    wanted: Mapping[int, Dim],
+    policy: str,
+    settings: dict[str, Any],
+) -> Value:
+    """Each axis offers a scale, and rounding keeps the order of the sizes that those give."""
+    dims, shrinks = shape(x), policy == "not_larger"
+    resized = list(dims)
+    for axis, own in wanted.items():
+        others = (other for other in wanted if other != axis)
+        offers = ((2 * dims[axis] * wanted[a] + dims[a]) // (2 * dims[a]) for a in others)
+        resized[axis] = reduce(minimum if shrinks else maximum, offers, own)
+    with emit.full_precision():
+        scales = [emit.div(real(emit, new), dims[axis]) for axis, new in wanted.items()]
+        scale = reduce(emit.min if shrinks else emit.max, scales)
+    plain = onnx.Resize(x, roi, None, emit.sizes(resized), **settings)
+    plans = {a: OpenStretch(dims[a], resized[a], scale, *plain.boxes()[a]) for a in wanted}
+    return _planned(emit, plain, plans)
+
+
+def _planned(emit: onnx.Builder, op: onnx.Resize, plans: Mapping[int, Plan]) -> Value:
+    """What an op that is in no program would give, if it did this along its axes."""
     try:
-        stretches = {axis: plain.stretch(axis)._replace(scale=scale) for axis in axes}
-        return resampled(emit, plain, {axis: plain.taps_for(s) for axis, s in stretches.items()})
+        return resampled(emit, op, plans)
     finally:
-        plain.drop_all_references()
+        op.drop_all_references()
 
 
 def _spread(values: Sequence[T], axes: Sequence[int], others: Sequence[T]) -> list[T]:

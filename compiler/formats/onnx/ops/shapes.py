@@ -9,8 +9,10 @@ from pycomp.dialects.core import (
     FLOAT32,
     INT64,
     Dim,
+    Sym,
     TensorData,
     Value,
+    dtype,
     product,
     rank,
     require,
@@ -18,10 +20,11 @@ from pycomp.dialects.core import (
     size,
     static_shape,
 )
-from pycomp.dialects.core.dims import ceildiv, may_equal
+from pycomp.dialects.core.dims import ceildiv, maximum, may_equal
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.onnx.constants import length
 from pycomp.dialects.onnx.movement import reshaped
+from pycomp.dialects.onnx.ratios import count_of_steps
 
 directly(onnx.Expand, onnx.Tile, onnx.Gather)
 
@@ -47,7 +50,11 @@ def constant_of_shape(node: OnnxNode, emit: onnx.Builder) -> Value:
 @converts("Range")
 def arange(node: OnnxNode, emit: onnx.Builder) -> Value:
     node.ignore("stash_type")
-    return emit(onnx.Range(*(emit.reshape(node.input(index), ()) for index in range(3))))
+    start, limit, delta = (emit.reshape(node.input(index), ()) for index in range(3))
+    if dtype(start).is_float and isinstance(count := count_of_steps(start, limit, delta), Sym):
+        steps = emit.arange(maximum(count, 0), dtype(start))
+        return emit.add(emit.mul(steps, delta), start)
+    return emit(onnx.Range(start, limit, delta))
 
 
 @converts("Reshape")
