@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.reader import Model, pb
 from pycomp.compiler.run import runtimes
 from pycomp.compiler.run.execution import interpreted
-from pycomp.dialects.core import Array, dtypes, program
+from pycomp.dialects.core import Array, Dim, Sym, Value, dtypes, is_static, program, rank, shape
+from pycomp.dialects.core.dims import substitute
+from pycomp.dialects.core.types import is_ranked
 
 INTERPRETER = "the interpreter"
 
@@ -27,12 +30,33 @@ def expected(model: Model | None, module: ModuleOp, inputs: Mapping[str, Array])
     if model:
         try:
             names = [port.name for port in program.outputs(module)]
-            return Expected(values_of(model, inputs, names), "onnxruntime")
+            outputs = _with_kept_axes(module, inputs, values_of(model, inputs, names))
+            return Expected(outputs, "onnxruntime")
         except runtimes.RuntimeFailure as failure:
             remark = str(failure)
         except runtimes.MissingRuntime:
             remark = "onnxruntime would be an independent reference: pip install onnxruntime"
     return Expected(interpreted(module, inputs), INTERPRETER, remark)
+
+
+def _with_kept_axes(
+    module: ModuleOp, inputs: Mapping[str, Array], outputs: Sequence[Array]
+) -> list[Array]:
+    """An open axis of an output stays where a Squeeze would drop it, which importing warns of."""
+    sizes: dict[str, Dim] = {}
+    for port in program.inputs(module):
+        dims = shape(port.value) if is_ranked(port.value) else ()
+        pairs = zip(dims, np.shape(inputs.get(port.name, ())), strict=False)
+        sizes |= {str(dim.factor): size for dim, size in pairs if isinstance(dim, Sym)}
+
+    def kept(value: Value, array: Array) -> Array:
+        if not is_ranked(value) or is_static(value) or array.ndim >= rank(value):
+            return array
+        dims = [substitute(dim, sizes) for dim in shape(value)]
+        fits = [dim for dim in dims if dim != 1] == list(array.squeeze().shape)
+        return array.reshape(list(map(int, dims))) if fits else array
+
+    return [kept(p.value, a) for p, a in zip(program.outputs(module), outputs, strict=True)]
 
 
 def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -> list[Array]:

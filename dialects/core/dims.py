@@ -10,6 +10,8 @@ import keyword
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, partial, reduce
 from typing import NamedTuple, NoReturn, TypeAlias
 
@@ -116,6 +118,9 @@ Dim: TypeAlias = int | Sym
 Shape: TypeAlias = tuple[Dim, ...]
 
 
+_demands: ContextVar[set[frozenset[Dim]] | None] = ContextVar("demands", default=None)
+
+
 class _Serial:
     last = 0
 
@@ -216,7 +221,21 @@ def scaled(size: Dim, billionths: Dim) -> Dim:
 
 def may_equal(a: Dim, b: Dim) -> bool:
     """False only for two different numbers: what a type rule can demand of sizes."""
-    return a == b or isinstance(a, Sym) or isinstance(b, Sym)
+    if a == b or not (isinstance(a, Sym) or isinstance(b, Sym)):
+        return a == b
+    if (demands := _demands.get()) is not None:
+        demands.add(frozenset([a, b]))
+    return True
+
+
+@contextmanager
+def demanded_equalities() -> Iterator[set[frozenset[Dim]]]:
+    """Collects the pairs of sizes that type rules meanwhile take to be equal, without proof."""
+    token = _demands.set(demands := set[frozenset[Dim]]())
+    try:
+        yield demands
+    finally:
+        _demands.reset(token)
 
 
 def at_least(a: Dim, b: Dim) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from xdsl.ir import Attribute, Region
+from xdsl.ir import Attribute, OpResult, Region
 
 from pycomp.dialects.core import (
     BOOL,
@@ -25,7 +25,7 @@ from pycomp.dialects.core.shapes import either
 from pycomp.dialects.core.types import compatible, is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Yield
 from pycomp.dialects.onnx.builder import END
-from pycomp.dialects.onnx.constants import sizes
+from pycomp.dialects.onnx.constants import Sizes, sizes
 
 __all__ = ["If", "Loop"]
 
@@ -40,8 +40,23 @@ def yielded(region: Region) -> Sequence[Value]:
     return program.returned(region.block)
 
 
-def _depends_on_data(*dims: Dim) -> bool:
+def depends_on_data(*dims: Dim) -> bool:
     return any(map(is_unknown, symbols(dims)))
+
+
+def sizes_behind(value: Value) -> frozenset[str]:
+    """The open sizes that decide a value; none if data has a say too."""
+    found: frozenset[str] = frozenset()
+    waiting, seen = [value], {value}
+    while waiting:
+        if not isinstance(each := waiting.pop(), OpResult):
+            return frozenset()
+        if isinstance(each.op, Sizes):
+            found |= symbols(each.op.values)
+        else:
+            waiting += set(each.op.operands) - seen
+            seen.update(each.op.operands)
+    return found
 
 
 def _require_flag(value: Value) -> None:
@@ -94,7 +109,7 @@ class Loop(OnnxOp):
         require(all(map(compatible, types, arguments[2:])), "the body must take what is carried")
         trips = unknown() if self.trips is None else self.trips
         for each in self.slices:
-            dims = (unknown() if _depends_on_data(dim) else dim for dim in shape(each))
+            dims = (unknown() if depends_on_data(dim) else dim for dim in shape(each))
             types.append(tensor(dtype(each), [trips, *dims]))
         return types
 
@@ -125,7 +140,7 @@ class Loop(OnnxOp):
         """Whether a size in the body may differ from trip to trip."""
         block = self.body.block
         values = (*block.args, *(value for op in program.operations(block) for value in op.results))
-        return any(not is_ranked(each) or _depends_on_data(*shape(each)) for each in values)
+        return any(not is_ranked(each) or depends_on_data(*shape(each)) for each in values)
 
     def evaluate(self, limit: Array, goes_on: Array, *carried: Array, run: Run) -> list[Array]:
         count = len(carried)

@@ -1,7 +1,9 @@
 """Control flow as straight-line code."""
 
 from collections.abc import Sequence
+from itertools import chain
 
+import numpy as np
 from xdsl.ir import Operation, Region
 from xdsl.utils.exceptions import VerifyException
 
@@ -10,18 +12,24 @@ from pycomp.dialects.core import (
     BOOL,
     INT64,
     ConstantOp,
+    Dim,
+    Sym,
     Unsupported,
     Value,
+    constant,
+    describe,
     dtype,
+    program,
     shape,
-    static_shape,
     supported,
 )
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
+from pycomp.dialects.core.dims import demanded_equalities, symbols
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, sizes_behind, yielded
 from pycomp.passes.decompose import decompose
 
 MAX_UNROLLED_OPS = 200_000
 """Loops within loops multiply, so each being short is not enough."""
+_ONLY_AT_SOME_SIZES = "both of its branches must run, and one can do so only at fixed sizes"
 
 
 def _written_out(op: Operation) -> int:
@@ -44,17 +52,30 @@ def _inlined(
     return [copies.get(value, value) for value in yielded(region)]
 
 
+def _demands(region: Region) -> set[frozenset[Dim]]:
+    """The pairs of sizes that must be equal for a branch to run."""
+    with demanded_equalities() as demands:
+        for op in program.operations(region.block):
+            if isinstance(op, onnx.OnnxOp):
+                op.infer()
+            if isinstance(op, onnx.Gather) and (indices := constant(op.indices)) is not None:
+                length = shape(op.data)[op.axis]
+                if isinstance(length, Sym) and not np.isin(indices.array(), (0, -1)).all():
+                    raise Unsupported(_ONLY_AT_SOME_SIZES, symbols([length]))
+    return demands
+
+
 @decompose
 def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
-    """Only at fixed sizes: at others, the branch that is not taken may be unable to run."""
-    for value in (operand for inner in op.walk() for operand in inner.operands):
-        static_shape(value)
-    for a, b in zip(*map(yielded, op.regions), strict=True):
-        supported(
-            shape(a) == shape(b),
-            f"its branches give the shapes {list(shape(a))} and {list(shape(b))}, "
-            "and data decide between them",
-        )
+    """The branch that is not taken runs too, so it must ask no more of the sizes than the other."""
+    for index, (a, b) in enumerate(zip(*map(yielded, op.regions), strict=True)):
+        if shape(a) != shape(b):
+            raise Unsupported(
+                f"its output {index} is {describe(a)} in one branch and {describe(b)} in the other",
+                sizes_behind(op.condition),
+            )
+    if one_sided := _demands(op.then_branch) ^ _demands(op.else_branch):
+        raise Unsupported(_ONLY_AT_SOME_SIZES, symbols(chain(*one_sided)))
     branches = [_inlined(emit, region, [], {}) for region in op.regions]
     return [emit.where(op.condition, a, b) for a, b in zip(*branches, strict=True)]
 

@@ -1,9 +1,11 @@
 """If, Loop, Scan and sequences."""
 
 import numpy as np
+import onnx
 import pytest
 
 from pycomp.compiler import api
+from pycomp.compiler.cli import main
 from pycomp.dialects.core import CompileError, program, shape
 from pycomp.dialects.core.errors import collect_warnings
 from tests.onnx.decomposing import Case, assert_right_on, assert_right_whole_and_in_parts, each_of
@@ -13,6 +15,7 @@ from tests.support import (
     compiled,
     feeds,
     model,
+    needs,
     op_names,
     random,
     refusal,
@@ -145,17 +148,6 @@ def test_a_branch_that_cannot_run_at_the_declared_sizes_is_a_fault():
         compiled(model(BY_LENGTH, c="bool", x="float[1,2]", long=random(4, 2), short=random(2, 2)))
 
 
-def test_both_branches_run_only_at_fixed_sizes():
-    proto = model(BRANCH.replace("[2,3]", "[n,3]"), c="bool", x="float[n,3]", w=random(3))
-    assert "fixed sizes" in refusal(proto, "ncnn")
-
-
-def test_branches_of_different_rank_name_the_size_to_bind():
-    words = refusal(model(SQUEEZE_IF_ONE, x="float[batch,3]", one=[1], zero=[0]), "ngraph")
-    assert "rank" in words
-    assert "batch" in words
-
-
 @pytest.mark.parametrize(("n", "words"), [("int64", "depends on data"), (5000, "at most 1024")])
 def test_a_loop_that_cannot_be_written_out_is_refused(n, words):
     assert words in refusal(model(RUNNING_SUM, n=n, x="float[3]", w="float[5000,3]"), "webnn")
@@ -165,3 +157,70 @@ def test_a_sequence_of_unknown_length_is_refused():
     assert "carries a sequence" in refusal(
         model(APPENDING, n="int64", zero=0, x="float[3,2]"), "ngraph"
     )
+
+
+FRAME_OR_FRAMES = """
+    f = Conv<strides=[4]>(x, w) s = Shape<start=2>(f) c = Equal(s, one)
+    g = If(c) <
+        then_branch = t () => (a) { a = Squeeze(f, two) },
+        else_branch = e () => (b) { b = Identity(f) }>
+    y = Gemm(g, v)"""
+FLAG_OR_VECTOR = """y, k = Loop(n, "", x, zero) <body = b (int64 i, bool c, s, j) => (d, t, l) {
+    t = Add(s, s) size = ReduceL1<keepdims=0>(t) d = Less(size, limit)
+    m = If(d) <then_branch = p () => (u) { u = Add(j, one) },
+        else_branch = q () => (v) { v = Identity(n) }>
+    l = Add(m, one) }>"""
+PLACEHOLDER = """y, z = Loop(n, go, x, none) <body = b (int64 i, bool c, s, old) => (d, t, u) {
+    t = Add(s, s) u = Neg(t) size = ReduceL1<keepdims=0>(t) d = Less(size, limit) }>"""
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_both_branches_run_at_open_sizes(target):
+    proto = model(BRANCH.replace("[2,3]", "[n,3]"), c="bool", x="float[n,3]", w=random(3))
+    for c in (True, False):
+        assert_matches(proto, target, {"c": c}, sizes=[{"n": 1}, {"n": 4}])
+
+
+def test_a_branch_that_needs_other_sizes_is_not_run_in_vain():
+    proto = model(BY_LENGTH, c="bool", x="float[1,n]", long=random(4, 2), short=random(2, 2))
+    assert "only at fixed sizes" in refusal(proto, "ncnn")
+
+
+@pytest.mark.parametrize("text", [SQUEEZE_IF_ONE, "y = Squeeze(x) z = Softmax<axis=0>(y)"])
+def test_an_axis_that_may_be_squeezed_becomes_a_least_size(text):
+    proto = model(text, x="float[n,3]", one=[1], zero=[0])
+    module = assert_matches(proto, "ncnn", sizes=[{"n": 2}, {"n": 5}])
+    assert program.least_sizes(module) == {"n": 2}
+
+
+def test_an_axis_that_changes_no_element_needs_no_least_size(tmp_path, capsys):
+    proto = model("y = Squeeze(x) s = Sigmoid(y) z = Mul(s, k)", x="float[n,1,3]", k=4.0)
+    proto.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    assert program.least_sizes(compiled(proto)) == {}
+    onnx.save(proto, path := tmp_path / "m.onnx")
+    with needs("ncnn"):
+        assert main([str(path), "-p", "onnx-to-ncnn", "-o", str(tmp_path), "--check"]) == 0
+    assert "keeps the axis n of 'z'" in capsys.readouterr().err
+
+
+def test_an_axis_that_the_model_cannot_take_is_squeezed():
+    weights = {"w": random(3, 1, 4), "v": random(3, 2), "one": [1], "two": [2]}
+    proto = model(FRAME_OR_FRAMES, x="float[n,1,t]", **weights)
+    assert_matches(proto, "ncnn", sizes=[{"n": 1, "t": 4}, {"n": 3, "t": 7}])
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_loops_that_mix_ranks(target):
+    common = {"n": 6, "x": "float[1,3]", "limit": 20.0}
+    assert_matches(model(FLAG_OR_VECTOR, zero=0, one=[1], **common), target)
+    assert_matches(model(PLACEHOLDER, go=True, none=[0.0], **common), target)
+
+
+def test_a_placeholder_that_may_be_the_result_is_refused_with_both_shapes():
+    proto = model(PLACEHOLDER, n=6, go="bool", x="float[1,3]", none=[0.0], limit=20.0)
+    assert "'z' starts as float32[1] and becomes float32[1, 3]" in refusal(proto, "ngraph")
+
+
+def test_branches_of_different_rank_are_refused_with_both_shapes():
+    proto = model(BY_LENGTH, c="bool", x="float[1,2]", long=random(2, 3), short=random(2))
+    assert "'y' is float32[1, 3] in one branch and float32[1] in" in refusal(proto, "ngraph")

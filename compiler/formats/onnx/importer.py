@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pycomp.compiler.formats.onnx import converters, functions, graphs
 from pycomp.compiler.formats.onnx.custom import CustomOps
 from pycomp.compiler.formats.onnx.node import Imported, OnnxNode, Tensors
 from pycomp.compiler.formats.onnx.reader import Model, pb
+from pycomp.compiler.formats.onnx.squeezes import Squeezes
 from pycomp.compiler.formats.onnx.tensors import UNKNOWN, declared_type, embed_tensors, tensor_data
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
@@ -50,8 +52,23 @@ class Session:
     custom: CustomOps
     functions: Mapping[tuple[str, str, str], pb.FunctionProto]
     faults: list[Diagnostic] = field(default_factory=list)
+    squeezes: Squeezes = field(default_factory=Squeezes)
     nodes: int = 0
     _sizes: dict[tuple[str, str, str], int] = field(default_factory=dict)
+
+    @cached_property
+    def read_names(self) -> set[str]:
+        """The names that a node reads or a graph gives, anywhere in the model."""
+        names = {name for function in self.functions.values() for name in function.output}
+        bodies: list[pb.GraphProto | pb.FunctionProto] = [*self.functions.values()]
+        bodies.append(self.model.proto.graph)
+        for body in bodies:
+            if isinstance(body, pb.GraphProto):
+                names.update(info.name for info in body.output)
+            for node in body.node:
+                names.update(filter(None, node.input))
+                bodies += graphs.subgraphs(node)
+        return names
 
     def expanded_size(self, call: pb.NodeProto, depth: int = 0) -> int:
         """How many nodes a node becomes, at least, once the model's functions are expanded."""
@@ -129,6 +146,7 @@ class Scope:
             outputs = self._keep_opaque(proto, why)
         except VerifyException as fault:
             self._report(str(fault))
+            self.session.squeezes.note_fault(graphs.label(proto), self.emit.anchor)
             outputs = self._opaque(
                 proto, [], [UNKNOWN] * len(proto.output), Unsupported(str(fault))
             )

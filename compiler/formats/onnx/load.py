@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -12,9 +13,11 @@ from pycomp.compiler.formats.onnx.builder import ImportBuilder
 from pycomp.compiler.formats.onnx.custom import CustomOps
 from pycomp.compiler.formats.onnx.importer import Scope, Session, opsets_of
 from pycomp.compiler.formats.onnx.reader import Model, pb
+from pycomp.compiler.formats.onnx.squeezes import Axis, Squeezes
 from pycomp.compiler.sizes import Binding
 from pycomp.dialects import onnx
 from pycomp.dialects.core import CompileError, Diagnostic, TensorData, program, warn
+from pycomp.dialects.core.errors import Node, collect_warnings
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.rewrite.editing import erase_dead_code
@@ -33,12 +36,38 @@ class ImportOptions:
 
 def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[Diagnostic]]:
     """The program, and the faults met on the way. With any fault, the program is of no use."""
+    _check_cuts(model.proto.graph, options)
+
+    def attempt(ones: frozenset[Axis]) -> _Attempt:
+        with collect_warnings() as warnings:
+            return _Attempt(*_import(model, options, Squeezes(ones)), warnings)
+
+    best, tried = attempt(frozenset()), set[Node]()
+    while faulty := [
+        n for n, axes in best.session.squeezes.suspects.items() if axes and n not in tried
+    ]:
+        tried.add(node := faulty[0])
+        squeezes = best.session.squeezes
+        others = (attempt(squeezes.ones | {axis}) for axis in squeezes.suspects[node])
+        best = next((each for each in others if node not in each.session.squeezes.suspects), best)
+    for warning in best.warnings:
+        warn(warning)
+    return best.module, best.session.faults
+
+
+class _Attempt(NamedTuple):
+    module: ModuleOp
+    session: Session
+    warnings: list[Diagnostic]
+
+
+def _import(model: Model, options: ImportOptions, squeezes: Squeezes) -> tuple[ModuleOp, Session]:
     graph = model.proto.graph
-    _check_cuts(graph, options)
     session = Session(
         model,
         CustomOps(options.ops),
         {(graphs.canonical_domain(f.domain), f.name, f.overload): f for f in model.proto.functions},
+        squeezes=squeezes,
     )
     Region(block := Block([end := func.ReturnOp()]))
     scope = Scope(session, emit := ImportBuilder(end), opsets_of(model.proto.opset_import))
@@ -61,6 +90,7 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
             add_input(name, options.binding.for_cut(name, scope.value(name).type))
     outputs = list(options.stop_at) or [info.name for info in graph.output]
     end.operands = [scope.value(name) for name in outputs]
+    unsqueezed = squeezes.least_sizes(graph, outputs, scope.value)
     erase_dead_code(block)
     if options.start_at or options.stop_at:
         inputs = _drop_unused_inputs(block, inputs, fixed)
@@ -68,12 +98,13 @@ def import_model(model: Model, options: ImportOptions) -> tuple[ModuleOp, list[D
     module = program.make_program(block.parent.detach_block(block), inputs, outputs)
     module.attributes[program.NAME] = StringAttr(graph.name or "main")
     program.set_input_values(module, fixed)
+    program.require_sizes(module, unsqueezed)
     least = with_room_for_windows(emit.assumed, block.ops)
     program.require_sizes(module, emit.assumed | {n: size for n, size in least.items() if size > 1})
     if not (options.start_at or options.stop_at or session.faults):
         for fault in ports.misdeclared_outputs(graph, module, ports.named_sizes(graph, types)):
             warn(fault)
-    return module, session.faults
+    return module, session
 
 
 def _check_cuts(graph: pb.GraphProto, options: ImportOptions) -> None:

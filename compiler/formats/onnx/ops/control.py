@@ -1,125 +1,43 @@
-"""If, Loop and Scan. What is decided while compiling leaves no trace."""
+"""Loop and Scan. What is decided while compiling leaves no trace."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Sequence
 
-from xdsl.ir import Attribute, Block, OpResult, Region
+from xdsl.ir import Attribute
 
 from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.converters import converts
 from pycomp.compiler.formats.onnx.importer import Scope
 from pycomp.compiler.formats.onnx.node import Imported, OnnxNode, Tensors
 from pycomp.compiler.formats.onnx.reader import pb
+from pycomp.compiler.formats.onnx.regions import (
+    Body,
+    are_single,
+    held_back,
+    import_region,
+    require_tensors,
+    reshape_result,
+    warn_of_ranks,
+)
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     BOOL,
     INT64,
-    Diagnostic,
     Unsupported,
     Value,
     constant,
+    describe,
     dtype,
-    is_static,
-    program,
     rank,
     require,
     scalar,
     shape,
     supported,
     tensor,
-    warn,
 )
-from pycomp.dialects.core.dims import symbols
+from pycomp.dialects.core.dims import at_least
+from pycomp.dialects.core.locations import node_at
 from pycomp.dialects.core.shapes import either, normalize_axis, unify
-from pycomp.dialects.core.types import is_ranked
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
-from pycomp.passes.rewrite.editing import erase
-
-_BRANCHES = ("then_branch", "else_branch")
-Body = Callable[[Scope, Sequence[Imported]], Sequence[Imported]]
-"""Imports a subgraph in a scope: it takes and gives what the region of `onnx.Loop` does."""
-
-
-@converts("If")
-def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
-    condition = emit.reshape(node.input(0), ())
-    if (holds := scalar(condition)) is not None:
-        node.ignore(*_BRANCHES)
-        return node.inline(_BRANCHES[not holds])
-
-    branches, faults = zip(*(_branch(node, name) for name in _BRANCHES), strict=True)
-    try:
-        if (viable := _only_viable(node, faults)) is not None:
-            return node.inline(viable)
-        node.scope.session.faults.extend(chain(*faults))
-        for each in branches:
-            _require_tensors(each)
-        return emit.results(onnx.If(condition, *branches))
-    except Unsupported as why:
-        sizes = _sizes_behind(condition)
-        decided_by = f"; its condition depends on {', '.join(sorted(sizes))}" if sizes else ""
-        raise Unsupported(f"{why}{decided_by}", why.open_sizes | sizes) from None
-    finally:
-        for each in branches:
-            if each.parent is None or each.parent.parent is None:  # not in the program
-                each.drop_all_references()
-
-
-def _branch(node: OnnxNode, name: str) -> tuple[Region, list[Diagnostic]]:
-    with _held_back(node.scope) as faults:
-        return _region(node.scope, [], lambda scope, _: scope.inline(node[name], [])), faults
-
-
-@contextmanager
-def _held_back(scope: Scope) -> Iterator[list[Diagnostic]]:
-    """Collects the faults of a subgraph that may turn out not to be kept."""
-    reported, own = scope.session.faults, list[Diagnostic]()
-    before = len(reported)
-    try:
-        yield own
-    finally:
-        own[:], reported[before:] = reported[before:], []
-
-
-def _only_viable(node: OnnxNode, faults: Sequence[list[Diagnostic]]) -> str | None:
-    """The branch to take if the sizes that the user gave rule the other out.
-
-    A model for two sample rates, say, has a branch for each, and each needs its own input length.
-    """
-    broken = [own for own in faults if own]
-    if len(broken) != 1 or {fault.code for fault in broken[0]} != {"type"} or not _is_bound(node):
-        return None
-    viable = _BRANCHES[bool(faults[0])]
-    message = f"always takes its {viable}, since the other cannot run at the given sizes"
-    warn(Diagnostic(message, graphs.label(node.proto), str(broken[0][0]), "branch"))
-    return viable
-
-
-def _is_bound(node: OnnxNode) -> bool:
-    """Whether an input has fixed sizes that the model leaves open."""
-    return any(
-        isinstance(value := node.scope.names.get(info.name), Value)
-        and is_static(value)
-        and any(dim.dim_value <= 0 for dim in info.type.tensor_type.shape.dim)
-        for info in node.scope.model.proto.graph.input
-    )
-
-
-def _sizes_behind(value: Value) -> frozenset[str]:
-    """The open sizes that decide a value; none if data has a say too."""
-    found: frozenset[str] = frozenset()
-    waiting, seen = [value], {value}
-    while waiting:
-        if not isinstance(each := waiting.pop(), OpResult):
-            return frozenset()
-        if isinstance(each.op, onnx.Sizes):
-            found |= symbols(each.op.values)
-        else:
-            waiting += set(each.op.operands) - seen
-            seen.update(each.op.operands)
-    return found
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, sizes_behind, yielded
 
 
 @converts("Loop")
@@ -144,6 +62,7 @@ def loop(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
         emit.reshape(node.scope.as_value(condition or emit.constant(True, BOOL)), ()),
         initial,
         body,
+        node.proto.output,
     )
 
 
@@ -159,7 +78,7 @@ def scan(node: OnnxNode, emit: onnx.Builder) -> Sequence[Value]:
         return [arguments[1], *_scan(node, scope, [scope.emit.gather(x, trip) for x in batched])]
 
     limit = emit.sizes(shape(node.input(1))[:1], dims=())
-    results = _repeat(node.scope, limit, emit.constant(True, BOOL), [], one_of_batch)
+    results = _repeat(node.scope, limit, emit.constant(True, BOOL), [], one_of_batch, ())
     return [node.scope.as_value(each) for each in results]
 
 
@@ -189,7 +108,10 @@ def _scan(node: OnnxNode, scope: Scope, operands: Sequence[Value]) -> list[Value
         return [arguments[1], *inner.inline(graph, [*arguments[2:], *slices])]
 
     limit, always = emit.sizes([length], dims=()), emit.constant(True, BOOL)
-    results = [scope.as_value(r) for r in _repeat(scope, limit, always, operands[:states], body)]
+    results = [
+        scope.as_value(r)
+        for r in _repeat(scope, limit, always, operands[:states], body, node.proto.output)
+    ]
     layouts = (per_tensor(f"scan_output_{what}", stacks) for what in ("axes", "directions"))
     return results[:states] + [
         emit.move_axis(emit.flip(y, 0) if backward else y, 0, normalize_axis(axis, rank(y)))
@@ -198,18 +120,27 @@ def _scan(node: OnnxNode, scope: Scope, operands: Sequence[Value]) -> list[Value
 
 
 def _repeat(
-    scope: Scope, limit: Value, condition: Value, initial: Sequence[Imported], body: Body
+    scope: Scope,
+    limit: Value,
+    condition: Value,
+    initial: Sequence[Imported],
+    body: Body,
+    names: Sequence[str],
 ) -> Sequence[Imported]:
-    """A loop stays one if every trip is alike. Else it is written out, where that is possible."""
+    """A loop stays one if every trip is alike. Else it is written out, where that is possible.
+
+    `names` are those of its results.
+    """
+    mixed: dict[int, Attribute] = {}
     op, objection = None, Unsupported("")
-    with _held_back(scope) as faults:
+    with held_back(scope) as faults:
         try:
-            op = _as_op(scope, limit, condition, initial, body)
+            op, mixed = _as_op(scope, limit, condition, initial, body, names)
         except Unsupported as why:
             objection = why
     try:
         if op is None or _gains_from_unrolling(op):
-            with _held_back(scope) as faults_of_trips:
+            with held_back(scope) as faults_of_trips:
                 results = _unrolled(scope, limit, condition, initial, body)
             if op is None or len(results) == len(op.results):  # no trip gives no stacks
                 faults = faults_of_trips
@@ -222,7 +153,12 @@ def _repeat(
             raise Unsupported(f"{objection}, and {why}", sizes) from None
     finally:
         scope.session.faults.extend(dict.fromkeys(faults))
-    return scope.emit.results(op)
+    results = list(scope.emit.results(op))
+    for index, given in mixed.items():
+        name = names[index] if index < len(names) else ""
+        warn_of_ranks(node_at(scope.emit.location), name, results[index], given)
+        results[index] = scope.emit.reshape(scope.as_value(results[index]), shape(given))
+    return results
 
 
 def _gains_from_unrolling(op: onnx.Loop) -> bool:
@@ -233,24 +169,65 @@ def _gains_from_unrolling(op: onnx.Loop) -> bool:
 
 
 def _as_op(
-    scope: Scope, limit: Value, condition: Value, initial: Sequence[Imported], body: Body
-) -> onnx.Loop:
-    """The body is imported anew until its arguments' types hold for every trip."""
+    scope: Scope,
+    limit: Value,
+    condition: Value,
+    initial: Sequence[Imported],
+    body: Body,
+    names: Sequence[str],
+) -> tuple[onnx.Loop, dict[int, Attribute]]:
+    """The body is imported anew until its arguments' types hold for every trip.
+
+    A single element is carried in the rank that it starts with. Also gives, by position, the
+    types that the body gives such elements.
+    """
     values = [each for each in initial if not isinstance(each, Tensors)]
     supported(len(values) == len(initial), "it carries a sequence")
     types = [value.type for value in values]
     while True:
-        region = _region(scope, [limit.type, condition.type, *types], body)
+        region = import_region(scope, [limit.type, condition.type, *types], body)
         try:
-            _require_tensors(region)
-            wider = list(map(_widened, values, types, yielded(region)[1:]))
+            require_tensors(region)
+            mixed, wider = {}, []
+            ends = zip(region.block.args[2:], yielded(region)[1:], strict=False)
+            for index, (taken, given) in enumerate(ends):
+                name = names[index] if index < len(names) else ""
+                if are_single(taken, given):
+                    mixed[index] = given.type
+                    reshape_result(region, index + 1, shape(taken))
+                    wider.append(taken.type)
+                elif _is_placeholder(values[index], taken, given) and (
+                    _has_a_trip(limit, condition) or name not in scope.session.read_names
+                ):
+                    dims = [1 if depends_on_data(dim) else dim for dim in shape(given)]
+                    values[index] = scope.emit.full(dims, 0, dtype(given))
+                    wider.append(values[index].type)
+                else:
+                    supported(
+                        rank(taken) == rank(given),
+                        f"{name!r} starts as {describe(taken)} and becomes {describe(given)}, "
+                        "but a value has one rank",
+                    )
+                    wider.append(_widened(values[index], taken.type, given))
             if wider == types:
-                return onnx.Loop(limit, condition, values, region)
+                return onnx.Loop(limit, condition, values, region), mixed
         except Unsupported:
             region.drop_all_references()
             raise
         region.drop_all_references()
         types = wider
+
+
+def _is_placeholder(first: Value, taken: Value, given: Value) -> bool:
+    """Whether the body never reads a carried value, and gives one that cannot have its shape."""
+    sizes = zip(shape(first), shape(given), strict=False)
+    differs = rank(first) != rank(given) or any(a != b and not depends_on_data(b) for a, b in sizes)
+    return differs and not taken.uses
+
+
+def _has_a_trip(limit: Value, condition: Value) -> bool:
+    most = onnx.sizes(limit)
+    return bool(scalar(condition)) and most is not None and at_least(most[0], 1)
 
 
 def _widened(first: Value, taken: Attribute, given: Value) -> Attribute:
@@ -267,7 +244,7 @@ def _unrolled(
     rows: list[Sequence[Imported]] = []
     while len(rows) < most:
         if constant(condition) is None:
-            raise Unsupported("its trips are not known while compiling", _sizes_behind(condition))
+            raise Unsupported("its trips are not known while compiling", sizes_behind(condition))
         if not scalar(condition):
             break
         supported(len(rows) < MAX_UNROLLED_TRIPS, f"it has over {MAX_UNROLLED_TRIPS} trips")
@@ -279,26 +256,3 @@ def _unrolled(
         for column in zip(*rows, strict=True)
     )
     return [*carried, *stacks]
-
-
-def _region(scope: Scope, types: Sequence[Attribute], body: Body) -> Region:
-    block = Block([end := onnx.Yield([])], arg_types=types)
-    inner = replace(scope, emit=type(scope.emit)(end))
-    end.location = inner.emit.location = scope.emit.location
-    # While it is built, the region hangs in the graph, where its ops can find outer sizes.
-    holder = onnx.Yield.create(regions=[Region(block)])
-    scope.emit.results(holder)
-    try:
-        end.operands = [inner.as_value(each) for each in body(inner, block.args)]
-    finally:
-        region = holder.detach_region(0)
-        erase(holder)
-    return region
-
-
-def _require_tensors(region: Region) -> None:
-    """Where a subgraph gives something untyped, the first node that was not understood says why."""
-    if not all(map(is_ranked, yielded(region))):
-        for op in program.operations(region.block):
-            if isinstance(op, onnx.Opaque):
-                raise Unsupported(f"in its subgraph, {op.refusal()}", frozenset(op.open_sizes))

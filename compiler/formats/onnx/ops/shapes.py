@@ -18,7 +18,6 @@ from pycomp.dialects.core import (
     require,
     shape,
     size,
-    static_shape,
 )
 from pycomp.dialects.core.dims import ceildiv, maximum, may_equal
 from pycomp.dialects.core.shapes import normalize_axis
@@ -76,7 +75,8 @@ def flatten(node: OnnxNode, emit: onnx.Builder) -> Value:
 def squeeze(node: OnnxNode, emit: onnx.Builder) -> Value:
     x, axes = node.input(0), node.setting("axes", 1)
     if axes is None:
-        return emit.reshape(x, [dim for dim in static_shape(x) if dim != 1])
+        x = emit.reshape(x, [dim for dim in shape(x) if dim != 1])
+        return node.scope.session.squeezes.squeeze(node.proto, emit, x, range(rank(x)))
     for axis in axes:
         dim = shape(x)[normalize_axis(axis, rank(x))]
         require(may_equal(dim, 1), f"cannot squeeze axis {axis}, whose size is {dim}")

@@ -1,0 +1,112 @@
+"""Axes that the model drops only if their size is 1. At open sizes, each needs an assumption.
+
+The size is taken to be 2 or more, which becomes a least size. If the nodes that follow cannot
+take that axis, the model runs only where the size is 1, and it is imported again that way.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.reader import pb
+from pycomp.dialects import onnx
+from pycomp.dialects.core import Diagnostic, Sym, Unsupported, Value, shape, size, warn
+from pycomp.dialects.core.dims import is_unknown, symbols
+from pycomp.dialects.core.errors import Node
+from pycomp.dialects.core.least_sizes import needed_for
+from pycomp.dialects.core.types import is_ranked
+
+_MAX_SUSPECTS = 4
+"""How many assumptions are revised in turn for one fault. Each costs an import."""
+
+
+class Axis(NamedTuple):
+    node: Node
+    size: Sym
+
+
+class _Kept(NamedTuple):
+    value: str
+    """The name of the node's output."""
+    anchor: Operation
+    """The end of the block that it is in."""
+
+
+@dataclass
+class Squeezes:
+    ones: frozenset[Axis] = frozenset()
+    """The axes whose size must be 1."""
+    kept: dict[Axis, _Kept] = field(default_factory=dict)
+    suspects: dict[Node, list[Axis]] = field(default_factory=dict)
+    """For each node with a fault, the kept axes that may have caused it."""
+
+    def squeeze(
+        self, node: pb.NodeProto, emit: onnx.Builder, x: Value, axes: Sequence[int]
+    ) -> Value:
+        """`x` without those of these axes whose open size is assumed to be 1."""
+        for axis in sorted(axes, reverse=True):
+            if not isinstance(dim := shape(x)[axis], Sym):
+                continue
+            if any(map(is_unknown, symbols([dim]))):
+                raise Unsupported("the rank of its result depends on data")
+            if (each := Axis(graphs.label(node), dim)) in self.ones:
+                x = emit.gather(x, 0, axis)  # so that a branch that is not taken can run too
+            elif needed_for(dim - 1, {}) is None:
+                raise Unsupported("the rank of its result depends on open sizes", symbols([dim]))
+            else:
+                self.kept[each] = _Kept(node.output[0], emit.anchor)
+        return x
+
+    def note_fault(self, node: Node, anchor: Operation) -> None:
+        """A fault within a branch says nothing of an axis from outside, which others may take."""
+        beside = [axis for axis, kept in self.kept.items() if kept.anchor is anchor]
+        self.suspects.setdefault(node, beside[::-1][:_MAX_SUSPECTS])
+
+    def least_sizes(
+        self, graph: pb.GraphProto, outputs: Sequence[str], value: Callable[[str], Value]
+    ) -> dict[str, int]:
+        """What the assumptions ask of the inputs' sizes. Warns of each assumption."""
+        least: dict[str, int] = {}
+        for axis in sorted(self.ones, key=str):
+            message = "takes its axis to have the size 1, since the model cannot run otherwise"
+            warn(Diagnostic(message, axis.node, code="branch"))
+        for axis, kept in self.kept.items():
+            if (reached := _reached_elementwise(graph, kept.value, value)) is None:
+                for name, needed in (needed_for(axis.size - 1, least) or {}).items():
+                    least[name] = needed
+                    message = f"keeps its axis, so the files need {name!r} to be at least {needed}"
+                    hint = "To run the model below that, compile it with the size bound."
+                    warn(Diagnostic(message, axis.node, hint, "least-size"))
+            elif names := [repr(name) for name in outputs if name in reached]:
+                message = f"keeps the axis {axis.size} of {', '.join(names)} where its size is 1"
+                warn(Diagnostic(message, axis.node, code="branch"))
+        return least
+
+
+def _reached_elementwise(
+    graph: pb.GraphProto, name: str, value: Callable[[str], Value]
+) -> set[str] | None:
+    """The values that follow from this one, if an axis of 1 more or less changes no element."""
+    nodes, reached = graphs.in_order(graph.node), {name}
+    if not any(name in node.output for node in nodes):
+        return None
+    for node in nodes:
+        if reached.isdisjoint(reads := graphs.reads(node)):
+            continue
+        others = (value(each) for each in reads if each not in reached)
+        if not _is_elementwise(node) or not all(is_ranked(v) and size(v) == 1 for v in others):
+            return None
+        reached.update(node.output)
+    return reached
+
+
+def _is_elementwise(node: pb.NodeProto) -> bool:
+    if graphs.canonical_domain(node.domain):
+        return False
+    kind = getattr(onnx, node.op_type, object)
+    return node.op_type == "Identity" or issubclass(
+        kind, onnx.Unary | onnx.Binary | onnx.Cast | onnx.Clip
+    )
