@@ -9,6 +9,7 @@ decompose = Rules(
     [
         "axes",  # first, so that an op with too many axes stays one op
         "activations",
+        "assignment",
         "attention",
         "bits",
         "control",

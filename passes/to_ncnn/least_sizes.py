@@ -7,9 +7,10 @@ from contextlib import suppress
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.dialects import ncnn
-from pycomp.dialects.core import Diagnostic, Dim, Sym, program, shape, warn
+from pycomp.dialects.core import CompileError, Diagnostic, Dim, Sym, program, shape, warn
 from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.least_sizes import LeastSizes, is_positive, needed_for
+from pycomp.dialects.core.locations import about
 from pycomp.dialects.ncnn import graph
 
 _NEVER_EMPTIER = (ncnn.BinaryOp, ncnn.Concat, ncnn.MatMul, ncnn.Reshape)
@@ -38,6 +39,9 @@ def require_no_empty_blob(module: ModuleOp, of_the_model: LeastSizes) -> None:
         _warn(layer, f"so the files need {name!r} to be at least {least[name]}")
     for layer, dim in unbounded:
         if (example := _emptying(dim, least)) is not None:
+            if len(dim.names) == 1 and example:  # no least size keeps the files from failing
+                message = f"ncnn has no empty tensors, and this node gives one{example}"
+                raise CompileError(about(layer, message, "unsupported", open_sizes=dim.names))
             _warn(layer, f"so the files fail where this node gives one{example}")
             break  # the later ones tend to follow from it
 

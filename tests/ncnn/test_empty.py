@@ -5,7 +5,7 @@ import pytest
 
 import pycomp
 from pycomp.dialects.core import program
-from tests.support import assert_matches, model, node, random
+from tests.support import assert_matches, model, node, random, refusal
 
 LENGTHS = [{"n": 1, "t": 1}, {"n": 2, "t": 2}, {"n": 3, "t": 3}, {"n": 4, "t": 8}]
 VALUES = {"zero": [0], "one": [1], "two": [2], "last": [-1], "back": [-2], "end": [2**62]}
@@ -73,10 +73,38 @@ def test_what_the_model_itself_needs_is_stated_without_a_warning(tmp_path):
     assert compile_for_ncnn(proto, tmp_path) == ({"t": 55}, [])
 
 
-def test_a_size_that_is_empty_now_and_then_is_warned_of(tmp_path):
+def test_a_size_that_is_empty_now_and_then_is_refused():
     body = "t = Shape(x) over = Mod(t, four) y = Slice(x, zero, over)"
-    _, (warning,) = compile_for_ncnn(model(body, x="float[t]", four=[4], **VALUES), tmp_path)
-    assert "as at t=4" in warning
+    assert "as at t=4" in refusal(model(body, x="float[t]", four=[4], **VALUES), "ncnn")
+
+
+def test_a_difference_of_two_sizes_is_warned_of(tmp_path):
+    proto = model("n = Shape(seen) y = Slice(x, n, end)", x="float[t]", seen="float[s]", **VALUES)
+    _, (warning,) = compile_for_ncnn(proto, tmp_path)
+    assert "as at s=1, t=1" in warning
+
+
+def test_zeros_are_joined_on_up_to_a_multiple():
+    body = """t = Shape(x) n = Neg(t) lacking = Mod(n, four) zeros = ConstantOfShape(lacking)
+        y = Concat<axis=0>(x, zeros)"""
+    sizes = [{"t": t} for t in (1, 4, 7, 8)]
+    assert_matches(model(body, x="float[t]", four=[4]), "ncnn", sizes=sizes)
+
+
+@pytest.mark.parametrize(("start", "step"), [(1, 1), (0, 2), (1, 3)])
+def test_assigning_to_a_slice(start, step):
+    """As PyTorch exports `y[:, start::step] = -x[:, start::step]`."""
+    body = """s = Shape(x) n = Gather(s, first) t = Gather(s, second)
+        rows = Range(first, n, second) all = Range(first, t, second)
+        columns = Slice(all, start, end, zero, step) upright = Unsqueeze(rows, one)
+        grid = Add(upright, columns) both = Shape(grid)
+        a = Expand(upright, both) b = Expand(columns, both)
+        i = Unsqueeze(a, two) j = Unsqueeze(b, two) at = Concat<axis=2>(i, j)
+        old = Slice(x, start, end, one, step) new = Neg(old) y = ScatterND(x, at, new)"""
+    values = VALUES | {"first": 0, "second": 1, "start": [start], "step": [step]}
+    long = {"n": 4, "t": 50_000}  # too long to compare each index with each place
+    sizes = [*LENGTHS[start > 0 and step > 1 :], long]
+    assert_matches(model(body, x="float[n,t,4]", **values), "ncnn", sizes=sizes)
 
 
 def test_bound_sizes_need_no_least_ones(tmp_path):

@@ -51,7 +51,7 @@ def pad_with_spares(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
 
 
 def _may_run_out(value: Value, axis: int, reach: int = _REACH) -> bool:
-    """Whether the axis comes from slices, and can be empty where what they cut is not."""
+    """Whether the axis is sliced or expanded, and can be empty where its source is not."""
     length = shape(value)[axis]
     if not isinstance(length, Sym) or (op := producer(value, onnx.OnnxOp)) is None:
         return False
@@ -60,6 +60,8 @@ def _may_run_out(value: Value, axis: int, reach: int = _REACH) -> bool:
             return False
         least = dict.fromkeys(length.names, 1)
         return not is_positive(length, least | (needed_for(shape(op.data)[axis], least) or {}))
+    if isinstance(op, onnx.Expand) and with_rank(shape(op.input), rank(value))[axis] == 1:
+        return not is_positive(length, dict.fromkeys(length.names, 1))
     sources = _sources(op, axis) if reach else {}
     return bool(sources) and all(
         shape(operand := getattr(op, name))[place] == length
@@ -78,6 +80,8 @@ def _with_spare(emit: onnx.Builder, value: Value, axis: int, in_front: bool) -> 
         runs = op.runs()
         bounds = {each: (runs[each].start, runs[each].end + (each == axis), 1) for each in op.axes}
         return emit.slices(emit.pad(op.data, amounts), bounds)
+    if isinstance(op, onnx.Expand):
+        return emit.expand(op.input, with_size(shape(value), axis, shape(value)[axis] + 1))
     longer = {
         name: _with_spare(emit, getattr(op, name), place, in_front)
         for name, place in _sources(op, axis).items()
