@@ -5,19 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Block
-from xdsl.rewriter import Rewriter
-from xdsl.utils.exceptions import VerifyException
+from xdsl.ir import Attribute
 
 from pycomp.compiler.input_values import fix_inputs, input_data
-from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     Dim,
     Sym,
     TensorData,
-    Value,
     describe,
     dtype,
     program,
@@ -31,7 +27,7 @@ from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.least_sizes import check_sizes
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.types import is_ranked, is_tensor
-from pycomp.passes.rewrite import editing
+from pycomp.passes.rewrite.rebinding import substitute_sizes
 
 SOLE_INPUT = ""
 """In place of a name, for a model with one input."""
@@ -212,7 +208,7 @@ def rebind(module: ModuleOp, binding: Binding) -> None:
 
 
 def _rebind_sizes(module: ModuleOp, binding: Binding) -> None:
-    inputs, outputs = program.inputs(module), program.outputs(module)
+    inputs = program.inputs(module)
     with collect_warnings() as warnings:
         types = binding.apply({port.name: port.onnx_type for port in inputs})
     if clashes := [each for each in warnings if each.code == "shape"]:
@@ -227,46 +223,7 @@ def _rebind_sizes(module: ModuleOp, binding: Binding) -> None:
         for old, new in zip(shape(port.onnx_type), shape(types[port.name]), strict=True)
         if isinstance(old, Sym) and old != new
     }
-    least = program.least_sizes(module)
-    check_sizes(least, sizes)
+    check_sizes(program.least_sizes(module), sizes)
     if not sizes or program.TARGET in module.attributes:  # a target's model needs no binding
         return
-    block = program.body(module)
-    _rebind_block(block, sizes)
-    program.set_ports(
-        module,
-        *(
-            [program.Port(port.name, v, v.type) for port, v in zip(ports, values, strict=True)]
-            for ports, values in ((inputs, block.args), (outputs, program.returned(block)))
-        ),
-    )
-    module.attributes.pop(program.LEAST_SIZES, None)
-    for name, size in least.items():
-        program.require_sizes(module, dict.fromkeys(symbols([sizes.get(name, symbol(name))]), size))
-
-
-def _rebind_block(block: Block, sizes: Mapping[str, Dim]) -> None:
-    for argument in block.args:
-        _retype(argument, sizes)
-    for op in block.ops:
-        for region in op.regions:
-            _rebind_block(region.block, sizes)
-        try:
-            if isinstance(op, onnx.Sizes):
-                values = [substitute(dim, sizes) for dim in op.values]
-                editing.replace(op, [onnx.Builder(op).sizes(values, dims=op.dims, to=op.to)])
-                continue
-            for result in op.results:
-                _retype(result, sizes)
-            if op.results:
-                op.verify_()
-        except VerifyException as fault:
-            message = f"{op.name} {fault}, at the given sizes"
-            raise CompileError(Diagnostic(message, program.node_of(op), code="shape")) from None
-
-
-def _retype(value: Value, sizes: Mapping[str, Dim]) -> None:
-    if is_ranked(value):
-        bound = tensor(dtype(value), [substitute(dim, sizes) for dim in shape(value)])
-        if bound != value.type:
-            Rewriter.replace_value_with_new_type(value, bound)
+    substitute_sizes(module, sizes)

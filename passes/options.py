@@ -22,6 +22,7 @@ class Options:
 
     weights: str | None = field(default=None, metadata=_OF_PASSES)
     int8: bool = field(default=False, metadata=_OF_PASSES)
+    decoder: bool = field(default=False, metadata=_OF_PASSES)
     profile: str | None = field(default=None, metadata=_OF_PASSES)
     calibration: Samples | None = field(default=None, metadata=_OF_PASSES)
     keep_float32: tuple[str, ...] = field(default=(), metadata=_OF_PASSES)

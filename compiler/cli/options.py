@@ -51,6 +51,11 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         "--int8", action="store_true", help="use int8 kernels for a quantised model even if inexact"
     )
     group.add_argument(
+        "--decoder",
+        action="store_true",
+        help="keep a language model's key-value cache as state, and give the last token's logits",
+    )
+    group.add_argument(
         "--calibration",
         type=Path,
         metavar="SAMPLES",

@@ -22,6 +22,9 @@ _SHARED_PASSES = (
     "optimize.fold_casts",
     "optimize.cleanup",
     "compress.half_weights",
+    "decoder",
+    "decoder.growth",
+    "decoder.state",
     "materialize_constants",
     "to_onnx",
 )

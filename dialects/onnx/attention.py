@@ -3,14 +3,18 @@
 from dataclasses import KW_ONLY
 
 import numpy as np
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, OpTraits
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 
 from pycomp.dialects.core import (
+    INT32,
     Array,
+    Dim,
     Sym,
     Value,
     broadcast,
     common_dtype,
+    dtype,
     rank,
     require,
     shape,
@@ -19,10 +23,10 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import unify, unify_shapes
 from pycomp.dialects.onnx.base import OnnxOp
 
-__all__ = ["Attention"]
+__all__ = ["Attending", "Attention", "CachedAttention"]
 
 
-class Attention(OnnxOp):
+class Attending(OnnxOp):
     """`softmax(scale * q @ k.T + mask) @ v`, on operands of [batch, heads, length, size].
 
     Consecutive query heads share one of the key's and value's, which may have fewer. The mask
@@ -30,7 +34,6 @@ class Attention(OnnxOp):
     for a row that it fills with -inf is undefined: whoever needs zeros there guards the op.
     """
 
-    name = "onnx.Attention"
     q: Value
     k: Value
     v: Value
@@ -39,9 +42,10 @@ class Attention(OnnxOp):
     scale: float
 
     def infer(self) -> Attribute:
-        element = common_dtype(*self.operands)
+        operands = [each for each in (self.q, self.k, self.v, self.mask) if each is not None]
+        element = common_dtype(*operands)
         require(element.is_float, f"does not take {element} operands")
-        require(all(rank(operand) == 4 for operand in self.operands), "operands must have rank 4")
+        require(all(rank(operand) == 4 for operand in operands), "operands must have rank 4")
         batch, heads, queries, size = shape(self.q)
         key_batch, groups, keys = unify_shapes(
             shape(self.k)[:3], shape(self.v)[:3], "the key's and the value's leading sizes"
@@ -51,10 +55,21 @@ class Attention(OnnxOp):
         if not isinstance(heads, Sym) and not isinstance(groups, Sym):
             require(groups and heads % groups == 0, f"{heads} heads cannot share {groups} evenly")
         if self.mask is not None:
+            keys = self.all_keys(keys)
             scores, mask = (batch, heads, queries, keys), shape(self.mask)
             unify_shapes(scores, broadcast(scores, mask), "the scores' shapes, masked and not,")
             unify(keys, mask[3], "the numbers of keys and of the mask's columns")
         return tensor(element, (batch, heads, queries, shape(self.v)[3]))
+
+    def all_keys(self, given: Dim) -> Dim:
+        """How many keys a query meets, if the operand has that many."""
+        return given
+
+
+class Attention(Attending):
+    """Attention to the given keys and values."""
+
+    name = "onnx.Attention"
 
     def evaluate(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
         k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
@@ -62,3 +77,30 @@ class Attention(OnnxOp):
         scores = scores if mask is None else scores + mask
         weights = np.exp(scores - scores.max(3, keepdims=True, initial=-np.inf))
         return np.asarray((weights / weights.sum(3, keepdims=True)) @ v)
+
+
+class CachedAttention(Attending):
+    """Appends `k` and `v` to two caches that outlive the call, and attends to all that they hold.
+
+    The caches start empty, and no other op uses them. There is a new key for each query.
+    """
+
+    name = "onnx.CachedAttention"
+    traits = OpTraits(lambda: (MemoryReadEffect(), MemoryWriteEffect()))
+    _: KW_ONLY
+    beams: Value | None = None
+    """For each entry of the batch, the entry of the last call whose caches it continues."""
+    key_cache: str
+    value_cache: str
+
+    def infer(self) -> Attribute:
+        result = super().infer()
+        unify(shape(self.q)[2], shape(self.k)[2], "the numbers of queries and of new keys")
+        require(self.key_cache != self.value_cache, "needs two caches")
+        if self.beams is not None:
+            require(dtype(self.beams) is INT32, "the beams must be int32")
+            unify_shapes(shape(self.beams), shape(self.q)[:1], "the beams and the batch")
+        return result
+
+    def all_keys(self, given: Dim) -> Dim:
+        return given if self.mask is None else shape(self.mask)[3]

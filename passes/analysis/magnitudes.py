@@ -21,7 +21,7 @@ DATA = Contents(-1024, 1024, whole=False)
 _MOST_READ = 1 << 16
 
 _LAYERS = (
-    *(onnx.MatMul, onnx.Gemm, onnx.Convolution, onnx.Attention, onnx.Recurrent),
+    *(onnx.MatMul, onnx.Gemm, onnx.Convolution, onnx.Attending, onnx.Recurrent),
     *(onnx.LayerNormalization, onnx.RMSNormalization, onnx.BatchNormalization),
     *(onnx.InstanceNormalization, onnx.GroupNormalization),
 )
@@ -102,7 +102,7 @@ def _feeds_a_layer(value: Value) -> Asking[bool]:
     """Whether a layer reads it as data, moved, rectified or added to other data at most."""
     for use in value.uses:
         reader = use.operation
-        if is_layer(reader) and not (isinstance(reader, onnx.Attention) and value is reader.mask):
+        if is_layer(reader) and not (isinstance(reader, onnx.Attending) and value is reader.mask):
             return True
         if isinstance(reader, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear):
             return True

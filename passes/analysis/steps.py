@@ -33,7 +33,7 @@ _TIE_BREAKERS = (
 )
 """Steps that show the last bit only at a tie, which among blurred numbers is a coincidence."""
 _BLURRING = (
-    *(onnx.Normalizing, onnx.Attention, onnx.Recurrent, onnx.DFT, onnx.LRN),
+    *(onnx.Normalizing, onnx.Attending, onnx.Recurrent, onnx.DFT, onnx.LRN),
     *(onnx.LayerNormalization, onnx.RMSNormalization),
     *(onnx.InstanceNormalization, onnx.GroupNormalization),
 )

@@ -39,7 +39,7 @@ _MONOTONIC = (
 _GATED = (onnx.Gelu, onnx.Swish, onnx.HardSwish, onnx.Mish)
 """Each is x times a number from 0 to 1."""
 _KEEP_FINITE = (
-    *(onnx.Tan, onnx.Attention, onnx.Recurrent, onnx.LRN, onnx.DFT, onnx.Det),
+    *(onnx.Tan, onnx.Attending, onnx.Recurrent, onnx.LRN, onnx.DFT, onnx.Det),
     *(onnx.Resize, onnx.GridSample, onnx.RoiAlign, onnx.Scatter, onnx.DynamicQuantizeLinear),
     *(onnx.ReduceProd, onnx.ReduceLogSumExp, onnx.CumProd, onnx.LogCumSumExp),
 )
@@ -82,7 +82,7 @@ def transfer(op: Op, index: int, held: Held, *, ordinary: bool) -> Contents | No
         found = _summed(op, held, overflows) or _normalized(op, held, overflows)
     if found is None and ordinary and isinstance(op, _KEEP_FINITE):
         # A row of an attention mask that is all -inf has no defined result, so it is passed over.
-        data = op.operands[:3] if isinstance(op, onnx.Attention) else op.operands
+        data = op.operands[:3] if isinstance(op, onnx.Attending) else op.operands
         return Contents.any_finite(element) if all(held[each].is_finite for each in data) else None
     found = found and found.stored_as(element, overflows=overflows)
     if found and not isinstance(op, onnx.Elementwise) and not op.only_selects:

@@ -22,12 +22,12 @@ def level_masks(module: ModuleOp, reach: Reach) -> None:
     """
     levelled: dict[tuple[object, Value], tuple[Value, Value]] = {}
     for op in list(program.operations(program.body(module))):
-        if isinstance(op, onnx.Attention) and op.mask and _may_lose_a_row(op.mask, reach):
+        if isinstance(op, onnx.Attending) and op.mask and _may_lose_a_row(op.mask, reach):
             emit = onnx.Builder(op)
             if (key := (op.parent, op.mask)) not in levelled:
                 levelled[key] = _levelled(emit, op.mask)
             mask, has_scores = levelled[key]
-            op.operands = [emit.mul(op.q, has_scores), op.k, op.v, mask]
+            op.operands = [emit.mul(op.q, has_scores), op.k, op.v, mask, *op.operands[4:]]
 
 
 def _may_lose_a_row(mask: Value, reach: Reach) -> bool:

@@ -66,7 +66,7 @@ def likely_beyond(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
 def _handlers(value: Value) -> Iterator[Op]:
     """The ops that give and read it. Attention's mask may overflow: `masks` has seen to that."""
     for op in value.owner, *users(value):
-        if isinstance(op, Op) and not (isinstance(op, onnx.Attention) and value is op.mask):
+        if isinstance(op, Op) and not (isinstance(op, onnx.Attending) and value is op.mask):
             yield op
 
 

@@ -67,7 +67,7 @@ class UseInt8Kernels(ModulePass):
 def _cannot_saturate(ops: Sequence[Operation]) -> bool:
     second_factors: set[Value] = set()  # what stands where weights do, perhaps after moves
     for op in reversed(ops):
-        if isinstance(op, onnx.MatMul | onnx.Gemm | onnx.Convolution | onnx.Attention):
+        if isinstance(op, onnx.MatMul | onnx.Gemm | onnx.Convolution | onnx.Attending):
             weights = filter(None, map(stored, op.operands[1:]))
             if not all(_is_small(each) for each in weights if each.codes.dtype in (INT8, UINT8)):
                 return False

@@ -1,0 +1,152 @@
+"""Stating what a model leaves to its caller: each call appends the new tokens to the cache.
+
+Exporters give the past's length and the mask's names of their own. Once the one is the other less
+the new tokens, attention fuses, and no size depends on the pasts, which are about to go.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import (
+    INT64,
+    Diagnostic,
+    Dim,
+    Sym,
+    Value,
+    producer,
+    program,
+    shape,
+    symbol,
+    tensor,
+    warn,
+)
+from pycomp.dialects.core.dims import substitute, symbols
+from pycomp.dialects.core.names import UniqueNames
+from pycomp.dialects.core.types import is_ranked
+from pycomp.passes.decoder.caches import TOKENS, Cache, add_input, find_caches, keeps_state, refusal
+from pycomp.passes.rewrite import editing
+from pycomp.passes.rewrite.rebinding import substitute_sizes
+
+_COUNTING = (onnx.CumSum, onnx.ReduceSum)
+
+
+@dataclass(frozen=True)
+class GrowCache(ModulePass):
+    """Make each cache a Concat, whose length is that of the attention mask."""
+
+    name = "grow-cache"
+    batched: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if keeps_state(op):
+            return
+        caches = find_caches(op)
+        batch, _, count, _ = shape(caches[0].new)
+        total = _total_length(op, caches) or _add_mask(op, batch)
+        sizes = _past_sizes(op, caches, total - count)
+        _append(caches)
+        substitute_sizes(op, sizes)
+        if not self.batched and batch != 1:
+            if (name := _name(batch)) is None:
+                raise refusal(f"this target caches one sequence, and the batch is {batch}")
+            substitute_sizes(op, {name: 1})
+
+
+def _total_length(module: ModuleOp, caches: Sequence[Cache]) -> Dim | None:
+    """The number of old and new tokens, if an input shows it, as an attention mask's columns do.
+
+    Such an input leads to the first attention. It leads to the new keys only by being counted,
+    which tells it from ids and positions.
+    """
+    block, first = program.body(module), caches[0]
+    attention = _first_attention(first.present)
+    masks = _sources(attention.operands if attention else ()) - _sources([first.new], _COUNTING)
+    masks = masks.intersection(block.args) - {cache.past for cache in caches}
+    widths = {dim for mask in masks for dim in shape(mask)[-1:] if _name(dim)} - {*shape(first.new)}
+    if len(widths) > 1:
+        listed = " and ".join(sorted(map(str, widths)))
+        raise refusal(f"it cannot tell which of {listed} is the number of all tokens")
+    return next(iter(widths), None)
+
+
+def _first_attention(keys: Value) -> Operation | None:
+    reached, op = {keys}, producer(keys, Operation)
+    while op is not None:
+        if not reached.isdisjoint(op.operands):
+            if isinstance(op, onnx.Softmax | onnx.Attention):
+                return op
+            reached.update(op.results)
+        op = op.next_op
+    return None
+
+
+def _add_mask(module: ModuleOp, batch: Dim) -> Dim:
+    """An input that tells the total length, by the name that generation libraries feed."""
+    taken = symbols(dim for port in program.inputs(module) for dim in _dims(port.value))
+    total = symbol(UniqueNames(taken).claim("total_sequence_length"))
+    add_input(module, "attention_mask", tensor(INT64, [batch, total]))
+    _warn_of_padding("the model gains the input 'attention_mask', of which only the length is read")
+    return total
+
+
+def _past_sizes(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> dict[str, Dim]:
+    """What the pasts' named sizes are, if each past has this length."""
+    least, sizes = program.least_sizes(module), dict[str, Dim]()
+    for cache in caches:
+        batch, groups, count, width = shape(cache.new)
+        old = _name(shape(cache.past)[TOKENS])
+        if old is None or old in symbols([count, length]) or least.get(old):
+            hint = "Leave its length open, under a name that only the pasts use."
+            raise refusal(f"the cache {cache.name!r} cannot start empty and grow", hint=hint)
+        for dim, size in zip(shape(cache.past), (batch, groups, length, width), strict=True):
+            if (name := _name(dim)) and dim != size:
+                sizes.setdefault(name, size)
+        if substitute(shape(cache.present)[TOKENS], sizes) != length + shape(caches[0].new)[TOKENS]:
+            raise refusal(f"the cache {cache.name!r} does not grow by the number of new tokens")
+    pasts = {cache.past for cache in caches}
+    lengths = {shape(past)[TOKENS] for past in pasts}
+    for port in program.inputs(module):
+        if port.value not in pasts and not lengths.isdisjoint(_dims(port.value)):
+            raise refusal(f"the input {port.name!r} is as long as the cache, but is no part of it")
+    return sizes
+
+
+def _append(caches: Sequence[Cache]) -> None:
+    """Rows that are written where a count of the mask says go at the end, unless it has zeros."""
+    writes = [(op, cache) for cache in caches if (op := producer(cache.present, onnx.Where))]
+    if writes:
+        _warn_of_padding("GroupQueryAttention's tokens are appended to the cache", writes[0][0])
+    for op, cache in writes:
+        editing.replace(op, [onnx.Builder(op).concat([cache.past, cache.new], TOKENS)])
+
+
+def _warn_of_padding(cause: str, op: Operation | None = None) -> None:
+    message = f"with --decoder {cause}, so use no padding"
+    node = program.node_of(op) if op else None
+    warn(Diagnostic(message, node, "Feed an attention mask of ones.", "decoder"))
+
+
+def _name(dim: Dim) -> str | None:
+    return dim.factor if isinstance(dim, Sym) and isinstance(dim.factor, str) else None
+
+
+def _dims(value: Value) -> Sequence[Dim]:
+    return shape(value) if is_ranked(value) else ()
+
+
+def _sources(values: Iterable[Value], ends: tuple[type[Operation], ...] = ()) -> set[Value]:
+    """These values and all that they are computed from, as far back as ops of the kinds `ends`."""
+    found: set[Value] = set()
+    waiting = list(values)
+    while waiting:
+        if (value := waiting.pop()) not in found:
+            found.add(value)
+            if (op := producer(value, Operation)) and not isinstance(op, ends):
+                waiting += op.operands
+    return found

@@ -1,0 +1,89 @@
+"""Turning caches that go through the ports into state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx
+from pycomp.dialects.core import INT32, Dim, Value, producer, program, rank, shape, tensor
+from pycomp.dialects.core.dims import may_equal
+from pycomp.passes.decoder.caches import TOKENS, Cache, add_input, find_caches, keeps_state, refusal
+from pycomp.passes.rewrite import editing
+
+
+@dataclass(frozen=True)
+class KeepCache(ModulePass):
+    """Make attention keep its keys and values, and give only the last token's logits."""
+
+    name = "keep-cache"
+    batched: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if keeps_state(op):
+            return
+        caches = find_caches(op)
+        batch, _, count, _ = shape(caches[0].new)
+        beams = add_input(op, "beam_idx", tensor(INT32, [batch])) if self.batched else None
+        _cache_attention(op, caches, beams)
+        _drop_ports(op, caches)
+        _keep_last_logits(op, count)
+
+
+def _cache_attention(module: ModuleOp, caches: Sequence[Cache], beams: Value | None) -> None:
+    left = {cache.present: cache for cache in caches}
+    for op in program.body(module).ops:
+        if isinstance(op, onnx.Attention) and op.k is not op.v and {op.k, op.v} <= left.keys():
+            keys, values = left.pop(op.k), left.pop(op.v)
+            if not may_equal(shape(keys.new)[TOKENS], shape(op.q)[TOKENS]):
+                raise refusal(f"the cache {keys.name!r} does not gain a row for each query", op)
+            cached = onnx.CachedAttention(
+                op.q,
+                keys.new,
+                values.new,
+                op.mask,
+                scale=op.scale,
+                beams=beams,
+                key_cache=keys.name,
+                value_cache=values.name,
+            )
+            editing.replace(op, [onnx.Builder(op)(cached)])
+    for cache in left.values():
+        reason = f"the cache {cache.name!r} is not the key or value of a plain attention"
+        raise refusal(reason, producer(cache.present, Operation))
+
+
+def _drop_ports(module: ModuleOp, caches: Sequence[Cache]) -> None:
+    pasts, presents = {each.past for each in caches}, {each.present for each in caches}
+    inputs = [port for port in program.inputs(module) if port.value not in pasts]
+    if not (outputs := [port for port in program.outputs(module) if port.value not in presents]):
+        raise refusal("the model gives nothing but its cache")
+    _end(module).operands = [port.value for port in outputs]
+    editing.erase_dead_code(block := program.body(module))
+    for cache in caches:
+        if cache.past.uses:
+            raise refusal(f"the cache {cache.name!r} is read by more than its attention")
+        block.erase_arg(cache.past)
+    program.set_ports(module, inputs, outputs)
+
+
+def _keep_last_logits(module: ModuleOp, count: Dim) -> None:
+    """The logits are the first output that has a row for each new token."""
+    outputs, end = program.outputs(module), _end(module)
+    for index, (name, value, _) in enumerate(outputs):
+        if rank(value) > 1 and shape(value)[-2] == count:
+            emit = onnx.Builder(end)
+            emit.location = getattr(value.owner, "location", end.location)
+            end.operands[index] = last = emit.gather(value, [-1], rank(value) - 2)
+            outputs[index] = program.Port(name, last, last.type)
+            break
+    program.set_ports(module, program.inputs(module), outputs)
+
+
+def _end(module: ModuleOp) -> Operation:
+    end = program.body(module).last_op
+    assert end is not None
+    return end
