@@ -267,3 +267,20 @@ def test_a_scale_that_leaves_an_axis_at_its_size(mode, sizes):
     proto = node("Resize", f"float[1,2,{sizes}]", None, [1, 1, 1.3, 1.3], mode=mode)
     images = [(6, 2), (3, 2), (1, 7), (10, 5)]
     assert_matches(proto, "ngraph", sizes=[{"h": h, "w": w} for h, w in images])
+
+
+@pytest.mark.parametrize(
+    "weights", ["p = Softmax(s)", "t = Tanh(s) r = Softmax(t) p = Mul(r, a)"], ids=["fused", "not"]
+)
+@pytest.mark.parametrize(
+    "after",
+    [
+        "u = Mul(o, gate) y = Flatten(u) z = Softmax(u)",
+        "u = Add(gate, o) y = Flatten(o) z = Exp(u)",
+        "h = Tanh(o) u = Where(c, h, gate) y = Flatten(u) z = Exp(u)",
+    ],
+)
+def test_a_shared_gate_or_residual_after_attention(weights, after):
+    body = f"gate = Relu(a) s = MatMul(q, k) {weights} o = MatMul(p, q) {after}"
+    inputs = {"q": "float[1,3,4,8]", "k": "float[1,3,8,4]", "a": "float[1,3,4,1]"}
+    assert_matches(model(body, **inputs, c="bool[4,8]"), "ngraph")

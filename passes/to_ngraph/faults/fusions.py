@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import (
@@ -16,12 +16,14 @@ from pycomp.dialects.core import (
     rank,
     shape,
     size,
+    sole_producer,
     users,
 )
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_ngraph.shorthands import Builder
 
 Elementwise = ngraph.Unary | ngraph.Binary | ngraph.Convert | ngraph.FakeQuantize
+_InAttention = Elementwise | ngraph.Select
 _Rising = ngraph.ReLU | ngraph.Clamp | ngraph.Sigmoid | ngraph.Tanh
 
 
@@ -103,11 +105,45 @@ def _may_become_mish(op: ngraph.Tanh) -> bool:
     return is_gate and isinstance(op.data.owner, ngraph.SoftPlus | ngraph.Log)
 
 
+def _dies_after_attention(op: ngraph.ScaledDotProductAttention | ngraph.MatMul) -> bool:
+    """The plugin makes one kernel of attention and the arithmetic after it, up to a shared value.
+
+    It dies if the arithmetic that it leaves out there also reads another computed value.
+    """
+    value = op.result
+    while value.has_one_use() and isinstance(reader := users(value)[0], _InAttention):
+        if not reader.result.has_one_use():
+            break
+        value = reader.result
+    readers = (each for each in users(value) if isinstance(each, _InAttention))
+    others = (x for each in readers for x in each.operands if x is not value)
+    if not any(isinstance(x, OpResult) and not _is_weight(x) for x in others):
+        return False
+    return not isinstance(op, ngraph.MatMul) or _follows_a_softmax(op.a)
+
+
+def _follows_a_softmax(value: Value) -> bool:
+    waiting = [value]
+    while waiting:
+        op = sole_producer(waiting.pop(), ngraph.Layer)
+        if isinstance(op, ngraph.SoftMax):
+            return True
+        if isinstance(op, _InAttention | ngraph.Reshape):
+            waiting += op.operands
+    return False
+
+
 _NO_MISH = "fuses Mish into a kernel that lacks it, and then does not load"
 
 FAULTS = (
     Fault(ngraph.Mish, _NO_MISH, _may_join_products, apart_from_operand),
     Fault(ngraph.Tanh, _NO_MISH, _may_become_mish, keep_apart),
+    Fault(
+        ngraph.ScaledDotProductAttention | ngraph.MatMul,
+        "dies on loading attention whose result is combined with another value, and shared",
+        _dies_after_attention,
+        keep_apart,
+    ),
     Fault(
         ngraph.Abs,
         "moves the Abs of a vector ahead of a Concat, whose other readers then get it too",
