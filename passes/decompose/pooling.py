@@ -1,6 +1,6 @@
 """Pools as plainer ones, and last of all as slices. All of them work on each axis by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -82,13 +82,7 @@ def pad_first(op: onnx.Pool, emit: onnx.Builder) -> Value | None:
     if not symbols(shape(op.input)[2:]):
         factors = np.prod(op.kernel_shape) / np.maximum(op.divisors(), 1)
         return y if (factors == 1).all() else emit.mul(y, factors)
-    counted = op.counted()
-    ones = emit.full([1, 1, *(stop - start for start, stop in counted)], 1, dtype(y))
-    margins = [
-        (w.before + start, w.size + w.after - stop)
-        for w, (start, stop) in zip(windows, counted, strict=True)
-    ]
-    shares = unpadded(emit.pad(ones, [(0, 0), (0, 0), *margins]))
+    shares = unpadded(_counted_places(emit, op))
     return emit.div(y, emit.max(shares, 0.5 / np.prod(op.kernel_shape)))  # a dilated one can be 0
 
 
@@ -100,7 +94,32 @@ def slices(op: onnx.Pool, emit: onnx.Builder) -> Value | None:
     is_max, y = isinstance(op, onnx.MaxPool), op.input
     if not is_max:  # dividing first keeps narrow floats from overflowing
         y = emit.mul(y, 1 / np.prod(op.kernel_shape))
+    return _combined(emit, op, y, emit.max if is_max else emit.add)
+
+
+def sum_over_count(op: onnx.AveragePool, emit: onnx.Builder) -> Value:
+    """The average with a single division, which keeps an exact result exact."""
+    sums = _combined(emit, op, pad_windows(emit, op.input, op.windows(), 0), emit.add)
+    counts = _combined(emit, op, _counted_places(emit, op), emit.add)
+    return emit.div(sums, emit.max(counts, 1))
+
+
+def _counted_places(emit: onnx.Builder, op: onnx.AveragePool) -> Value:
+    """An image of the padded size: 1 where an element counts towards an average, and else 0."""
+    counted = op.counted()
+    ones = emit.full([1, 1, *(stop - start for start, stop in counted)], 1, dtype(op.input))
+    margins = [
+        (w.before + start, w.size + w.after - stop)
+        for w, (start, stop) in zip(op.windows(), counted, strict=True)
+    ]
+    return emit.pad(ones, [(0, 0), (0, 0), *margins])
+
+
+def _combined(
+    emit: onnx.Builder, op: onnx.Pool, padded: Value, combine: Callable[[Value, Value], Value]
+) -> Value:
+    """The elements of each window, combined along one axis after the other."""
     for axis, window in enumerate(op.windows(), 2):
-        seen = [tap_slice(emit, y, axis, window, tap) for tap in range(window.kernel)]
-        y = reduce(emit.max if is_max else emit.add, seen)
-    return y
+        seen = [tap_slice(emit, padded, axis, window, tap) for tap in range(window.kernel)]
+        padded = reduce(combine, seen)
+    return padded

@@ -1,7 +1,7 @@
 """Exact results where a step follows, for targets that compute some ops roughly.
 
 A target marks its rule for an exact form with `before_a_step`, and lists it ahead of the usual
-one. Most need only an exact Div: `by_division` spells the other ops with it.
+one. Most need only an exact Div and Mul: `exact_forms` spells the other ops with those.
 """
 
 import math
@@ -12,9 +12,9 @@ from typing import TypeVar
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Emit, Value, constant, dtype, scalar
 from pycomp.passes.analysis.steps import may_be_exact, step_follows
-from pycomp.passes.decompose import activations, reduction
+from pycomp.passes.decompose import activations, linear, pooling, reduction
 from pycomp.passes.decompose.formulas import in_float32
-from pycomp.passes.decompose.windows import MAX_TAPS, pad_windows, tap_slice
+from pycomp.passes.decompose.windows import MAX_TAPS
 from pycomp.passes.rewrite import Replacement, Rules
 
 OpT = TypeVar("OpT", bound=onnx.OnnxOp)
@@ -50,23 +50,23 @@ def rounds_by_a_constant(op: onnx.Mul) -> bool:
     return bool(factors) and not is_power_of_two(factors[0]) and may_be_exact(op.result)
 
 
-by_division = Rules()
-"""For a target that multiplies by a reciprocal in these ops: its mean of 41 ones is below 1."""
+exact_forms = Rules()
+"""For the ops that most runtimes compute roughly: their mean of 41 ones is below 1."""
 
 
-@by_division
+@exact_forms
 @before_a_step
 def reciprocal(op: onnx.Reciprocal, emit: onnx.Builder) -> Value:
     return emit.div(1, op.input)
 
 
-@by_division
+@exact_forms
 @before_a_step
 def softsign(op: onnx.Softsign, emit: onnx.Builder) -> Value:
     return activations.softsign(op, emit)
 
 
-@by_division
+@exact_forms
 @before_a_step
 def mean(op: onnx.ReduceMean, emit: onnx.Builder) -> Value | list[Value] | None:
     if not dtype(op.data).is_float or not may_be_exact(op.data):
@@ -74,34 +74,30 @@ def mean(op: onnx.ReduceMean, emit: onnx.Builder) -> Value | list[Value] | None:
     return in_float32(op, emit) or reduction.mean(op, emit)
 
 
-@by_division
+@exact_forms
 @before_a_step
 def l2_norm(op: onnx.ReduceL2, emit: onnx.Builder) -> Value | list[Value]:
     return in_float32(op, emit) or reduction.l2_norm(op, emit)
 
 
-@by_division
+@exact_forms
 @before_a_step
 def average(op: onnx.AveragePool, emit: onnx.Builder) -> Value | list[Value] | None:
-    """Each window's sum, over the same sum of ones."""
     if not may_be_exact(op.input) or sum(op.kernel_shape) > MAX_TAPS:
         return None
-    if widened := in_float32(op, emit):
-        return widened
-    windows, counted = op.windows(), op.counted()
-    ones = emit.full([1, 1, *(stop - start for start, stop in counted)], 1, dtype(op.input))
-    margins = [
-        (w.before + start, w.size + w.after - stop)
-        for w, (start, stop) in zip(windows, counted, strict=True)
-    ]
-    sums = [pad_windows(emit, op.input, windows, 0), emit.pad(ones, [(0, 0), (0, 0), *margins])]
-    for axis, window in enumerate(windows, 2):
-        taps = range(window.kernel)
-        sums = [reduce(emit.add, [tap_slice(emit, x, axis, window, t) for t in taps]) for x in sums]
-    return emit.div(sums[0], emit.max(sums[1], 1))
+    return in_float32(op, emit) or pooling.sum_over_count(op, emit)
 
 
-@by_division
+@exact_forms
+@before_a_step
+def scaled_product(op: onnx.Gemm, emit: onnx.Builder) -> Value | None:
+    """Runtimes move `alpha` into the weights, and ten times 3 * 0.1 does not add up to 3."""
+    if op.alpha == op.beta == 1 or not may_be_exact(op.result):
+        return None
+    return linear.gemm(op, emit)
+
+
+@exact_forms
 @before_a_step
 def small_power(op: onnx.Pow, emit: onnx.Builder) -> Value | None:
     """Runtimes go through a logarithm, so that 7 to the 4th is not 2401."""

@@ -87,6 +87,14 @@ SOURCES = {
         {"x": ROWS[:, :10]},
         {"w": ones(10, 8), "c": 0.1},
     ),
+    "scaled product": ("q = Gemm<alpha=0.1>(x, w)", {"x": ROWS[:, :10]}, {"w": ones(10, 8)}),
+    "batch normalization": (
+        "q = BatchNormalization<epsilon=0.0>(x, scale, zero, zero, variance)",
+        {"x": 7 * IMAGES},
+        {"scale": ones(200), "zero": 0 * N, "variance": 49 * ones(200)},
+    ),
+    "sigmoid": ("s = Sigmoid(x) q = Add(s, s)", {"x": N[:11] % 4 - 1}, {}),
+    "tanh": ("q = Tanh(x)", {"x": N[:11] % 4 - 1}, {}),
     "shift, then a factor": (
         "s = Sub(x, c) q = Mul(s, d)",
         {"x": 10 * N + 77},

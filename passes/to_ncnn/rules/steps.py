@@ -2,15 +2,18 @@
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, scalar
+from pycomp.passes.analysis.grids import may_hold_ties
 from pycomp.passes.analysis.ranges import ordinary_contents
-from pycomp.passes.analysis.steps import is_tested
-from pycomp.passes.lowering.exactness import before_a_step, by_division, rounds_by_a_constant
+from pycomp.passes.analysis.steps import is_tested, may_be_exact
+from pycomp.passes.lowering.exactness import before_a_step, exact_forms, rounds_by_a_constant
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
 _EXPONENT_BITS = 5
+_SATURATED = 60
+"""Sigmoid is 1 or next to nothing beyond this, and `recipes.divide` can take its Exp."""
 
-lower.add(by_division)
+lower.add(exact_forms)
 
 
 @lower
@@ -55,3 +58,16 @@ def exact_power(op: onnx.Pow, emit: Lowerer) -> Value | None:
         result = emit.mul(result, recipes.choose(emit, is_odd, square, 1))
         square, whole = emit.unary("square", square), emit.unary("floor", emit.mul(whole, 0.5))
     return result
+
+
+@lower
+@before_a_step
+def exact_sigmoid(op: onnx.Sigmoid | onnx.Tanh, emit: Lowerer) -> Value | None:
+    """Both layers divide roughly, so that Sigmoid(0) is below a half and Tanh(0) below 0."""
+    if not may_be_exact(op.input) or not may_hold_ties(op.input):
+        return None
+    is_tanh = isinstance(op, onnx.Tanh)
+    x = emit(ncnn.Clip(emit.mul(emit[op.input], -2 if is_tanh else -1), -_SATURATED, _SATURATED))
+    decay = emit.unary("exp", x)
+    above = emit.sub(1, decay) if is_tanh else emit.constant(1)
+    return recipes.divide(emit, above, emit.add(decay, 1))

@@ -4,7 +4,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, Value, constant, dtype
 from pycomp.passes.lowering.exactness import (
     before_a_step,
-    by_division,
+    exact_forms,
     is_power_of_two,
     rounds_by_a_constant,
 )
@@ -13,7 +13,7 @@ from pycomp.passes.to_ngraph import exact
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
-lower.add(by_division)
+lower.add(exact_forms)
 
 
 @lower
