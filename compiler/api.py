@@ -214,4 +214,4 @@ def run(
         shapes = feeding.shapes_for(source, arrays)
         module = load(source, input_shapes=shapes, plugins=plugins)
     results = execute(module, feeding.by_port(module, arrays), plugins)
-    return dict(zip((port.name for port in program.outputs(module)), results, strict=True))
+    return dict(zip(program.output_names(module), results, strict=True))

@@ -62,11 +62,9 @@ def fix_inputs(module: ModuleOp, values: Mapping[str, TensorData]) -> None:
     if again := [name for name in values if before.get(name, values[name]) != values[name]]:
         message = f"the input {again[0]!r} is fixed already, at another value"
         raise CompileError(Diagnostic(message, code="option"))
-    inputs, outputs = program.inputs(module), program.outputs(module)
+    inputs = program.inputs(module)
     assert block.first_op is not None
     emit = onnx.Builder(block.first_op)
     fixed = {port.value: emit.constant(values[port.name]) for port in inputs if port.name in values}
-    propagate(block, fixed)
-    given = zip(outputs, program.returned(block), strict=True)
-    program.set_ports(module, inputs, [program.Port(port.name, v, v.type) for port, v in given])
+    propagate(module, fixed)
     program.set_input_values(module, {**before, **values})

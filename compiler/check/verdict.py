@@ -15,6 +15,7 @@ from pycomp.compiler.check.reference import INTERPRETER, Expected, expected
 from pycomp.compiler.formats.onnx.reader import Model
 from pycomp.compiler.run.execution import Build, interpreted, is_onnx
 from pycomp.compiler.run.runtimes import RuntimeFailure
+from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Value, program
 from pycomp.passes.loss import losses
 
@@ -115,6 +116,11 @@ def with_blame(
     verdict: Verdict, module: ModuleOp, model: Model | None, build: Build
 ) -> list[Diagnostic]:
     """The faults of a failed check, and then where they come from."""
+    for op in program.operations(program.body(module)):
+        if isinstance(op, onnx.Random):
+            message = "draws random numbers, which differ from runtime to runtime"
+            hint = "Check the model with them as inputs, by --start-at."
+            return [*verdict.faults, Diagnostic(message, program.node_of(op), hint, "mismatch")]
     search, reference = Search(module, build, verdict.inputs, verdict.tolerance), verdict.reference
     try:
         if (

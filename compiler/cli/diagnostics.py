@@ -2,19 +2,35 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from pycomp.dialects.core import CompileError, Diagnostic, Sym, shape
+from pycomp.compiler import read
+from pycomp.compiler.formats.onnx import graphs
+from pycomp.compiler.formats.onnx.cuts import values_before
+from pycomp.compiler.formats.onnx.reader import pb
+from pycomp.dialects.core import CompileError, Diagnostic, Sym, shape, size
 from pycomp.dialects.core.dims import is_abbreviation, is_unknown, symbols
+from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.types import is_ranked, is_tensor
 
 _NAMES_SHOWN = 4
+_RANDOM = frozenset(
+    {"Bernoulli", "Multinomial"}
+    | {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
 
 
-def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, Attribute]) -> str:
+def report(
+    diagnostics: Sequence[Diagnostic],
+    model: str,
+    inputs: Mapping[str, Attribute],
+    load_again: Callable[[], ModuleOp] | None = None,
+) -> str:
     """`inputs` are the program's, as it was loaded from the file `model`."""
     grouped = [each for each in diagnostics if each.code == "unsupported" and each.node]
     about = f"{model}: " if model and model != "-" else ""
@@ -31,13 +47,19 @@ def report(diagnostics: Sequence[Diagnostic], model: str, inputs: Mapping[str, A
             f"error: {about}{count} node{'s' * (count > 1)} cannot be compiled",
             *_by_op(grouped),
         ]
-    if flags := size_flags(diagnostics, inputs):
-        lines += ["Fix the open sizes, with a number in place of each name:", f"  {flags}"]
-    elif grouped and (flags := cut_flags(grouped, model)):
-        lines += [
-            "To compile the model up to these nodes and do the rest yourself, add:",
-            f"  {flags}",
-        ]
+    noise = noise_flags(grouped, model)
+    rest = [each for each in grouped if not (noise and _is_random(each))]
+    cures = {
+        "Fix the open sizes, with a number in place of each name:": size_flags(diagnostics, inputs),
+        "To feed the random numbers yourself, add:": noise,
+        "If these inputs are always the same, make them constants, with a value for each V:": (
+            value_flags(rest, inputs, load_again) if rest and load_again else ""
+        ),
+        "To compile the model up to these nodes and do the rest yourself, add:": cut_flags(
+            [each for each in rest if not size_flags([each], inputs)], model
+        ),
+    }
+    lines += (f"{advice}\n  {flags}" for advice, flags in cures.items() if flags)
     return "\n".join(lines)
 
 
@@ -60,19 +82,48 @@ def size_flags(diagnostics: Iterable[Diagnostic], inputs: Mapping[str, Attribute
     return _spell(flags)
 
 
-def cut_flags(diagnostics: Iterable[Diagnostic], model: str) -> str:
-    """The options that end the model just before the nodes of these diagnostics."""
-    from pycomp.compiler import read
-    from pycomp.compiler.formats.onnx.cuts import values_before
+def value_flags(
+    diagnostics: Sequence[Diagnostic],
+    inputs: Mapping[str, Attribute],
+    load_again: Callable[[], ModuleOp],
+) -> str:
+    """The options that fix the inputs which decide these nodes' settings."""
+    from pycomp.compiler.cli.cures import deciding_inputs, may_be_a_setting
 
-    if model == "-" or not read.is_onnx_file(Path(model)):
+    if not any(map(may_be_a_setting, inputs.values())):
         return ""
     try:
-        graph = read.read_model(model).proto.graph
+        with collect_warnings():  # the user has seen them
+            ports = deciding_inputs(load_again(), diagnostics)
     except CompileError:
         return ""
+    return _spell(f"--input-value={p.name}={','.join('V' * int(size(p.value)))}" for p in ports)
+
+
+def noise_flags(diagnostics: Sequence[Diagnostic], model: str) -> str:
+    """The options that make the results of the refused random nodes inputs."""
+    refused = {node for each in diagnostics for node in each.nodes if node.op_type in _RANDOM}
+    nodes = _graph_of(model).node if refused else ()
+    return _spell(f"--start-at={n.output[0]}" for n in nodes if graphs.label(n) in refused)
+
+
+def _is_random(diagnostic: Diagnostic) -> bool:
+    return any(node.op_type in _RANDOM for node in diagnostic.nodes)
+
+
+def cut_flags(diagnostics: Sequence[Diagnostic], model: str) -> str:
+    """The options that end the model just before the nodes of these diagnostics."""
     refused = {node for each in diagnostics for node in each.nodes}
-    return _spell(f"--stop-at={name}" for name in values_before(graph, refused))
+    before = values_before(_graph_of(model), refused) if refused else ()
+    return _spell(f"--stop-at={name}" for name in before)
+
+
+def _graph_of(model: str) -> pb.GraphProto:
+    """An empty one, unless the file is an ONNX model."""
+    if model != "-" and read.is_onnx_file(Path(model)):
+        with suppress(CompileError):
+            return read.read_model(model).proto.graph
+    return pb.GraphProto()
 
 
 def _spell(flags: Iterable[str]) -> str:

@@ -67,7 +67,8 @@ def load(args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None =
     if args.model == "-":
         module = read.parse(standard_input(), "<stdin>", None, options, extensions(args))
     else:
-        module = read.load(args.model, options, extensions(args))
+        args.load_again = partial(read.load, args.model, options, extensions(args))
+        module = args.load_again()
     args.inputs_declared = {port.name: port.onnx_type for port in program.inputs(module)}
     return module
 

@@ -18,7 +18,8 @@ def reporting(command: Callable[[argparse.Namespace], int], args: argparse.Names
             _flush(warnings)
             model = getattr(args, "model", "")
             inputs = getattr(args, "inputs_declared", {})
-            print(diagnostics.report(error.diagnostics, model, inputs), file=sys.stderr)
+            load_again = getattr(args, "load_again", None)
+            print(diagnostics.report(error.diagnostics, model, inputs, load_again), file=sys.stderr)
             return 1
         finally:
             _flush(warnings)

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.compiler.run import feeding
     from pycomp.compiler.run.execution import execute
     from pycomp.compiler.write.output import staged
-    from pycomp.dialects.core.program import outputs, weight_files
+    from pycomp.dialects.core.program import output_names, weight_files
 
     arrays = feeding.read_arrays(args.inputs) if args.inputs else {}
     shapes = {} if args.model == "-" else feeding.shapes_for(args.model, arrays)
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     fed, protected = feeding.by_port(module, arrays), [Path(args.model), *weight_files(module)]
     program.transform(args, module)
     computed = execute(module, fed, program.extensions(args))
-    results = list(zip((port.name for port in outputs(module)), computed, strict=True))
+    results = list(zip(output_names(module), computed, strict=True))
     if args.output is None:
         for name, array in results:
             print(f"{name}: {array.dtype}{list(array.shape)}\n{array}")

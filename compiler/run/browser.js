@@ -10,7 +10,9 @@ async ([base, names, sizes, runs]) => {
   };
 
   const module = await import(`${base}/model.mjs`);
-  const ports = module.portsFor?.(sizes) ?? module;
+  const all = module.portsFor?.(sizes) ?? module;
+  const isEverFilled = (_, index) => module.outputs[index].port !== null;
+  const ports = { inputs: all.inputs, outputs: all.outputs.filter(isEverFilled) };
   const [inputs, outputs] = [ports.inputs, ports.outputs].map((side) =>
     side.filter(({ port }) => port !== null),
   );

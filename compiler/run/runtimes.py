@@ -96,20 +96,30 @@ def run_files(
         for port in interface["inputs"]
         if port["port"] is not None
     ]
+    read = [port for port in interface["outputs"] if port["port"] is not None]
     job = Job(
         folder.absolute(),
         stem,
         feeds,
-        interface["outputs"],
+        read,
         runs,
         setting=setting,
         sizes=tuple(sizes.items()),
     )
     ran = submit(runner, job)
-    if (given := len(ran.outputs)) != (wanted := len(interface["outputs"])):
+    if (given := len(ran.outputs)) != (wanted := len(read)):
         raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")
-    pairs = zip(interface["outputs"], ran.outputs, strict=True)
-    return ran._replace(outputs=[_as_onnx(runner, port, array, sizes) for port, array in pairs])
+    arrays = iter(ran.outputs)
+    outputs = [
+        _empty(port, sizes) if port["port"] is None else _as_onnx(runner, port, next(arrays), sizes)
+        for port in interface["outputs"]
+    ]
+    return ran._replace(outputs=outputs)
+
+
+def _empty(port: Port, sizes: Mapping[str, int]) -> Array:
+    dims = [max(size, 0) for size in _sized(port["onnx_shape"], sizes)]
+    return _as_type(np.zeros(dims), port["onnx_dtype"])
 
 
 def _bind(port: Port, array: Array, sizes: dict[str, int]) -> None:

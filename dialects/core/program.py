@@ -36,12 +36,21 @@ LEAST_SIZES = "pycomp.least_sizes"
 """On the module, the value of each named size from which on the program is right."""
 INPUT_VALUES = "pycomp.input_values"
 """On the module, the constant that has taken the place of each input that the user fixed."""
+EMPTY_OUTPUTS = "pycomp.empty_outputs"
+"""On a lowered module, the outputs that it leaves out because they never have an element."""
 
 
 class Port(NamedTuple):
     name: str
     value: Value
     onnx_type: Attribute
+
+
+class EmptyOutput(NamedTuple):
+    position: int
+    """Among all of the model's outputs."""
+    name: str
+    type: Attribute
 
 
 def make_program(block: Block, inputs: Sequence[str], outputs: Sequence[str]) -> builtin.ModuleOp:
@@ -152,6 +161,39 @@ def set_input_values(module: builtin.ModuleOp, values: Mapping[str, TensorData])
         module.attributes[INPUT_VALUES] = builtin.DictionaryAttr(entries)
 
 
+def empty_outputs(module: builtin.ModuleOp) -> list[EmptyOutput]:
+    """In ascending order, so each can be inserted in turn among the program's outputs."""
+    found = []
+    stated = module.attributes.get(EMPTY_OUTPUTS, builtin.ArrayAttr([]))
+    for entry in stated.data if isinstance(stated, builtin.ArrayAttr) else [stated]:
+        match entry.data if isinstance(entry, builtin.ArrayAttr) else ():
+            case (builtin.IntegerAttr() as at, builtin.StringAttr() as name, type) if is_ranked(
+                type
+            ):
+                found.append(EmptyOutput(at.value.data, name.data, type))
+            case _:
+                message = f"{EMPTY_OUTPUTS} must list a position, a name and a type for each"
+                raise CompileError(Diagnostic(message, code="invalid-ir"))
+    return found
+
+
+def set_empty_outputs(module: builtin.ModuleOp, empty: Sequence[EmptyOutput]) -> None:
+    module.attributes.pop(EMPTY_OUTPUTS, None)
+    if empty:
+        module.attributes[EMPTY_OUTPUTS] = builtin.ArrayAttr(
+            builtin.ArrayAttr([builtin.IntegerAttr(position, 64), builtin.StringAttr(name), type])
+            for position, name, type in empty
+        )
+
+
+def output_names(module: builtin.ModuleOp) -> list[str]:
+    """Those of the model, with the ones that a lowering left out."""
+    names = [port.name for port in outputs(module)]
+    for position, name, _ in empty_outputs(module):
+        names.insert(position, name)
+    return names
+
+
 def describe_ports(
     module: builtin.ModuleOp,
     input_names: Sequence[str | None],
@@ -168,19 +210,26 @@ def describe_ports(
             return dim.factor if isinstance(dim.factor, str) else str(dim)
         return dim
 
-    def describe(port: Port, name: str | None) -> dict[str, Any]:
+    def describe(name: str, port: str | None, type: Attribute, onnx: Attribute) -> dict[str, Any]:
         return {
-            "name": port.name,
-            "port": name,
-            "dtype": dtype(port.value).name,
-            "shape": list(map(spell, shape(port.value))),
-            "onnx_dtype": dtype(port.onnx_type).name,
-            "onnx_shape": list(map(spell, shape(port.onnx_type))),
+            "name": name,
+            "port": port,
+            "dtype": dtype(type).name,
+            "shape": list(map(spell, shape(type))),
+            "onnx_dtype": dtype(onnx).name,
+            "onnx_shape": list(map(spell, shape(onnx))),
         }
 
+    def side(ports: Sequence[Port], names: Sequence[str | None]) -> list[dict[str, Any]]:
+        pairs = zip(ports, names, strict=True)
+        return [describe(port.name, name, port.value.type, port.onnx_type) for port, name in pairs]
+
+    fed, read = side(inputs(module), input_names), side(outputs(module), output_names)
+    for position, name, type in empty_outputs(module):
+        read.insert(position, describe(name, None, type, type))
     return {
-        "inputs": [describe(*pair) for pair in zip(inputs(module), input_names, strict=True)],
-        "outputs": [describe(*pair) for pair in zip(outputs(module), output_names, strict=True)],
+        "inputs": fed,
+        "outputs": read,
         **({"least_sizes": least} if (least := least_sizes(module)) else {}),
     }
 

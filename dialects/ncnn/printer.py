@@ -145,10 +145,11 @@ def _interface(module: ModuleOp, blobs: dict[Value, str], output: Output) -> Int
     names = [None if blob is None else blobs[blob] for blob in fed]
     interface = program.describe_ports(module, names, [blobs[blob] for blob in read])
     batches = graph.batch_sizes(module)
-    for port, blob in zip(interface["inputs"] + interface["outputs"], fed + read, strict=True):
+    outputs = [port for port in interface["outputs"] if port["port"] is not None]
+    for port, blob in zip(interface["inputs"] + outputs, fed + read, strict=True):
         if blob in batches:
             port["batch_index"] = 0
-    for port, blob in zip(interface["outputs"], read, strict=True):
+    for port, blob in zip(outputs, read, strict=True):
         if blob in batches:
             batch = batches[blob]
             port["shape"].insert(0, batch if isinstance(batch, int) else port["onnx_shape"][0])

@@ -44,6 +44,7 @@ __all__ = [
     "Concat",
     "DepthToSpace",
     "Pad",
+    "RandomUniform",
     "Range",
     "Reshape",
     "ShapeOf",
@@ -82,6 +83,26 @@ class Range(Layer, opset=4):
         if start is None or stop is None or step is None:
             return tensor(element(self.output_type), [unknown()])
         return tensor(element(self.output_type), [max(math.ceil((stop - start) / step), 0)])
+
+
+class RandomUniform(Layer, opset=8):
+    """Numbers from `min_val` up to `max_val`. Each run goes on in the stream of its seeds."""
+
+    repeatable = False
+    shape: Value
+    min_val: Value
+    max_val: Value
+    output_type: DType
+    global_seed: int
+    op_seed: int
+
+    def infer(self) -> Attribute:
+        require_scalars(self.min_val, self.max_val)
+        require(
+            common_dtype(self.min_val, self.max_val) is self.output_type,
+            "draws in its bounds' type",
+        )
+        return tensor(element(self.output_type), sizes(self.shape, "the shape"))
 
 
 class Reshape(Layer, opset=1):

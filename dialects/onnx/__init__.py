@@ -24,6 +24,7 @@ from pycomp.dialects.onnx.movement import *
 from pycomp.dialects.onnx.normalization import *
 from pycomp.dialects.onnx.pooling import *
 from pycomp.dialects.onnx.quantization import *
+from pycomp.dialects.onnx.random import *
 from pycomp.dialects.onnx.rare import *
 from pycomp.dialects.onnx.recurrent import *
 from pycomp.dialects.onnx.reduction import *

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block
+from xdsl.ir import Attribute, Block
 
 from pycomp.dialects.core import (
     Interface,
@@ -31,7 +31,7 @@ _MODULE = """\
 const WEIGHTS_FILE = {weights_file};
 const WEIGHTS_LENGTH = {weights_length};
 
-/** The ports, in the model's order. An input whose `port` is null is never read. */
+/** The ports, in the model's order. `port` is null for one that is never read, or always empty. */
 export const inputs = [
 {inputs}];
 export const outputs = [
@@ -106,19 +106,27 @@ def write_files(module: ModuleOp, output: Output) -> Interface:
 
 
 def _ports_for(module: ModuleOp, interface: Interface, empties: Empties) -> str:
-    def entries(side: str, ports: list[program.Port], conditions: Iterable[Condition]) -> str:
+    def entries(side: str, ports: Sequence[tuple[Attribute, Attribute, Condition]]) -> str:
         lines = []
-        for described, port, condition in zip(interface[side], ports, conditions, strict=True):
-            entry = _port_entry(described) | {"shape": shape(port.value)}
+        for described, (type, onnx_type, condition) in zip(interface[side], ports, strict=True):
+            entry = _port_entry(described) | {"shape": shape(type)}
             if "onnxShape" in entry:
-                entry["onnxShape"] = shape(port.onnx_type)
+                entry["onnxShape"] = shape(onnx_type)
             if condition and condition != ALWAYS:
                 test = " || ".join(map(all_positive, condition))
                 entry["port"] = Code(f"{test} ? {literal(entry['port'])} : null")
             lines.append(f"  {literal(entry)},")
         return _indented(lines)
 
-    least, outputs = program.least_sizes(module), program.outputs(module)
+    fed = zip(program.inputs(module), empties.when_read(), strict=True)
+    inputs = [(port.value.type, port.onnx_type, condition) for port, condition in fed]
+    outputs = [
+        (port.value.type, port.onnx_type, [empties.may_be_zero(port.value)])
+        for port in program.outputs(module)
+    ]
+    for position, _, type in program.empty_outputs(module):
+        outputs.insert(position, (type, type, []))
+    least = program.least_sizes(module)
     used = symbols(dim for op in program.body(module).ops for dim in sizes_in(op))
     demands = (
         [str(program.node_of(op) or op.name), all_positive([dim])]
@@ -127,8 +135,8 @@ def _ports_for(module: ModuleOp, interface: Interface, empties: Empties) -> str:
     return _PORTS_FOR.format(
         least=literal({name: least.get(name, 0) for name in sorted(used | least.keys())}),
         demands=_indented(f"{literal(each)}," for each in demands),
-        inputs=entries("inputs", program.inputs(module), empties.when_read()),
-        outputs=entries("outputs", outputs, ([empties.may_be_zero(p.value)] for p in outputs)),
+        inputs=entries("inputs", inputs),
+        outputs=entries("outputs", outputs),
     )
 
 

@@ -23,6 +23,7 @@ decompose = Rules(
         "normalization",
         "pooling",
         "quantization",
+        "random",
         "recurrent",
         "reduction",
         "regions",

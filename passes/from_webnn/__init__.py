@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import onnx
 from pycomp.dialects.core import CompileError, Diagnostic, Unsupported, program
 from pycomp.passes.from_webnn.rules import raising
+from pycomp.passes.lowering.empty_outputs import restore_empty_outputs
 from pycomp.passes.rewrite import Rule
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
 from pycomp.passes.rewrite.rules import Index
@@ -25,6 +26,8 @@ class WebNNToOnnx(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         erase_dead_code(block := program.body(op))
         raise_ops(op, [each for each in block.ops if each.dialect_name() == "webnn"])
+        if program.TARGET not in op.attributes:
+            restore_empty_outputs(op)
 
 
 def raise_ops(module: ModuleOp, ops: Iterable[Operation]) -> None:

@@ -25,6 +25,7 @@ from pycomp.dialects.core import (
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.driver import Driver
+from pycomp.passes.lowering.empty_outputs import drop_empty_outputs
 from pycomp.passes.lowering.enforcement import AvoidFaults, CheckProfile, ProfilePass, within
 from pycomp.passes.lowering.exactness import before_a_step
 from pycomp.passes.lowering.narrowing import narrowing_warning
@@ -54,6 +55,8 @@ class LoweringPass(ProfilePass):
 
     rules: ClassVar[Rules]
     builder: ClassVar[type[Lower]]
+    drops_empty_outputs: ClassVar[bool] = False
+    """Whether an output that is always empty gets no port. `describe_ports` still lists it."""
 
     def chosen_profile(self) -> Profile:
         return choose_profile(self.profile, self.profiles or [self.builder.profile])
@@ -65,6 +68,8 @@ class LoweringPass(ProfilePass):
                 return
             message = f"the program is lowered to {done.data} already, so it cannot become {target}"
             raise CompileError(Diagnostic(message, hint="Compile the model once for each target."))
+        if self.drops_empty_outputs:
+            drop_empty_outputs(op)
         block, inputs, outputs = program.body(op), program.inputs(op), program.outputs(op)
         names = {port.value: port.name for port in [*outputs, *inputs]}
         emit = self.builder(program.main(op))

@@ -1,6 +1,6 @@
 """What could not be lowered. A placeholder stands in, so that the rest is still tried."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
@@ -12,8 +12,11 @@ from pycomp.dialects.core import (
     Unsupported,
     Value,
     describe,
+    producer,
+    shape,
 )
 from pycomp.dialects.core.attributes import OpaqueType
+from pycomp.dialects.core.dims import is_abbreviation, is_unknown, symbols
 from pycomp.dialects.core.effects import is_removable
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.locations import about
@@ -21,12 +24,27 @@ from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.lowering.builder import Lower
 
 _NO_TYPE = OpaqueType("unknown")
+_FROM_DATA = "the size of its result depends on data"
+
+
+def _are_from_data(sizes: Iterable[str]) -> bool:
+    return any(is_unknown(name) and not is_abbreviation(name) for name in sizes)
+
+
+def _makes_a_size(op: Operation) -> bool:
+    """Whether a result has a size that depends on data, and no operand has it or holds it."""
+    made = symbols(dim for value in op.results if is_ranked(value) for dim in shape(value))
+    for value in filter(is_ranked, op.operands):
+        held = producer(value, onnx.Sizes)
+        made -= symbols([*shape(value), *(held.values if held else ())])
+    return _are_from_data(made)
 
 
 class _Refusal(NamedTuple):
     placeholder: Operation
     diagnostic: Diagnostic
     holds_for_any_inputs: bool
+    meets_unknown_size: bool
 
 
 class Refusals:
@@ -51,18 +69,23 @@ class Refusals:
             return
         lacking = Unsupported(f"{self._emit.target} has no equivalent of {op.name}")
         why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
-        diagnostic = about(op, str(why), "unsupported", open_sizes=why.open_sizes)
+        message = _FROM_DATA if _are_from_data(why.open_sizes) and _makes_a_size(op) else str(why)
+        diagnostic = about(op, message, "unsupported", open_sizes=why.open_sizes)
         self._add(op.results, op.operands, diagnostic, False)
         if not is_removable(op):
             self._of_effects.append(diagnostic)
 
     def report(self, module: ModuleOp) -> list[Diagnostic]:
         """Those that outlived dead code. Once an input is refused, most only follow from it."""
-        others = [
-            each.diagnostic
+        alive = [
+            each
             for each in self._others
             if each.placeholder.get_toplevel_object() is module
             and (each.holds_for_any_inputs or not self._of_inputs)
+        ]
+        # A node that gives a size which depends on data is refused. Those that meet it only follow.
+        others = [
+            each.diagnostic for each in [e for e in alive if not e.meets_unknown_size] or alive
         ]
         return list(dict.fromkeys([*self._of_inputs, *others, *self._of_effects]))
 
@@ -76,7 +99,8 @@ class Refusals:
         placeholder = self._stand_in(sources, operands)
         follows_another = any(value.type is _NO_TYPE for value in placeholder.operands)
         if holds_for_any_inputs or not follows_another:
-            self._others.append(_Refusal(placeholder, diagnostic, holds_for_any_inputs))
+            meets = _are_from_data(diagnostic.open_sizes) and diagnostic.message != _FROM_DATA
+            self._others.append(_Refusal(placeholder, diagnostic, holds_for_any_inputs, meets))
         return placeholder.results
 
     def _stand_in(self, sources: Sequence[Value], operands: Sequence[Value]) -> Operation:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
 from pycomp.dialects import onnx
@@ -11,12 +12,15 @@ from pycomp.dialects.core.dims import substitute
 from pycomp.passes.rewrite import editing
 
 
-def propagate(block: Block, known: Mapping[Value, Value]) -> None:
+def propagate(module: ModuleOp, known: Mapping[Value, Value]) -> None:
     """Replace these values, and build anew each `onnx` op that follows from them."""
+    block, inputs, outputs = program.body(module), program.inputs(module), program.outputs(module)
     for old, new in known.items():
         old.replace_all_uses_with(new)
     _rebuild(list(block.ops), set(known.values()))
     editing.erase_dead_code(block)
+    given = zip(outputs, program.returned(block), strict=True)
+    program.set_ports(module, inputs, [program.Port(port.name, v, v.type) for port, v in given])
 
 
 def _rebuild(ops: Sequence[Operation], changed: set[Value]) -> None:

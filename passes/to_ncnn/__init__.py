@@ -14,6 +14,7 @@ from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, Prof
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.optimize.slice_lengths import FixSliceLengths
 from pycomp.passes.precision import KeepFloat32
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
@@ -40,6 +41,7 @@ class LowerToNcnn(LoweringPass):
 
     name = "lower-to-ncnn"
     rules = lower
+    drops_empty_outputs = True
     builder = Lowerer
     profiles = PROFILES
 
@@ -82,6 +84,7 @@ class OnnxToNcnn(Pipeline, ProfilePass):
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
         return [
+            FixSliceLengths(),
             Optimize(),
             KeepNcnnFloat32(profile=profile),
             *storing_weights_as(self.weights),

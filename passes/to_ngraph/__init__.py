@@ -35,6 +35,7 @@ class LowerToNGraph(LoweringPass):
 
     name = "lower-to-ngraph"
     rules = without_empties + lower
+    drops_empty_outputs = True
     builder = Lowerer
     profiles = PROFILES
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import groupby
+from itertools import count, groupby
 
 from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, Operation
@@ -39,6 +39,7 @@ class Lowerer(Lower, Builder):
 
     def __init__(self, anchor: Operation) -> None:
         super().__init__(anchor)
+        self.random_streams = count(1)
         self._main = anchor
         self._inputs: list[Value] = []
         self._constants: dict[TensorData, Value] = {}

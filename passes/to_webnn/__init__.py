@@ -18,6 +18,7 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
+from pycomp.passes.optimize.slice_lengths import FixSliceLengths
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
@@ -38,6 +39,7 @@ class LowerToWebNN(LoweringPass):
 
     name = "lower-to-webnn"
     rules = lower
+    drops_empty_outputs = True
     builder = Lowerer
     profiles = PROFILES
 
@@ -142,6 +144,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
         return [
+            FixSliceLengths(),
             Optimize(),
             *storing_weights_as(self.weights),
             LowerToWebNN(profile=profile),

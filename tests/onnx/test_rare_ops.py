@@ -11,7 +11,7 @@ from tests.onnx.decomposing import (
     each_of,
     live,
 )
-from tests.support import BACKENDS, assert_matches, compiled, node, op_names, random, refusal
+from tests.support import BACKENDS, assert_matches, compiled, node, op_names, random
 
 
 def einsum(equation: str, *shapes: list[int]):
@@ -102,8 +102,3 @@ def test_a_malformed_equation_is_reported(equation):
     model.graph.node[0].attribute[0].s = equation.encode()
     with pytest.raises(CompileError, match="Einsum node"):
         compiled(model)
-
-
-@pytest.mark.parametrize("op_type", ["RandomNormalLike", "Bernoulli"])
-def test_random_numbers_are_refused(op_type):
-    assert "make them an input" in refusal(node(op_type, "float[3]"), "ngraph")

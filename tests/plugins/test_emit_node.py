@@ -69,7 +69,7 @@ def test_numbers_sizes_and_spellings():
         ("Flatten", {"axes": 1}, ValueError, "no attribute 'axes'"),
         ("Flatten", {"axis": 1.5}, ValueError, "must be INT"),
         ("Flatten", {"axis": 9}, ValueError, "Flatten: "),
-        ("RandomNormalLike", {}, Unsupported, "random"),
+        ("Cast", {"to": 8}, Unsupported, "strings"),
     ],
 )
 def test_mistakes_and_refusals(op_type, attributes, error, words):
@@ -83,7 +83,7 @@ def test_a_rule_that_declines_leaves_nothing_and_one_that_applies_keeps_the_node
 
     @rules
     def declines(op: onnx.Relu, emit: onnx.Builder):
-        return emit_node(emit, "RandomNormalLike", emit_node(emit, "Swish", op.input))
+        return emit_node(emit, "Cast", emit_node(emit, "Swish", op.input), to=8)
 
     sweep(rules, module)
     assert op_names(module) == ["onnx.Relu"]

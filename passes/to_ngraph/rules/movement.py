@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import numpy as np
+
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import (
     FLOAT32,
@@ -156,3 +158,14 @@ def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
 def block_shuffle(op: onnx.DepthToSpace | onnx.SpaceToDepth, emit: Lowerer) -> list[Value]:
     kind = ngraph.DepthToSpace if isinstance(op, onnx.DepthToSpace) else ngraph.SpaceToDepth
     return emit.sized(kind(emit[op.input], op.blocksize, BLOCK_ORDERS[op.mode]))
+
+
+@lower
+def random_uniform(op: onnx.RandomUniformLike, emit: Lowerer) -> Value:
+    """Each op gets its own stream: without seeds, OpenVINO would give several the same numbers."""
+    seed = int(np.float32(op.seed or 0).view(np.uint32))
+    dims = emit.sizes(shape(op.result) or [1])
+    low, high = (emit.constant(bound, FLOAT32) for bound in (op.low, op.high))
+    drawn = emit(ngraph.RandomUniform(dims, low, high, FLOAT32, seed, next(emit.random_streams)))
+    drawn = emit.cast(drawn, emit.element_type(dtype(op.result)))
+    return with_known_sizes(drawn, op.result) if rank(op.result) else emit.reshape(drawn, ())

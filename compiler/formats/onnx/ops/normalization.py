@@ -23,7 +23,9 @@ def _moments(emit: onnx.Builder, x: Value, axes: Sequence[int]) -> tuple[Value, 
 def batch_normalization(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     x, *parameters = map(node.input, range(5))
     dims, element, momentum = shape(x), dtype(x), node.get("momentum", 0.9)
-    if len(dims) == 1 or not node.get("spatial", True):  # each element of a sample is a channel
+    # Old converters set spatial=0 on nodes that have one parameter for each channel all the same.
+    is_spatial = node.get("spatial", True) or shape(parameters[0]) == dims[1:2]
+    if len(dims) == 1 or not is_spatial:  # each element of a sample is a channel
         x = emit.reshape(x, [*dims[:1], product(dims[1:])])
     if any(dtype(parameter) is not element for parameter in parameters):
         x = widened(emit, x)
@@ -100,7 +102,10 @@ def rms_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
 @converts("MeanVarianceNormalization")
 def mean_variance_normalization(node: OnnxNode, emit: onnx.Builder) -> Value:
     x = widened(emit, node.input(0))
-    mean, variance = _moments(emit, x, node.get("axes", (0, 2, 3)) or range(rank(x)))
+    first = 1 if node.opset < 9 and node.get("across_channels") else 2
+    mean, variance = _moments(emit, x, node.get("axes", (0, *range(first, 4))) or range(rank(x)))
+    if node.opset < 9 and not node.get("normalize_variance", True):
+        return emit.cast(emit.sub(x, mean), dtype(node.input(0)))
     deviation = emit.add(emit(onnx.Sqrt(variance)), node.get("epsilon", 1e-9))
     return emit.cast(emit.div(emit.sub(x, mean), deviation), dtype(node.input(0)))
 

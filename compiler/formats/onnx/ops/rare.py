@@ -2,7 +2,6 @@
 
 from functools import partial, reduce
 from itertools import pairwise
-from typing import NoReturn
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from pycomp.dialects.core import (
     FLOAT32,
     Array,
     Dim,
-    Unsupported,
     Value,
     dtype,
     rank,
@@ -112,11 +110,3 @@ def _occurrences(emit: onnx.Builder, tokens: Value, grams: Array, step: int) -> 
     )
     whole = reduce(partial(emit.binary, onnx.And), matches)
     return emit.sum(emit.cast(whole, FLOAT32), [-2], keepdims=False)
-
-
-@converts("Bernoulli", "Multinomial")
-@converts("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
-def random(node: OnnxNode, emit: onnx.Builder) -> NoReturn:
-    raise Unsupported(
-        "it draws random numbers, which no target would repeat; make them an input of the model"
-    )
