@@ -60,6 +60,16 @@ class Lowerer(Lower, Builder):
             self._constants[data] = super().constant(data)
         return self._constants[data]
 
+    def zero_from_inputs(self) -> Value:
+        """A float32 zero that OpenVINO cannot take for a constant, if the model reads an input."""
+        read = next((each for each in self._inputs if each.uses and 0 not in shape(each)), None)
+        if read is None:
+            return self.constant(0, FLOAT32)
+        flat = self(ngraph.Reshape(self[read], self.integers([-1]), special_zero=False))
+        start, one = self.integers([0]), self.integers([1])
+        first = self.cast(self(ngraph.Slice(flat, start, one, one, start)), FLOAT32)
+        return self(ngraph.ReduceSum(self.cast(self.less(first, first), FLOAT32), start, False))
+
     def indices(self, source: Value) -> Value:
         """The counterpart of a tensor of indices, in a type that OpenVINO indexes with."""
         return self[source] if dtype(source) is INT64 else self.cast(self[source], INT32)

@@ -56,6 +56,7 @@ def cases_by_op() -> dict[str, list[Case]]:
         node, *others = test.model.graph.node
         if not (others or node.domain or "_expanded" in test.name) and (case := _frozen(test)):
             found[node.op_type].append(case)
+    del found["Bernoulli"]  # what its tests expect is one random draw
     return dict(sorted(found.items()))
 
 

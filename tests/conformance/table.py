@@ -15,7 +15,6 @@ PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 MARK = "<!-- The rest is written by `python -m tests.conformance.table`. -->\n"
 SOURCE = f"The node tests of onnx {onnx.__version__}"
 COLUMNS = {"numpy": "interpreter", "webnn": "WebNN", "ngraph": "OpenVINO", "ncnn": "ncnn"}
-_RANDOM = ("Random", "Multinomial")
 _CLASSLESS = """\
 Any other op is the class of its name in `pycomp.dialects.onnx`. These are spelled out on import, so
 a pattern matches their parts, and a rule makes one with
@@ -40,11 +39,7 @@ def classless() -> list[str]:
     """The standard ops that are imported, but have no class."""
     names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     names -= {op.name.partition(".")[2] for op in DIALECT.operations}
-    return sorted(
-        op
-        for op in names
-        if not op.startswith(_RANDOM) and (converters.find("", op) or _imports(op))
-    )
+    return sorted(op for op in names if converters.find("", op) or _imports(op))
 
 
 @cache
@@ -110,7 +105,7 @@ def page() -> str:
         rows.append([op, str(len(cases)), *(words.get(count, str(count)) for count in counts)])
     untested = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     untested -= cases_by_op().keys()
-    known = {op for op in untested if converters.find("", op) and not op.startswith(_RANDOM)}
+    known = {op for op in untested if converters.find("", op)}
     converters.find("com.microsoft", "")  # loads every family
     microsoft = (op for domain, op in converters._converters if domain == "com.microsoft")
     parts = [

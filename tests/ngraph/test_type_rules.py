@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pycomp.dialects import ngraph as ng
-from pycomp.dialects.core import BOOL, FLOAT16, INT32, INT64, is_static, symbol
+from pycomp.dialects.core import BOOL, FLOAT16, FLOAT32, INT32, INT64, is_static, symbol
 from pycomp.dialects.ngraph.binary import Binary, Bitwise, Logical
 from pycomp.dialects.ngraph.reduction import LogicalReduction, Reduction
 from pycomp.dialects.ngraph.unary import Unary
@@ -57,6 +57,9 @@ SAMPLES = {
     ng.BitwiseNot: lambda g, n: ng.BitwiseNot(indices(g, n)),
     ng.Select: lambda g, n: ng.Select(g.input(n, 1, dtype=BOOL), g.input(3), g.input(2, 1, 1)),
     ng.ShapeOf: lambda g, n: ng.ShapeOf(g.input(n, 3)),
+    ng.RandomUniform: lambda g, n: ng.RandomUniform(
+        g.const([2, 3]), g.floats(0), g.floats(1), FLOAT32, 0, 1
+    ),
     ng.Range: lambda g, n: ng.Range(*map(g.const, [9, 2, -3]), INT32),
     ng.Reshape: lambda g, n: ng.Reshape(g.input(n, 3, 4), g.const([0, -1, 2]), True),
     ng.Squeeze: lambda g, n: ng.Squeeze(g.input(1, n, 1), g.const([-1])),

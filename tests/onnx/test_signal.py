@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.onnx.nn_support import assert_right, floats
-from tests.support import BACKENDS, assert_matches, node, random
+from tests.support import BACKENDS, assert_close, assert_matches, compiled, model, node, random, run
 
 
 @pytest.mark.parametrize("length", [None, 4, 9])
@@ -52,3 +52,16 @@ def test_windows(op_type, periodic):
 @pytest.mark.parametrize("settings", [(8, 16, 8192, 0.0, 4096.0), (20, 256, 16000, 80.0, 7600.0)])
 def test_mel_filter_bank(settings):
     assert_right(node("MelWeightMatrix", *settings))
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_fourier_transforms_of_an_open_length(target):
+    text = """half = DFT<onesided=1>(x) whole = DFT(x) back = DFT<inverse=1>(whole)
+        s = Shape<start=1, end=2>(x) n = Squeeze(s) real = DFT<inverse=1, onesided=1>(half, n)"""
+    proto = model(text, x="float[2,t,1]", outputs=["half", "back", "real"])
+    module = compiled(proto, f"onnx-to-{target}")
+    for length in (5, 8):
+        x = random(2, length, 1)
+        half = np.fft.rfft(x, axis=1).astype(np.complex64)
+        expected = [np.concatenate(parts, 2) for parts in ([half.real, half.imag], [x, 0 * x], [x])]
+        assert_close(run(module, {"x": x}, target), expected)

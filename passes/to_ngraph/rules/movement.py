@@ -166,6 +166,8 @@ def random_uniform(op: onnx.RandomUniformLike, emit: Lowerer) -> Value:
     seed = int(np.float32(op.seed or 0).view(np.uint32))
     dims = emit.sizes(shape(op.result) or [1])
     low, high = (emit.constant(bound, FLOAT32) for bound in (op.low, op.high))
+    if is_static(op.result):  # the CPU would run what follows from constants only once
+        low = emit.add(low, emit.zero_from_inputs())
     drawn = emit(ngraph.RandomUniform(dims, low, high, FLOAT32, seed, next(emit.random_streams)))
     drawn = emit.cast(drawn, emit.element_type(dtype(op.result)))
     return with_known_sizes(drawn, op.result) if rank(op.result) else emit.reshape(drawn, ())
