@@ -72,6 +72,8 @@ class Bitwise(Binary):
 class Add(Binary, opset=1):
     """a + b"""
 
+    commutative = True
+
 
 class Subtract(Binary, opset=1):
     """a - b"""
@@ -79,6 +81,8 @@ class Subtract(Binary, opset=1):
 
 class Multiply(Binary, opset=1):
     """a * b"""
+
+    commutative = True
 
 
 class Divide(Binary, opset=1):

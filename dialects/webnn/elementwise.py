@@ -240,6 +240,7 @@ class Binary(WebNNOp):
 
 class Add(Binary):
     name = "webnn.add"
+    commutative = True
 
 
 class Sub(Binary):
@@ -248,6 +249,7 @@ class Sub(Binary):
 
 class Mul(Binary):
     name = "webnn.mul"
+    commutative = True
 
 
 class Div(Binary):

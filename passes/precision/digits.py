@@ -6,7 +6,7 @@ Each such reader stays in float32, with the ops before it back to where the digi
 from collections.abc import Callable, Iterable, Iterator
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Op, Value, constant, producer, scalar
+from pycomp.dialects.core import Op, Value, constant, operand_orders, producer, scalar
 from pycomp.dialects.core.types import holds_floats
 from pycomp.passes.analysis.magnitudes import is_layer, likely_contents
 from pycomp.passes.analysis.solver import Analysis, Asking
@@ -99,7 +99,7 @@ def _pole(op: Op, reach: Reach) -> Value | None:
     if isinstance(op, onnx.Div):
         return op.b
     if isinstance(op, onnx.Mul):  # as the scale of a sum of integers
-        pairs = (op.a, op.b), (op.b, op.a)
+        pairs = operand_orders(op)
         return next((a for a, b in pairs if reach.overflows(likely_contents(b))), None)
     if isinstance(op, onnx.Pow):
         return op.a if (scalar(op.b) or 0) < 1 else None

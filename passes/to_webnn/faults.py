@@ -16,12 +16,14 @@ from pycomp.dialects.core import (
     constant,
     dtype,
     known,
+    operand_orders,
     producer,
     rank,
     scalar,
     shape,
     users,
 )
+from pycomp.dialects.core.matching import constant_last
 from pycomp.dialects.webnn.weights import is_weight
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_webnn.shorthands import Builder
@@ -101,12 +103,12 @@ def swapped(op: webnn.Max | webnn.Min, emit: Builder) -> Value:
 
 
 def _is_always_zero(op: webnn.Mul | webnn.Div) -> bool:
-    zero, x = (op.b, op.a) if isinstance(op, webnn.Mul) and constant(op.b) else (op.a, op.b)
-    return scalar(zero) == 0 and not constant(x) and dtype(x).is_float
+    orders = operand_orders(op)
+    return dtype(op.a).is_float and any(scalar(a) == 0 and not constant(b) for a, b in orders)
 
 
 def computed_zero(op: webnn.Mul | webnn.Div, emit: Builder) -> Value:
-    x = op.a if constant(op.b) else op.b
+    x, _ = constant_last(op)
     factor = x if isinstance(op, webnn.Mul) else emit.binary(webnn.Div, 1, x)
     return emit.expand(emit.sub(factor, factor), shape(op.result))
 

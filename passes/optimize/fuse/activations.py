@@ -128,8 +128,9 @@ def gated_residual(op: onnx.Add, emit: onnx.Builder) -> Value | None:
     """`x + x * gate` takes one pass over `x` instead of two if the gate is broadcast."""
     for x, other in operand_orders(op):
         product = sole_producer(other, onnx.Mul)
-        if product and x in product.operands and x.type == op.result.type and dtype(x).is_float:
-            gate = product.b if product.a is x else product.a
-            if shape(gate).count(1) > shape(x).count(1):
+        if product is None or x.type != op.result.type or not dtype(x).is_float:
+            continue
+        for factor, gate in operand_orders(product):
+            if factor is x and shape(gate).count(1) > shape(x).count(1):
                 return emit.mul(x, emit.add(gate, 1))
     return None

@@ -30,7 +30,7 @@ class Affine(NamedTuple):
 
 def variable(op: Scaling) -> Value:
     """The operand that is scaled, if the other is a constant."""
-    return op.operands[0 if constant(op.operands[0]) is None else 1]
+    return op.input if isinstance(op, onnx.BatchNormalization) else constant_last(op)[0]
 
 
 def affine(op: Scaling, axis: int) -> Affine | None:

@@ -113,15 +113,13 @@ def _scores(emit: onnx.Builder, value: Value, reach: int = 3) -> _Scores | None:
 
 def _unscaled(value: Value) -> tuple[Value, float]:
     """The value before it was multiplied or divided by numbers, and their whole factor."""
-    op = producer(value, onnx.Binary)
-    if not isinstance(op, onnx.Mul | onnx.Div) or len(users(value)) > 1:
-        return value, 1.0
-    divides = isinstance(op, onnx.Div)
-    x, number = next(((x, n) for x, y in operand_orders(op) if (n := scalar(y))), (value, None))
-    if not number or shape(x) != shape(value):
-        return value, 1.0
-    core, factor = _unscaled(x)
-    return core, factor / number if divides else factor * number
+    factor = 1.0
+    while isinstance(op := value.owner, onnx.Mul | onnx.Div) and len(users(value)) <= 1:
+        x, number = next(((x, n) for x, y in operand_orders(op) if (n := scalar(y))), (value, None))
+        if not number or shape(x) != shape(value):
+            break
+        value, factor = x, factor / number if isinstance(op, onnx.Div) else factor * number
+    return value, factor
 
 
 def _keys(emit: onnx.Builder, transposed: Value) -> Value:

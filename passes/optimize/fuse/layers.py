@@ -18,6 +18,7 @@ from pycomp.dialects.core import (
     size,
     sole_producer,
 )
+from pycomp.dialects.core.matching import constant_last
 from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.optimize.fuse import absorb
 from pycomp.passes.optimize.fuse.affine import (
@@ -108,8 +109,8 @@ def product_after_product(op: onnx.Gemm | onnx.MatMul, emit: onnx.Builder) -> Va
 
 @absorb
 def parameters_of_normalization(op: onnx.Mul | onnx.Add, emit: onnx.Builder) -> Value | None:
-    x = variable(op)
-    norm, parameter = sole_producer(x, onnx.OnnxOp), op.b if x is op.a else op.a
+    x, parameter = constant_last(op)
+    norm = sole_producer(x, onnx.OnnxOp)
     if not isinstance(norm, onnx.LayerNormalization | onnx.RMSNormalization):
         return None
     covered = shape(x)[norm.axis :]

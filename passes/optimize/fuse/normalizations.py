@@ -68,6 +68,13 @@ def _root_of_square(value: Value) -> Value | None:
     return op.a if op and op.a is op.b else None
 
 
+def _without_floor(value: Value, floor: float) -> Value:
+    """`x`, if the value is `max(x, floor)`; else the value itself."""
+    op = producer(value, onnx.Max)
+    orders = operand_orders(op) if op else []
+    return next((x for x, y in orders if scalar(y) == floor and x.type == value.type), value)
+
+
 def _deviation(radicand: Value) -> _Deviation | None:
     addition = producer(_bare(radicand), onnx.Add)
     own = step(addition) if addition else None
@@ -77,12 +84,7 @@ def _deviation(radicand: Value) -> _Deviation | None:
         source = _before_centring(x, squares.axes)
         return _Deviation(source or x, squares.axes, own.shift, source is not None)
     # The variance as the mean square less the squared mean, which rounding may take below zero.
-    variance = _bare(own.x)
-    if (guard := producer(variance, onnx.Max)) and 0 in map(scalar, guard.operands):
-        variance = guard.b if scalar(guard.a) == 0 else guard.a
-        if variance.type != guard.result.type:
-            return None
-    difference = producer(_bare(variance), onnx.Sub)
+    difference = producer(_bare(_without_floor(_bare(own.x), 0)), onnx.Sub)
     if difference is None or difference.a.type != difference.b.type:
         return None
     squares, mean = _mean(difference.a), _root_of_square(_bare(difference.b))
@@ -171,10 +173,7 @@ def softmax(op: onnx.Div, emit: onnx.Builder) -> Value | None:
     shifted = producer(powers.input, onnx.Sub)
     if not shifted or not all(_lines_up(each, shifted.a, total.axes) for each in (op.b, shifted.b)):
         return None
-    peak = _bare(shifted.b)
-    if (floor := producer(peak, onnx.Max)) and scalar(floor.a) == -math.inf:
-        peak = floor.b
-    greatest = producer(peak, onnx.ReduceMax)
+    greatest = producer(_without_floor(_bare(shifted.b), -math.inf), onnx.ReduceMax)
     if not greatest or (greatest.data, greatest.axes) != (shifted.a, total.axes):
         return None
     return emit(onnx.Softmax(shifted.a, axis=total.axes[0]))

@@ -7,6 +7,7 @@ same number to every score keeps the kernel fused and right, and does not change
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import Dim, Sym, Value, constant, dtype, producer, rank, shape
 from pycomp.dialects.core.dims import at_least
+from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_ngraph.shorthands import Builder
 
@@ -34,7 +35,7 @@ def with_even_mask(op: ngraph.ScaledDotProductAttention, emit: Builder) -> list[
 def _is_of_unmasked_scores(op: ngraph.SoftMax) -> bool:
     scores = op.data
     while scaling := producer(scores, ngraph.Multiply) or producer(scores, ngraph.Divide):
-        scores = scaling.a if constant(scaling.a) is None else scaling.b
+        scores, _ = constant_last(scaling)
     return _may_be_one(shape(op.data)[op.axis]) and bool(producer(scores, ngraph.MatMul))
 
 

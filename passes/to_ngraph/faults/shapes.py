@@ -9,7 +9,7 @@ from pycomp.passes.to_ngraph.shorthands import Builder
 
 def _gains_axes_from_one_element(op: ngraph.Binary) -> bool:
     """The plugin moves such an op ahead of reshapes and gathers, with the element as a scalar."""
-    return any(size(x) == 1 and rank(x) > rank(other) for x, other in [(op.a, op.b), (op.b, op.a)])
+    return any(size(x) == 1 and rank(x) > min(map(rank, op.operands)) for x in op.operands)
 
 
 def at_one_rank(op: ngraph.Binary, emit: Builder) -> Value:
