@@ -17,7 +17,7 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer, shape
+from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer, product, shape
 from pycomp.dialects.core.types import holds_floats, is_ranked
 from pycomp.passes.analysis.solver import Analysis, Asking, originals
 from pycomp.passes.analysis.storage import expanded
@@ -131,8 +131,17 @@ def has_few_terms(op: Operation) -> bool:
     return isinstance(terms, int) and terms <= _FEW_TERMS
 
 
+def _has_tiny_filters(op: Operation) -> bool:
+    """Whether it is a convolution that hardly sums, such as a factor for each channel."""
+    if not isinstance(op, onnx.Conv) or not is_ranked(op.weight):
+        return False
+    terms = product(shape(op.weight)[1:])
+    return isinstance(terms, int) and terms <= _FEW_TERMS
+
+
 def blurs(op: Operation) -> bool:
-    if isinstance(op, _PRODUCTS) and not has_few_terms(op):
+    """Whether the last bits of its result depend on the order of summation."""
+    if isinstance(op, _PRODUCTS) and not has_few_terms(op) and not _has_tiny_filters(op):
         factors = map(expanded, op.operands[:2])
         return any(each is not None and _is_learned(each) for each in factors)
     return isinstance(op, _BLURRING)

@@ -95,6 +95,19 @@ SOURCES = {
     ),
     "sigmoid": ("s = Sigmoid(x) q = Add(s, s)", {"x": N[:11] % 4 - 1}, {}),
     "tanh": ("q = Tanh(x)", {"x": N[:11] % 4 - 1}, {}),
+    "swish": ("s = Sigmoid(x) q = Mul(s, x)", {"x": 30 * (N - 1)}, {}),
+    "mish": ("q = Mish(x)", {"x": 30 * (N - 1)}, {}),
+    "softmax": ("s = Softmax(x) q = Mul(s, c)", {"x": ROWS[:, :4]}, {"c": 4.0}),
+    "masked softmax": (
+        "m = Add(x, mask) s = Softmax(m) q = Add(s, one)",
+        {"x": ROWS[:, :2]},
+        {"mask": [0, -np.inf], "one": 1.0},
+    ),
+    "quotient, then a factor for each channel": (
+        "s = Div(x, c) q = Conv<group=200>(s, w)",
+        {"x": 70 * IMAGES},
+        {"w": 0.1 * ones(200, 1, 1, 1), "c": 7.0},
+    ),
     "shift, then a factor": (
         "s = Sub(x, c) q = Mul(s, d)",
         {"x": 10 * N + 77},

@@ -45,7 +45,7 @@ def gated(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
         x, scale, _ = line(one, shifts=False)
         if x.type == op.result.type and (found := _gate(line(other), x)):
             if found.make is onnx.HardSwish and must_stay_exact(op.result):
-                return None  # the other gates give no exact results
+                return None  # the others are exact only at 0 and far out, fused or not
             return scaled(emit, emit(found.make(x)), whole.scale * scale * found.factor)
     return None
 

@@ -5,7 +5,9 @@ from pycomp.dialects.core import Value, scalar
 from pycomp.passes.analysis.grids import may_hold_ties
 from pycomp.passes.analysis.ranges import ordinary_contents
 from pycomp.passes.analysis.steps import is_tested, may_be_exact
+from pycomp.passes.decompose import activations, reduction
 from pycomp.passes.lowering.exactness import before_a_step, exact_forms, rounds_by_a_constant
+from pycomp.passes.rewrite import Replacement
 from pycomp.passes.to_ncnn import recipes
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 
@@ -64,10 +66,26 @@ def exact_power(op: onnx.Pow, emit: Lowerer) -> Value | None:
 @before_a_step
 def exact_sigmoid(op: onnx.Sigmoid | onnx.Tanh, emit: Lowerer) -> Value | None:
     """Both layers divide roughly, so that Sigmoid(0) is below a half and Tanh(0) below 0."""
-    if not may_be_exact(op.input) or not may_hold_ties(op.input):
+    if not _may_be_round(op.input):
         return None
     is_tanh = isinstance(op, onnx.Tanh)
     x = emit(ncnn.Clip(emit.mul(emit[op.input], -2 if is_tanh else -1), -_SATURATED, _SATURATED))
     decay = emit.unary("exp", x)
     above = emit.sub(1, decay) if is_tanh else emit.constant(1)
     return recipes.divide(emit, above, emit.add(decay, 1))
+
+
+@lower
+@before_a_step
+def spelled_out(op: onnx.Swish | onnx.Mish | onnx.Softmax, emit: onnx.Builder) -> Replacement:
+    """These divide roughly too: Swish(30) is below 30, and a Softmax never reaches 1."""
+    if not _may_be_round(op.input):
+        return None
+    if isinstance(op, onnx.Softmax):
+        return reduction.softmax(op, emit)
+    return activations.swish(op, emit) if isinstance(op, onnx.Swish) else activations.mish(op, emit)
+
+
+def _may_be_round(x: Value) -> bool:
+    """Whether it may hold exact numbers, other than the rescaled sums of a quantised layer."""
+    return may_be_exact(x) and may_hold_ties(x)
