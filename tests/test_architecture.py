@@ -65,3 +65,18 @@ def test_no_module_imports_a_package_that_imports_it():
     graph = grimp.build_graph("pycomp", exclude_type_checking_imports=True, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert "pycomp.compiler.api" in list(TopologicalSorter(imports).static_order())
+
+
+@pytest.mark.parametrize("floor", ["compiler", "passes", "dialects"])
+def test_the_architecture_names_each_part_of_a_floor(floor):
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = page.split(f"| `{floor}/` |")[1].split("\n\n")[0]
+    first_column = "".join(row.split("|")[1] for row in table.splitlines()[1:])
+    parts = {f"{path.parent.name}/" for path in (ROOT / floor).glob("*/__init__.py")}
+    parts |= {path.name for path in (ROOT / floor).glob("[!_]*.py")}
+    assert set(re.findall("`(.*?)`", first_column)) == parts
+
+
+def test_the_readme_links_every_page():
+    linked = re.findall(r"\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert set(linked) == {path.name for path in (ROOT / "docs").glob("*.md")}

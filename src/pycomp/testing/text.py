@@ -39,7 +39,7 @@ def filecheck(text: str, checks: str, *, prefix: str = "CHECK", filename: str = 
         from filecheck.options import Options
         from filecheck.parser import Parser, pattern_for_opts
     except ModuleNotFoundError:
-        raise ModuleNotFoundError("matching needs: pip install 'pycomp[testing]'") from None
+        raise ModuleNotFoundError("matching needs: pip install 'filecheck<1.1'") from None
 
     options = Options(filename, "<output>", check_prefixes=[prefix], allow_empty=True)
     directives = Parser(options, io.StringIO(checks), *pattern_for_opts(options))
