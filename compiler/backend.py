@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
@@ -22,6 +23,7 @@ Lazy: TypeAlias = T | str
 Arrays: TypeAlias = "list[NDArray[Any]]"
 Port = dict[str, Any]
 """An entry of the interface file."""
+Feeds: TypeAlias = "list[tuple[Port, NDArray[Any]]]"
 IN_16_BITS = "in 16 bits"
 """A setting of runners whose profile has `narrow_floats`: the runtime's default precision. They
 raise `Unavailable` if that is float32 on this machine."""
@@ -98,7 +100,7 @@ class Job(NamedTuple):
 
     folder: Path
     stem: str
-    feeds: list[tuple[Port, NDArray[Any]]]
+    feeds: Feeds
     """Each input that has a port, with an array of the port's type and shape."""
     outputs: list[Port]
     runs: int
@@ -108,6 +110,10 @@ class Job(NamedTuple):
     """One of the runner's `settings` or of those above, or None for the usual way."""
     sizes: tuple[tuple[str, int], ...] = ()
     """The inputs' named sizes, with the numbers that the arrays give them."""
+    later: Sequence[Feeds] = ()
+    """For a decoder, what the steps after the first are fed."""
+    cache: Sequence[Port] = ()
+    """The interface file's pairs of a `past` and a `present`."""
 
     def file(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)
@@ -120,6 +126,12 @@ class Job(NamedTuple):
             outputs = infer()
             times.append(time.perf_counter() - start)
         return Ran(list(outputs), min(times))
+
+    def in_turn(self, infer: Callable[[Feeds], Sequence[NDArray[Any]]]) -> Ran:
+        """As `timed`, and a decoder takes all its steps. Their outputs follow each other."""
+        steps = [self.timed(partial(infer, feeds)) for feeds in (self.feeds, *self.later)]
+        outputs = [array for step in steps for array in step.outputs]
+        return Ran(outputs, min(step.seconds for step in steps))
 
 
 class Unavailable(Exception):

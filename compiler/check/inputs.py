@@ -54,6 +54,17 @@ def smallest_candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array
     return _drawn_at(choices if least else [], module, seed)
 
 
+def drawn(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> dict[str, Array]:
+    """Inputs at these sizes. Other open ones are a little above their least."""
+    others = {name: size + _ABOVE_LEAST for name, size in _least_sizes(module).items()}
+    return next(_drawn_at([others | dict(sizes)], module, seed))
+
+
+def indexed_size(value: Value) -> int | None:
+    """The size of the table that an input indexes, if it does."""
+    return min(_evidence(value, {}).limits, default=None)
+
+
 def _least_sizes(module: ModuleOp) -> dict[str, int]:
     """For each open size, the least that is worth trying."""
     ports = program.inputs(module)

@@ -64,12 +64,25 @@ def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -
     graph = model.proto.graph
     is_whole = inputs.keys() == {info.name for info in graphs.real_inputs(graph)}
     file = None if model.is_text else model.path
-    if file and is_whole and list(names) == [info.name for info in graph.output]:
+    if (
+        file
+        and is_whole
+        and not _accuracy_levels(graph)
+        and list(names) == [info.name for info in graph.output]
+    ):
         return runtimes.run_onnx(file, inputs, names).outputs
     source = file.read_bytes() if file else model.proto.SerializeToString()
     _cut((part := pb.ModelProto.FromString(source)).graph, inputs, names)
+    for level in _accuracy_levels(part.graph):
+        level.i = 0
     folder = model.path.parent if model.path else None
     return runtimes.run_onnx(part.SerializeToString(), inputs, names, folder=folder).outputs
+
+
+def _accuracy_levels(graph: pb.GraphProto) -> list[pb.AttributeProto]:
+    """They let onnxruntime round the activations of a product, which a reference must not."""
+    products = (node for node in graph.node if node.op_type == "MatMulNBits")
+    return [a for node in products for a in node.attribute if a.name == "accuracy_level" and a.i]
 
 
 def _cut(graph: pb.GraphProto, inputs: Mapping[str, Array], outputs: Sequence[str]) -> None:

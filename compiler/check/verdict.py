@@ -58,8 +58,7 @@ def check(
         inputs, reference = _drawn(module, model, seed)
     else:
         reference = expected(model, module, inputs)
-    lost = dict(losses(compiled).items() - losses(module).items())
-    allowed = tolerance_for(module, lost, tolerance)
+    allowed = allowed_error(module, compiled, tolerance)
     verdict, ports = Verdict(inputs, reference, allowed), program.outputs(module)
     try:
         ran = run(inputs)
@@ -77,6 +76,11 @@ def check(
             if each.fault
         ]
     return replace(verdict, faults=faults, wrong=wrong)
+
+
+def allowed_error(module: ModuleOp, compiled: ModuleOp, given: float | None) -> Tolerance:
+    lost = dict(losses(compiled).items() - losses(module).items())
+    return tolerance_for(module, lost, given)
 
 
 def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Expected]:

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
     from pycomp.compiler.backend import Ran
+    from pycomp.compiler.check.compare import Difference
     from pycomp.compiler.check.verdict import Inputs, Verdict
+    from pycomp.compiler.formats.onnx.reader import Model
     from pycomp.compiler.write.files import Compiled
     from pycomp.dialects.core import Diagnostic
 
@@ -58,6 +60,8 @@ def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
         args.parser.error("--inputs, --seed and --tolerance need --check")
     if args.check and args.model == "-":
         args.parser.error("--check reads MODEL again, so that must be a file")
+    if args.inputs and args.decoder:
+        args.parser.error("with --decoder, --check draws a prompt of its own; leave out --inputs")
     if not args.inputs:
         return {}
     from pycomp.compiler.run import feeding
@@ -88,6 +92,8 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
         api.run_passes(module, raising(), plugins=plugins)  # there is no other original
     model = read.read_model(source) if read.is_onnx_file(source) else None
     build = Build(args.pipeline, plugins, program.options(args), writes=True)
+    if any(step.options.decoder for step in build.steps(module)):
+        return _check_decoder(args, module, model, compiled, target)
     require_sizes(module, least_sizes(compiled))
 
     def run_files(setting: str | None, fed: "Inputs") -> "Ran":
@@ -133,6 +139,46 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     return 0
 
 
+def _check_decoder(
+    args: argparse.Namespace,
+    module: "ModuleOp",
+    model: "Model | None",
+    compiled: "ModuleOp",
+    target: str,
+) -> int:
+    from pycomp.compiler.check.generation import Generation
+    from pycomp.compiler.check.verdict import allowed_error
+    from pycomp.compiler.cli.program import extensions
+    from pycomp.compiler.run import runtimes
+    from pycomp.dialects.core import CompileError, Diagnostic, program
+
+    plugins, stem = extensions(args), Path(args.model).stem
+    steps = Generation(module, model).steps(args.seed)
+    tolerance, reference = allowed_error(module, compiled, args.tolerance), steps[0].reference
+    fed = [step.inputs for step in steps]
+    ran = runtimes.run_steps(target, args.output, stem, fed, extensions=plugins)
+    runtime = runtimes.require_runtime(target, plugins).title
+    lines = [f"note: {reference.remark}"] if reference.remark else []
+    lines.append(f"check  {runtime} against {reference.source}")
+    lines.append(f"       {len(steps)} steps, from a prompt drawn with seed {args.seed}")
+    lines.append(f"       tolerance {tolerance.share:g} of the largest value, {tolerance.reason}")
+    given, faults = iter(ran.outputs), []
+    for number, step in enumerate(steps, 1):
+        for port, wanted in zip(program.outputs(compiled), step.reference.outputs, strict=True):
+            found, name = (
+                tolerance.difference(next(given), wanted),
+                f"{port.name!r} at step {number}",
+            )
+            lines.append(_outcome(name, found))
+            faults += [f"the output {name} {found.fault}"] if found.fault else []
+    print(*lines, sep="\n", file=sys.stderr)
+    if faults:
+        hint = "Without --decoder, --check names the first node that diverges."
+        raise CompileError(Diagnostic(faults[0], hint=hint, code="mismatch"))
+    print("check  passed", file=sys.stderr)
+    return 0
+
+
 def _report_devices(args: argparse.Namespace, trials: "dict[str, Diagnostic | None]") -> None:
     """The files are right in float32, so a fault in 16 bits is only a warning."""
     from pycomp.dialects.core.errors import CompileError, warn
@@ -155,8 +201,11 @@ def _report(verdict: "Verdict", runtime: str, origin: str) -> Iterator[str]:
     fed = ", ".join(f"{name!r} {list(array.shape)}" for name, array in verdict.inputs.items())
     yield f"       inputs {origin}: {fed or 'none'}"
     yield f"       tolerance {tolerance.share:g} of the largest value, {tolerance.reason}"
-    for name, found in verdict.outputs:
-        error = f"off by {found.error:.2g} at most, in values up to {found.scale:.3g}"
-        yield f"       {'WRONG' if found.fault else 'ok':5} {name!r}: {error}"
+    yield from (_outcome(repr(name), found) for name, found in verdict.outputs)
     if verdict.seconds is not None:
         yield f"       one inference takes {verdict.seconds * 1000:.2f} ms"
+
+
+def _outcome(what: str, found: "Difference") -> str:
+    error = f"off by {found.error:.2g} at most, in values up to {found.scale:.3g}"
+    return f"       {'WRONG' if found.fault else 'ok':5} {what}: {error}"

@@ -6,7 +6,10 @@ from typing import Any
 import ncnn
 from numpy.typing import NDArray
 
-from pycomp.compiler.backend import IN_16_BITS, Arrays, Job, Port, Ran, Unavailable
+from pycomp.compiler.backend import IN_16_BITS, Arrays, Feeds, Job, Port, Ran, Unavailable
+
+_AS_IT_IS = 1
+"""Extracts a blob in the layer's own layout, without a copy."""
 
 
 def run(job: Job) -> Ran:
@@ -26,14 +29,21 @@ def run_with(net: Any, job: Job) -> Ran:
         if load(str(job.file(suffix))):
             raise RuntimeError(f"it rejects {job.stem}{suffix}")
 
-    def infer() -> Arrays:
+    pasts = {pair["past"]: ncnn.Mat() for pair in job.cache}
+
+    def infer(feeds: Feeds) -> Arrays:
         with net.create_extractor() as extractor:
-            for port, array in job.feeds:
+            for port, array in feeds:
                 mat = ncnn.Mat(array, **_batch_of(port))
                 extractor.input(port["port"], mat.clone())
-            return [_extract(extractor, port) for port in job.outputs]
+            for name, past in pasts.items():
+                extractor.input(name, past)
+            outputs = [_extract(extractor, port) for port in job.outputs]
+            for pair in job.cache:
+                pasts[pair["past"]] = extractor.extract(pair["present"], _AS_IT_IS)[1]
+            return outputs
 
-    return job.timed(infer)
+    return job.in_turn(infer)
 
 
 def _extract(extractor: Any, port: Port) -> NDArray[Any]:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pycomp.compiler.backend import IN_16_BITS, Arrays, Job, Ran, Unavailable
+from pycomp.compiler.backend import IN_16_BITS, Arrays, Feeds, Job, Ran, Unavailable
 
-_EXACT = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+_EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
+_UNROUNDED = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
 _SETTINGS: dict[str | None, dict[str, str]] = {
     None: {},
     "with one thread": {"INFERENCE_NUM_THREADS": "1"},
@@ -28,17 +29,17 @@ def _core() -> Any:
 def run(job: Job) -> Ran:
     core = _core()
     if job.setting != IN_16_BITS:
-        options = _EXACT | _SETTINGS[job.setting]
+        # What a decoder may round, its .xml says.
+        options = _EXACT | ({} if job.later else _UNROUNDED) | _SETTINGS[job.setting]
     elif core.get_property("CPU", "INFERENCE_PRECISION_HINT").bitwidth == 16:
         options = {}
     else:
         raise Unavailable("OpenVINO computes in float32 on this CPU", "")
     model = core.read_model(job.file(".xml"), job.file(".bin"))
     request = core.compile_model(model, "CPU", options).create_infer_request()
-    feeds = {port["port"]: array for port, array in job.feeds}
 
-    def infer() -> Arrays:
-        results = request.infer(feeds)
+    def infer(feeds: Feeds) -> Arrays:
+        results = request.infer({port["port"]: array for port, array in feeds})
         return [np.array(results[port["port"]]) for port in job.outputs]
 
-    return job.timed(infer)
+    return job.in_turn(infer)

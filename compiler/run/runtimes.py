@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pycomp.compiler.backend import UNSATURATED, Job, Port, Ran, Runner
+from pycomp.compiler.backend import UNSATURATED, Feeds, Job, Port, Ran, Runner
 from pycomp.compiler.formats.onnx import reader
 from pycomp.compiler.plugins import registry
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.run.child import MissingRuntime, RuntimeFailure, stop_runtimes, submit
 from pycomp.compiler.write.interface import read_interface
-from pycomp.dialects.core import Array, CompileError, Diagnostic, dtypes
+from pycomp.dialects.core import Array, CompileError, Diagnostic, Interface, dtypes
 from pycomp.dialects.core.least_sizes import check_sizes
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "require_runtime",
     "run_files",
     "run_onnx",
+    "run_steps",
     "stop_runtimes",
 ]
 
@@ -82,39 +83,64 @@ def run_files(
     setting: str | None = None,
 ) -> Ran:
     """Run what was compiled into `folder`. The outputs come in the graph's order."""
-    runner = require_runtime(target, extensions)
     if target == "onnx":
         return run_onnx(folder / f"{stem}.onnx", inputs, runs=runs)
+    return run_steps(target, folder, stem, [inputs], runs, extensions, setting)
+
+
+def run_steps(
+    target: str,
+    folder: Path,
+    stem: str,
+    steps: Sequence[Mapping[str, Array]],
+    runs: int = 1,
+    extensions: Extensions | None = None,
+    setting: str | None = None,
+) -> Ran:
+    """As `run_files`, for a decoder that keeps its state. The steps' outputs follow each other."""
+    runner = require_runtime(target, extensions)
     interface = read_interface(folder, stem, target)
+    sizes = [_sizes_of(interface, inputs) for inputs in steps]
+    first, *later = (_feeds(interface, *step) for step in zip(steps, sizes, strict=True))
+    read = [port for port in interface["outputs"] if port["port"] is not None]
+    job = Job(
+        folder.absolute(),
+        stem,
+        first,
+        read,
+        runs,
+        setting=setting,
+        sizes=tuple(sizes[0].items()),
+        later=later,
+        cache=interface.get("cache", ()),
+    )
+    ran = submit(runner, job)
+    if (given := len(ran.outputs)) != (wanted := len(read) * len(steps)):
+        raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")
+    arrays = iter(ran.outputs)
+    outputs = [
+        _empty(port, bound) if port["port"] is None else _as_onnx(runner, port, next(arrays), bound)
+        for bound in sizes
+        for port in interface["outputs"]
+    ]
+    return ran._replace(outputs=outputs)
+
+
+def _sizes_of(interface: Interface, inputs: Mapping[str, Array]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for port in interface["inputs"]:
         if port["port"] is not None or port["name"] in inputs:
             _bind(port, inputs[port["name"]], sizes)
     check_sizes(interface.get("least_sizes", {}), sizes)
-    feeds = [
+    return sizes
+
+
+def _feeds(interface: Interface, inputs: Mapping[str, Array], sizes: Mapping[str, int]) -> Feeds:
+    return [
         (port, _as_type(inputs[port["name"]], port["dtype"]).reshape(_sized(port["shape"], sizes)))
         for port in interface["inputs"]
         if port["port"] is not None
     ]
-    read = [port for port in interface["outputs"] if port["port"] is not None]
-    job = Job(
-        folder.absolute(),
-        stem,
-        feeds,
-        read,
-        runs,
-        setting=setting,
-        sizes=tuple(sizes.items()),
-    )
-    ran = submit(runner, job)
-    if (given := len(ran.outputs)) != (wanted := len(read)):
-        raise RuntimeFailure(runner, f"it gives {given} outputs, not {wanted}")
-    arrays = iter(ran.outputs)
-    outputs = [
-        _empty(port, sizes) if port["port"] is None else _as_onnx(runner, port, next(arrays), sizes)
-        for port in interface["outputs"]
-    ]
-    return ran._replace(outputs=outputs)
 
 
 def _empty(port: Port, sizes: Mapping[str, int]) -> Array:

@@ -102,6 +102,16 @@ class Layer(ReleasedOp):
     def keep_full_precision(self) -> None:
         self.properties["full_precision"] = BoolAttr.from_bool(True)
 
+    def layer_type(self) -> str:
+        """What the `.param` calls it."""
+        return self.name.removeprefix("ncnn.")
+
+    def caches(self) -> tuple[str, ...]:
+        """The names of its state. Each is one more blob in and out, which only the layer can read:
+        the application feeds back what it was given.
+        """
+        return ()
+
     def params(self) -> Params:
         """The line's `id=value` pairs."""
         found: Params = {}

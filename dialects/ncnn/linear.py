@@ -1,9 +1,11 @@
 """Products, look-ups, attention and recurrence."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, OpTraits
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 
 from pycomp.dialects.core import INT8, INT32, DType, Need, Value, dtype, rank, require, shape
 from pycomp.dialects.core.shapes import matmul_shape, unify, unify_shapes
@@ -142,6 +144,7 @@ class SDPA(Layer):
         require(self.scale != 0, "the scale must not be 0")
         if self.mask is not None:
             *stack, rows, columns = floats(self.mask, 2, 3)
+            keys = columns if self.caches() else keys
             unify_shapes((rows, columns), (queries, keys), "the mask's and the scores' sizes")
             if stack and stack != [1]:
                 unify(stack[0], heads, "the mask's and the query's heads")
@@ -149,6 +152,25 @@ class SDPA(Layer):
 
     def implied_params(self) -> Params:
         return {5: self.mask is not None}
+
+
+class CachedSDPA(SDPA):
+    """An SDPA that takes only the new rows of its key and value, and keeps the earlier ones."""
+
+    name = "ncnn.CachedSDPA"
+    traits = OpTraits(lambda: (MemoryReadEffect(), MemoryWriteEffect()))
+    _: KW_ONLY
+    key_cache: str
+    value_cache: str
+
+    def layer_type(self) -> str:
+        return "SDPA"
+
+    def caches(self) -> tuple[str, ...]:
+        return self.key_cache, self.value_cache
+
+    def implied_params(self) -> Params:
+        return super().implied_params() | {7: 1}
 
 
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]

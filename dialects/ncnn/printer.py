@@ -3,7 +3,7 @@
 import math
 import re
 import struct
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -59,21 +59,25 @@ class NcnnTarget(Target):
         layers = graph.layers(module)
         layer_names = _name_layers(layers)
         blobs = _name_blobs(module, layer_names)
-        lines = [f"{MAGIC}", f"{len(layers)} {len(blobs)}"]
-        lines += (_line(layer, name, blobs) for layer, name in layer_names.items())
+        caches = _name_caches(layers, [*layer_names.values(), *blobs.values()])
+        pairs = [pair for own in caches.values() for pair in own]
+        lines = [f"{MAGIC}", f"{len(layers) + len(pairs)} {len(blobs) + 2 * len(pairs)}"]
+        lines += (_wiring("Input", pair.past, [], [pair.past]) for pair in pairs)
+        lines += (_line(layer, name, blobs, caches[layer]) for layer, name in layer_names.items())
         output.open(".ncnn.param").write("\n".join([*lines, ""]).encode())
         weights = output.open(".ncnn.bin")
         for layer in layers:
             for array in layer.arrays():
                 _write_array(array, weights)
-        return _interface(module, blobs, output) | describe_needs(module, RELEASES[0])
+        state = {"cache": [pair._asdict() for pair in pairs]} if pairs else {}
+        return _interface(module, blobs, output) | state | describe_needs(module, RELEASES[0])
 
 
 def _name_layers(layers: list[Layer]) -> dict[Layer, str]:
     names = Names()
     nodes = map(program.node_of, layers)
     return {
-        layer: names.claim(node.name if node else _kind(layer).lower())
+        layer: names.claim(node.name if node else layer.layer_type().lower())
         for layer, node in zip(layers, nodes, strict=True)
     }
 
@@ -92,18 +96,32 @@ def _name_blobs(module: ModuleOp, layer_names: dict[Layer, str]) -> dict[Value, 
     return blobs
 
 
+class _Cache(NamedTuple):
+    past: str
+    present: str
+
+
+def _name_caches(layers: list[Layer], taken: list[str]) -> dict[Layer, list[_Cache]]:
+    claim = Names(taken).claim
+    return {
+        layer: [_Cache(claim(name), claim(f"{name}/present")) for name in layer.caches()]
+        for layer in layers
+    }
+
+
 def _blob_of(argument: Value) -> Value | None:
     return next((use.operation.results[0] for use in argument.uses), None)
 
 
-def _kind(layer: Layer) -> str:
-    return layer.name.removeprefix("ncnn.")
+def _wiring(kind: str, name: str, reads: list[str], gives: list[str]) -> str:
+    return " ".join([f"{kind:<22} {name:<24} {len(reads)} {len(gives)}", *reads, *gives])
 
 
-def _line(layer: Layer, name: str, blobs: dict[Value, str]) -> str:
+def _line(layer: Layer, name: str, blobs: dict[Value, str], caches: list[_Cache]) -> str:
     operands = () if isinstance(layer, Input) else layer.operands
-    words = [f"{_kind(layer):<22} {name:<24} {len(operands)} {len(layer.results)}"]
-    words += (blobs[blob] for blob in (*operands, *layer.results))
+    reads = [blobs[blob] for blob in operands] + [each.past for each in caches]
+    gives = [blobs[blob] for blob in layer.results] + [each.present for each in caches]
+    words = [_wiring(layer.layer_type(), name, reads, gives)]
     try:
         words += (_spell_param(*param) for param in sorted(layer.params().items()))
     except ValueError as error:

@@ -15,7 +15,9 @@ from pycomp.dialects.ngraph.movement import *
 from pycomp.dialects.ngraph.printer import OpenVINO
 from pycomp.dialects.ngraph.recurrent import *
 from pycomp.dialects.ngraph.reduction import *
+from pycomp.dialects.ngraph.runtime_options import *
 from pycomp.dialects.ngraph.sampling import *
+from pycomp.dialects.ngraph.state import *
 from pycomp.dialects.ngraph.unary import *
 from pycomp.dialects.ngraph.windows import *
 

@@ -35,6 +35,7 @@ from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
 from pycomp.dialects.ngraph.control_flow import If, Loop
 from pycomp.dialects.ngraph.conversion import Const, Convert
 from pycomp.dialects.ngraph.releases import RELEASES
+from pycomp.dialects.ngraph.runtime_options import runtime_options
 from pycomp.dialects.ngraph.tensor_names import TensorNames, writable
 from pycomp.dialects.ngraph.verifier import verify_graph
 from pycomp.dialects.ngraph.weight_layouts import WeightLayouts
@@ -64,8 +65,8 @@ class OpenVINO(Target):
                     [(port.value, f"{names[port]}/result") for port in outputs],
                 )
                 with xml.element("rt_info"), xml.element("runtime_options"):
-                    # Else the CPU quantizes activations that meet compressed weights.
-                    xml.leaf("DYNAMIC_QUANTIZATION_GROUP_SIZE", value=0)
+                    for option, value in runtime_options(module).items():
+                        xml.leaf(option, value=value)
             if not weights.length:  # the reader cannot map an empty file
                 file.write(b"\0")
         with output.open(".xml") as file:

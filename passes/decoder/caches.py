@@ -1,15 +1,27 @@
 """Finding the key-value cache: inputs that gain rows, and leave as outputs."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, BlockArgument, Operation
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import CompileError, Diagnostic, Value, producer, program, rank
+from pycomp.dialects.core import (
+    CompileError,
+    Diagnostic,
+    Dim,
+    Value,
+    producer,
+    program,
+    rank,
+    shape,
+)
 
 TOKENS = 2
 """The axis along which a cache grows."""
+BEAMS = "beam_idx"
+"""The input that a batched decoder gains, by the name that generation libraries feed."""
 
 
 class Cache(NamedTuple):
@@ -48,6 +60,11 @@ def find_caches(module: ModuleOp) -> list[Cache]:
     if len({cache.past for cache in caches}) < len(caches):
         raise refusal("one input is the start of two caches")
     return caches
+
+
+def logits_among(outputs: Sequence[Value], count: Dim) -> int | None:
+    """The place of the first output that has a row for each of `count` new tokens."""
+    return next((at for at, each in enumerate(outputs) if shape(each)[-2:-1] == (count,)), None)
 
 
 def add_input(module: ModuleOp, name: str, type: Attribute) -> Value:

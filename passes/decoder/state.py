@@ -11,7 +11,16 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import onnx
 from pycomp.dialects.core import INT32, Dim, Value, producer, program, rank, shape, tensor
 from pycomp.dialects.core.dims import may_equal
-from pycomp.passes.decoder.caches import TOKENS, Cache, add_input, find_caches, keeps_state, refusal
+from pycomp.passes.decoder.caches import (
+    BEAMS,
+    TOKENS,
+    Cache,
+    add_input,
+    find_caches,
+    keeps_state,
+    logits_among,
+    refusal,
+)
 from pycomp.passes.rewrite import editing
 
 
@@ -27,7 +36,7 @@ class KeepCache(ModulePass):
             return
         caches = find_caches(op)
         batch, _, count, _ = shape(caches[0].new)
-        beams = add_input(op, "beam_idx", tensor(INT32, [batch])) if self.batched else None
+        beams = add_input(op, BEAMS, tensor(INT32, [batch])) if self.batched else None
         _cache_attention(op, caches, beams)
         _drop_ports(op, caches)
         _keep_last_logits(op, count)
@@ -71,15 +80,14 @@ def _drop_ports(module: ModuleOp, caches: Sequence[Cache]) -> None:
 
 
 def _keep_last_logits(module: ModuleOp, count: Dim) -> None:
-    """The logits are the first output that has a row for each new token."""
     outputs, end = program.outputs(module), _end(module)
-    for index, (name, value, _) in enumerate(outputs):
-        if rank(value) > 1 and shape(value)[-2] == count:
-            emit = onnx.Builder(end)
-            emit.location = getattr(value.owner, "location", end.location)
-            end.operands[index] = last = emit.gather(value, [-1], rank(value) - 2)
-            outputs[index] = program.Port(name, last, last.type)
-            break
+    if (at := logits_among(end.operands, count)) is None:
+        return
+    name, logits, _ = outputs[at]
+    emit = onnx.Builder(end)
+    emit.location = getattr(logits.owner, "location", end.location)
+    end.operands[at] = last = emit.gather(logits, [-1], rank(logits) - 2)
+    outputs[at] = program.Port(name, last, last.type)
     program.set_ports(module, program.inputs(module), outputs)
 
 

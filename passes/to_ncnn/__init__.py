@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 from pycomp.dialects.core import program
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.compress.half_weights import storing_weights_as
+from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -80,12 +81,13 @@ class OnnxToNcnn(Pipeline, ProfilePass):
     profiles = PROFILES
     weights: str | None = None
     int8: bool = False
+    decoder: bool = False
 
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
         return [
             FixSliceLengths(),
-            Optimize(),
+            MakeDecoder() if self.decoder else Optimize(),
             KeepNcnnFloat32(profile=profile),
             *storing_weights_as(self.weights),
             (LowerToNcnnInt8 if self.int8 else LowerToNcnn)(profile=profile),

@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pycomp.dialects import ngraph
 from pycomp.passes.compress.half_weights import storing_weights_as
+from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.decompose.empty import without_empties
+from pycomp.passes.loss import record_loss
 from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -28,6 +33,16 @@ class KeepNGraphFloat32(KeepFloat32):
 
     name = "keep-ngraph-float32"
     profiles = PROFILES
+
+
+class AllowNGraphRounding(ModulePass):
+    """Let OpenVINO round a decoder's cache, and the activations that meet quantized weights."""
+
+    name = "allow-ngraph-rounding"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        ngraph.allow_rounding(op)
+        record_loss(op, "a rounded cache and activations", 0.1)
 
 
 class LowerToNGraph(LoweringPass):
@@ -62,13 +77,15 @@ class OnnxToNGraph(Pipeline, ProfilePass):
     profiles = PROFILES
     weights: str | None = None
     int8: bool = False
+    decoder: bool = False
 
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
         return [
-            Optimize(),
+            MakeDecoder(batched=True) if self.decoder else Optimize(),
             KeepNGraphFloat32(profile=profile),
             UseInt8Kernels(inexact=self.int8),
+            *([AllowNGraphRounding()] if self.decoder and self.int8 else []),
             *storing_weights_as(self.weights),
             TuneForNGraph(),
             LowerToNGraph(profile=profile),
@@ -92,6 +109,7 @@ PASSES = (
     KeepNGraphFloat32,
     LowerToNGraph,
     UseInt8Kernels,
+    AllowNGraphRounding,
     TuneForNGraph,
     AvoidNGraphFaults,
     CheckNGraphProfile,

@@ -45,7 +45,16 @@ def loop(g, n):
     return ng.Loop(indices(g), g.const(True), [g.input(n, 3)], region)
 
 
+def variable(g, n):
+    """OpenVINO takes neither ReadValue nor Assign alone."""
+    held = g(ng.ReadValue(g.input(n, 3), "v", FLOAT32, (n, 3)))
+    g(ng.Assign(g(ng.Abs(held)), "v"))
+    return ng.Abs(held)
+
+
 SAMPLES = {
+    ng.ReadValue: variable,
+    ng.Assign: variable,
     ng.Convert: lambda g, n: ng.Convert(g.input(n), FLOAT16),
     ng.FakeQuantize: lambda g, n: ng.FakeQuantize(g.input(n), *map(g.floats, [0, 1, 0, 1]), 256),
     ng.Round: lambda g, n: ng.Round(g.input(n), "half_to_even"),

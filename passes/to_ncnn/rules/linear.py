@@ -85,7 +85,7 @@ def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
 
 
 @lower
-def attention(op: onnx.Attention, emit: Lowerer) -> Value | None:
+def attention(op: onnx.Attention | onnx.CachedAttention, emit: Lowerer) -> Value | None:
     """The batch joins the heads."""
     batch, heads, queries, _ = shape(op.q)
     if op.scale == 0 or 1 in {shape(op.k)[0], shape(op.v)[0]} - {batch}:
@@ -100,4 +100,8 @@ def attention(op: onnx.Attention, emit: Lowerer) -> Value | None:
         stack = (1, 1) if dims[:2] == (1, 1) else (batch, heads)
         mask = emit.expand(emit[op.mask], dims, (*stack, queries, dims[3]))
         mask = emit.view(mask, (*(() if stack == (1, 1) else (batch * heads,)), queries, dims[3]))
+    if isinstance(op, onnx.CachedAttention):
+        supported(op.beams is None, "ncnn cannot reorder its cache for beams")
+        names = {"key_cache": op.key_cache, "value_cache": op.value_cache}
+        return emit(ncnn.CachedSDPA(q, k, v, mask, op.scale, **names))
     return emit(ncnn.SDPA(q, k, v, mask, op.scale))

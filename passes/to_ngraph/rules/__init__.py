@@ -8,6 +8,7 @@ lower = Rules(
         "steps",
         "activations",
         "arithmetic",
+        "attention",
         "control_flow",
         "indexing",
         "linear",

@@ -1,4 +1,4 @@
-"""Matrix products, attention and Fourier transforms."""
+"""Matrix products and Fourier transforms."""
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import Value, dtype, producer, rank, shape
@@ -41,16 +41,6 @@ def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
     if op.c is None or op.beta == 0:
         return y
     return emit.add(y, emit[op.c] if op.beta == 1 else emit.mul(emit[op.c], op.beta))
-
-
-@lower
-def attention(op: onnx.Attention, emit: Lowerer) -> list[Value] | None:
-    if shape(op.q)[:2] != shape(op.k)[:2] or shape(op.k)[:2] != shape(op.v)[:2]:
-        return None
-    q, k, v = emit[op.q], emit[op.k], emit[op.v]
-    mask = emit.like(0, q) if op.mask is None else emit[op.mask]
-    mask = emit.unsqueeze(mask, 0) if rank(mask) == 1 else mask
-    return emit.sized(ngraph.ScaledDotProductAttention(q, k, v, mask, emit.like(op.scale, q)))
 
 
 @lower

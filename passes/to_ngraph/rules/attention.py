@@ -1,0 +1,55 @@
+"""Attention, in the forms that the CPU plugin fuses."""
+
+import numpy as np
+
+from pycomp.dialects import ngraph, onnx
+from pycomp.dialects.core import INT32, Dim, Shape, Value, dtype, rank, shape
+from pycomp.dialects.core.dims import unknown
+from pycomp.passes.to_ngraph.builder import Lowerer
+from pycomp.passes.to_ngraph.rules import lower
+
+
+@lower
+def attention(op: onnx.Attention, emit: Lowerer) -> list[Value] | None:
+    if shape(op.q)[:2] != shape(op.k)[:2] or shape(op.k)[:2] != shape(op.v)[:2]:
+        return None
+    return _attend(op, emit, emit[op.k], emit[op.v])
+
+
+@lower
+def cached_attention(op: onnx.CachedAttention, emit: Lowerer) -> list[Value]:
+    """The plugin makes one node of all this, which appends in place and copies no head."""
+    beams = emit[op.beams] if op.beams else emit.constant(np.arange(shape(op.q)[0]), INT32)
+    k, v = (
+        _repeated(emit, _appended(emit, name, emit[new], beams, shape(new)), shape(op.q)[1])
+        for name, new in ((op.key_cache, op.k), (op.value_cache, op.v))
+    )
+    return _attend(op, emit, k, v)
+
+
+def _attend(op: onnx.Attending, emit: Lowerer, k: Value, v: Value) -> list[Value]:
+    q = emit[op.q]
+    mask = emit.like(0, q) if op.mask is None else emit[op.mask]
+    mask = emit.unsqueeze(mask, 0) if rank(mask) == 1 else mask
+    return emit.sized(ngraph.ScaledDotProductAttention(q, k, v, mask, emit.like(op.scale, q)))
+
+
+def _appended(emit: Lowerer, variable: str, new: Value, beams: Value, dims: Shape) -> Value:
+    """All that the variable holds once it has the new rows. Nothing fuses without the Gather."""
+    batch, groups, _, size = dims
+    empty = emit(ngraph.Broadcast(emit.like(0, new), emit.sizes([batch, groups, 0, size])))
+    held = emit(ngraph.ReadValue(empty, variable, dtype(new), (batch, groups, unknown(), size)))
+    whole = emit(ngraph.Concat([emit.gather(held, beams), new], axis=2))
+    emit(ngraph.Assign(whole, variable))
+    return whole
+
+
+def _repeated(emit: Lowerer, x: Value, heads: Dim) -> Value:
+    """A key or a value with a head for each of the query's."""
+    _, groups, _, size = shape(x)
+    if groups == heads:
+        return x
+    repeats = emit.integers([1, 1, int(heads // groups), 1, 1])
+    copies = emit(ngraph.Broadcast(emit.unsqueeze(x, 2), repeats))
+    pattern = emit.integers([0, int(heads), -1, int(size)])
+    return emit(ngraph.Reshape(copies, pattern, special_zero=True))

@@ -1,0 +1,87 @@
+"""Decoders that keep their cache, step by step against onnxruntime."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+
+from pycomp.compiler import api
+from pycomp.compiler.cli import main
+from pycomp.compiler.run import runtimes
+from pycomp.testing import assert_round_trips
+from tests.decoders.models import FORMS, LAYERS, decoder, expected_logits, steps
+from tests.support import assert_close, compiled, needs
+
+TARGETS = ("ngraph", "ncnn")
+
+
+def assert_generates(proto, target, folder, feeds, tolerance=None, **options):
+    module = compiled(proto, f"onnx-to-{target}", decoder=True, **options)
+    written = api.write(module, folder)
+    with needs(target):
+        logits = runtimes.run_steps(target, folder, "model", feeds).outputs
+    assert_close(logits, expected_logits(proto, feeds), tolerance)
+    return module, written.interface
+
+
+def executed(folder, feed):
+    """The kinds of the nodes that OpenVINO runs."""
+    with needs("ngraph"):
+        from tests.ngraph.layers import CORE, EXACT
+    loaded = CORE.compile_model(folder / "model.xml", "CPU", EXACT)
+    loaded({name: feed[name] for port in loaded.inputs for name in port.names})
+    nodes = loaded.get_runtime_model().get_ops()
+    return Counter(node.get_rt_info()["layerType"].astype(str) for node in nodes)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("form", FORMS)
+def test_steps(form, target, tmp_path):
+    module, interface = assert_generates(decoder(form), target, tmp_path, list(steps()))
+    assert [port["name"] for port in interface["outputs"]] == ["logits"]
+    assert len(interface.get("cache", ())) == (2 * LAYERS if target == "ncnn" else 0)
+    assert_round_trips(module)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("counts", [(1, 1, 1), (1, 5, 2), (19, 17, 1)])
+def test_any_number_of_new_tokens(counts, target, tmp_path):
+    assert_generates(decoder("products"), target, tmp_path, list(steps(counts)))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("form", FORMS)
+def test_one_token_at_a_time(form, target, tmp_path):
+    assert_generates(decoder(form, batch=1, count=1), target, tmp_path, list(steps([1, 1, 1])))
+
+
+@pytest.mark.parametrize("form", ["products", "attention"])
+def test_padded_beams_on_openvino(form, tmp_path):
+    feeds = list(steps(batch=2))
+    for feed, beams in zip(feeds, ([0, 1], [0, 1], [1, 0], [1, 1]), strict=True):
+        feed["attention_mask"][:, 0] = 0
+        feed["beam_idx"] = np.int32(beams)
+    assert_generates(decoder(form), "ngraph", tmp_path, feeds)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_openvino_fuses_the_cache_into_its_attention(form, tmp_path):
+    api.write(compiled(decoder(form), "onnx-to-ngraph", decoder=True), tmp_path)
+    kinds = executed(tmp_path, next(steps()))
+    assert kinds["ScaledDotProductAttention"] == LAYERS
+    assert kinds["MatMul"] == 0
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("form", ["group-query", "causal-attention"])
+def test_check(form, target, tmp_path, capsys):
+    onnx.save(decoder(form), file := tmp_path / "chat.onnx")
+    flags = ["--decoder", "--check", "--pipeline", f"onnx-to-{target}", "-o", str(tmp_path)]
+    with needs(target), needs("onnx"):
+        assert main([str(file), *flags]) == 0
+        report = capsys.readouterr().err
+        assert "against onnxruntime" in report
+        assert report.count("ok    'logits' at step") == 4
+        assert main([str(file), *flags, "--tolerance", "0"]) == 1
+        assert "'logits' at step 1 differs" in capsys.readouterr().err
