@@ -114,7 +114,7 @@ def _elementwise(op: onnx.Elementwise, held: Held) -> Contents | None:
             leader, most = x if op.fmod else y, y.magnitude
             return Contents(-most * (leader.low < 0), most * (leader.high > 0), x.whole and y.whole)
         case onnx.Pow() if dtype(op.a).is_float and (
-            x.low >= 0 or held[op.b].low == held[op.b].high
+            (x.low >= 0 and not x.minus_infinity) or held[op.b].low == held[op.b].high
         ):
             return _evaluated(op, held)
         case onnx.Cast() if dtype(op.input).is_integer and op.to.is_integer:

@@ -118,3 +118,9 @@ def test_whole_numbers_and_the_types_that_hold_them():
 def test_it_looks_back_any_distance():
     chain = " ".join(f"v{i + 1} = Transpose(v{i})" for i in range(3000))
     assert of(f"v0 = Cast<to=1>(n) {chain}", contents) == Contents(0, 255)
+
+
+def test_an_odd_power_of_minus_infinity_is_negative():
+    body = "a = Where(c, low, one) b = Where(c, three, pair) y = Pow(a, b)"
+    module = compiled(model(body, c="bool[2]", pair=[2.0, 4.0], **CONSTANTS))
+    assert ordinary_contents(*program.returned(program.body(module))).minus_infinity
