@@ -276,6 +276,7 @@ def test_a_scale_that_leaves_an_axis_at_its_size(mode, sizes):
     "after",
     [
         "u = Mul(o, gate) y = Flatten(u) z = Softmax(u)",
+        "u = Sub(o, q) y = Flatten(o)",
         "u = Add(gate, o) y = Flatten(o) z = Exp(u)",
         "h = Tanh(o) u = Where(c, h, gate) y = Flatten(u) z = Exp(u)",
     ],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation
 
 from pycomp.dialects import ngraph
 from pycomp.dialects.core import (
@@ -108,7 +108,7 @@ def _may_become_mish(op: ngraph.Tanh) -> bool:
 def _dies_after_attention(op: ngraph.ScaledDotProductAttention | ngraph.MatMul) -> bool:
     """The plugin makes one kernel of attention and the arithmetic after it, up to a shared value.
 
-    It dies if the arithmetic that it leaves out there also reads another computed value.
+    It dies if the arithmetic that it leaves out there also reads a value that is no constant.
     """
     value = op.result
     while value.has_one_use() and isinstance(reader := users(value)[0], _InAttention):
@@ -117,7 +117,7 @@ def _dies_after_attention(op: ngraph.ScaledDotProductAttention | ngraph.MatMul) 
         value = reader.result
     readers = (each for each in users(value) if isinstance(each, _InAttention))
     others = (x for each in readers for x in each.operands if x is not value)
-    if not any(isinstance(x, OpResult) and not _is_weight(x) for x in others):
+    if all(map(_is_weight, others)):
         return False
     return not isinstance(op, ngraph.MatMul) or _follows_a_softmax(op.a)
 
