@@ -21,6 +21,7 @@ _SHARED_PASSES = (
     "optimize.fold_constants",
     "optimize.fold_casts",
     "optimize.cleanup",
+    "optimize.tied_tables",
     "optimize.slice_lengths",
     "compress.half_weights",
     "decoder",

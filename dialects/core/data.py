@@ -123,6 +123,15 @@ class TensorData:
         starts = range(0, self.nbytes, CHUNK)
         return (self._bytes(start, min(CHUNK, self.nbytes - start)) for start in starts)
 
+    def digest(self) -> bytes:
+        """Equal for equal bytes, wherever they come from."""
+        from hashlib import sha256
+
+        digest = sha256()
+        for chunk in self.chunks():
+            digest.update(chunk)
+        return digest.digest()
+
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest finite element, or zeros if there is none."""
         finite = (p[np.isfinite(p)] if self.dtype.is_float else p for p in self.pieces())

@@ -65,7 +65,7 @@ class Stored(NamedTuple):
 
     data: TensorData
     tagged: bool
-    """Whether a tag before it says how it is encoded. Otherwise it is bare float32."""
+    """Whether a tag before it says how it is encoded. Otherwise floats are float32."""
     codebook: TensorData | None = None
 
 

@@ -1,6 +1,6 @@
 """Products, look-ups, attention and recurrence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
@@ -16,13 +16,15 @@ from pycomp.dialects.ncnn.base import (
     OptionalRaw,
     OptionalTagged,
     Params,
+    Raw,
+    Stored,
     Tagged,
     Weighted,
     blob,
     floats,
     require_length,
 )
-from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025
+from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025, OCTOBER_2026
 
 
 class Gemm(Weighted):
@@ -72,6 +74,44 @@ class Gemm(Weighted):
     def needs(self) -> Iterator[Need]:
         if self.weight_scale:
             yield Need(MAY_2025, "Gemm in int8")
+
+
+class BlockGemm(Layer):
+    """A matrix times the transpose of `weight / weight_scales`, in int8.
+
+    There is a scale for each `block` weights of a row, and the kernel rounds `x` in such blocks.
+    """
+
+    name = "ncnn.BlockGemm"
+    since = OCTOBER_2026
+    BLOCKS: ClassVar[tuple[int, ...]] = (32, 64, 128)
+    x: Value
+    weight: Tagged
+    weight_scales: Raw
+    block: int
+
+    def infer(self) -> Attribute:
+        require(len(self.weight.shape) == 2, "the weight must be a matrix")
+        require(self.block in self.BLOCKS, f"the block must be one of {self.BLOCKS}")
+        (rows, inner), (columns, depth) = floats(self.x, 2), self.weight.shape
+        unify(inner, depth, "the inner sizes")
+        require_length(self.weight_scales, columns * -(-depth // self.block), "the scales")
+        return blob([rows, columns])
+
+    def layer_type(self) -> str:
+        return "Gemm"
+
+    def weight_types(self) -> tuple[DType, ...]:
+        return (INT8,)
+
+    def arrays(self) -> Iterable[Stored]:
+        """Unlike other weights in int8, these have no tag."""
+        return (each._replace(tagged=False) for each in super().arrays())
+
+    def implied_params(self) -> Params:
+        (columns, inner), eight_bits = self.weight.shape, 800
+        stored: Params = {3: 1, 5: 1, 6: 1, 8: columns, 9: inner, 10: -1}
+        return stored | {18: eight_bits + self.BLOCKS.index(self.block)}
 
 
 class InnerProduct(Activated):

@@ -151,7 +151,7 @@ def _write_array(array: Stored, file: BinaryIO) -> None:
         file.write(struct.pack("<I", _CODEBOOK_TAG) + array.codebook.astype(FLOAT32).tobytes())
     elif array.tagged:
         file.write(struct.pack("<I", _TAGS[data.dtype]))
-    elif data.dtype is not INT32:
+    elif data.dtype not in (INT32, INT8):
         data = data.astype(FLOAT32)
     file.writelines(data.chunks())
     file.write(bytes(-data.nbytes % 4))

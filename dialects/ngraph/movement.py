@@ -8,7 +8,6 @@ from xdsl.ir import Attribute
 
 from pycomp.dialects.core import (
     INT64,
-    Axis,
     Dim,
     DType,
     Value,
@@ -25,7 +24,14 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import at_least, may_equal, unknown
-from pycomp.dialects.core.shapes import concatenated, permuted, reduced, with_rank, with_size
+from pycomp.dialects.core.shapes import (
+    concatenated,
+    normalize_axis,
+    permuted,
+    reduced,
+    with_rank,
+    with_size,
+)
 from pycomp.dialects.ngraph.base import (
     Layer,
     axes_of,
@@ -192,11 +198,13 @@ class Concat(Layer, opset=1):
     """Joins tensors along an axis."""
 
     inputs: Sequence[Value]
-    axis: Axis
+    axis: int
+    """It is written as it is given, since some fusions match only -1."""
 
     def infer(self) -> Attribute:
         require(self.inputs, "needs at least one operand")
-        dims = concatenated([shape(part) for part in self.inputs], self.axis)
+        axis = normalize_axis(self.axis, rank(self.inputs[0]))
+        dims = concatenated([shape(part) for part in self.inputs], axis)
         return tensor(common_dtype(*self.inputs), dims)
 
 

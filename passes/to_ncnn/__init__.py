@@ -7,10 +7,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pycomp.dialects import ncnn
 from pycomp.dialects.core import program
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decoder import MakeDecoder
+from pycomp.passes.loss import record_loss
 from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
 from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
@@ -57,6 +59,11 @@ class LowerToNcnnInt8(LowerToNcnn):
 
     name = "lower-to-ncnn-int8"
     rules = lower_int8 + lower
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        if any(isinstance(each, ncnn.BlockGemm) for each in program.body(op).ops):
+            record_loss(op, "rounded activations", 0.05)
 
 
 class AvoidNcnnFaults(AvoidFaults):

@@ -12,6 +12,8 @@ lower_int8 = Rules()
 
 _ONE = TensorData.of([1], FLOAT32)
 _PEAK = 127
+_HUGE = 1e20
+"""Stands for the reciprocal of a scale of 0, since the kernel makes NaN of infinity."""
 
 
 def _symmetric(weight: Stored | None) -> TensorData | None:
@@ -88,3 +90,21 @@ def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     rows = emit.rows(emit[op.a], shape(op.a))
     sums = emit(ncnn.Gemm(rows, weight.transpose((1, 0)), None, _ONE, transpose_weight=True))
     return emit.mul(sums, emit.constant(scales))
+
+
+@lower_int8
+def matmul_by_blocks(op: onnx.MatMul, emit: Lowerer) -> Value | None:
+    """Weights with a scale for each block of an output's inputs, as language models have them."""
+    if rank(op.b) != 2:
+        return None
+    swap = producer(op.b, onnx.Transpose)
+    is_swapped = swap is not None and swap.perm == (1, 0)
+    found = stored(swap.data if swap and is_swapped else op.b)
+    found = found if is_swapped or not found else found.transpose((1, 0))
+    if not found or found.block[0] != 1 or found.block[1] not in ncnn.BlockGemm.BLOCKS:
+        return None
+    if (weight := _symmetric(found)) is None:
+        return None
+    scales = (_ONE / found.scales.astype(FLOAT32)).clip(-_HUGE, _HUGE)
+    rows = emit.rows(emit[op.a], shape(op.a))
+    return emit(ncnn.BlockGemm(rows, weight, scales, found.block[1]))

@@ -61,12 +61,7 @@ class ShareConstants(ModulePass):
 
 
 def _content(data: TensorData) -> Hashable:
-    from hashlib import sha256
-
-    digest = sha256()
-    for chunk in data.chunks():
-        digest.update(chunk)
-    return data.dtype, data.shape, digest.digest()
+    return data.dtype, data.shape, data.digest()
 
 
 class GuardPrecision(ModulePass):

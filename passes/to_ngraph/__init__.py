@@ -17,6 +17,7 @@ from pycomp.passes.materialize_constants import MaterializeConstants
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
+from pycomp.passes.optimize.tied_tables import TieTables
 from pycomp.passes.precision import KeepFloat32
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -42,7 +43,7 @@ class AllowNGraphRounding(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         ngraph.allow_rounding(op)
-        record_loss(op, "a rounded cache and activations", 0.1)
+        record_loss(op, "a rounded cache and activations", 0.05)
 
 
 class LowerToNGraph(LoweringPass):
@@ -86,6 +87,7 @@ class OnnxToNGraph(Pipeline, ProfilePass):
             KeepNGraphFloat32(profile=profile),
             UseInt8Kernels(inexact=self.int8),
             *([AllowNGraphRounding()] if self.decoder and self.int8 else []),
+            TieTables(),
             *storing_weights_as(self.weights),
             TuneForNGraph(),
             LowerToNGraph(profile=profile),

@@ -6,6 +6,7 @@ lower = Rules(
     __name__,
     [
         "steps",
+        "rotary",
         "activations",
         "arithmetic",
         "attention",

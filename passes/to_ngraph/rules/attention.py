@@ -4,7 +4,8 @@ import numpy as np
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import INT32, Dim, Shape, Value, dtype, rank, shape
-from pycomp.dialects.core.dims import unknown
+from pycomp.dialects.core.dims import symbols, unknown
+from pycomp.dialects.core.shapes import with_rank
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
@@ -14,6 +15,25 @@ def attention(op: onnx.Attention, emit: Lowerer) -> list[Value] | None:
     if shape(op.q)[:2] != shape(op.k)[:2] or shape(op.k)[:2] != shape(op.v)[:2]:
         return None
     return _attend(op, emit, emit[op.k], emit[op.v])
+
+
+@lower
+def grouped_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
+    """The kernel takes no groups, so a group's queries become the rows of one head.
+
+    For a single query, two products are quicker: the kernel transposes all keys first.
+    """
+    (batch, heads, queries, size), (key_batch, groups, keys, _) = shape(op.q), shape(op.k)
+    if queries == 1 or heads == groups or batch != key_batch or symbols([heads, groups]):
+        return None
+    rows, mask = heads // groups * queries, op.mask
+    if mask is not None and with_rank(shape(mask), 4)[1:3] != (1, 1):
+        outer, own = with_rank(shape(mask), 4)[:2]
+        kept = 1 if own == 1 else groups
+        mask = emit.expand(mask, [outer, kept * (heads // groups), queries, keys])
+        mask = emit.reshape(mask, [outer, kept, rows, keys])
+    stacked = op.but(q=emit.reshape(op.q, [batch, groups, rows, size]), mask=mask)
+    return emit.reshape(emit(stacked), shape(op.result))
 
 
 @lower
