@@ -23,6 +23,7 @@ BILLION = 10**9
 MAX_WEIGHT = 96
 """How many names and calls a size may have in a type. With it, each op costs a bounded time."""
 _MAX_PROOF_STEPS = 128
+_MAX_PERIOD = 64
 _MAX_SHOWN = 40
 _MAX_BOUND = 4096
 _MAX_OPTIONS = 8
@@ -264,6 +265,14 @@ FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
 }
 
 
+def calls_in(dims: Iterable[Dim]) -> Iterator[Sym]:
+    """Every call within these sizes, each before those within it."""
+    for factor in (f for dim in dims for monomial in terms_of(dim) for f in monomial):
+        if isinstance(factor, Call):
+            yield _call(*factor)
+            yield from calls_in(factor[1:])
+
+
 def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """The size with these symbols replaced; a number once all of them are."""
     if not any(name in values for name in symbols([dim])):
@@ -329,6 +338,31 @@ def _summands(dim: Dim, *functions: str) -> list[_Summand]:
 
 @lru_cache(maxsize=1 << 14)
 def _is_never_negative(size: Sym) -> bool:
+    """Where bounds on its quotients are too loose, a size of one name is split by remainder."""
+    if _holds_in_each_case(size):
+        return True
+    if len(size.names) > 1 or not 1 < (period := _period(size)) <= _MAX_PERIOD:
+        return False
+    (name,) = size.names
+    numbers = (substitute(size, {name: n}) for n in (*range(period + 1), period << 16))
+    whole = (substitute(size, {name: period * symbol(name) + n}) for n in range(period))
+    return all(number >= 0 for number in numbers) and all(at_least(each, 0) for each in whole)
+
+
+def _period(dim: Dim) -> int:
+    """With multiples of this for its name, a size has no division left. 0 if there is none."""
+    period = 1
+    for call in (f for monomial in terms_of(dim) for f in monomial if isinstance(f, Call)):
+        if call.function in ("min", "max"):
+            period = math.lcm(period, _period(call.left), _period(call.right))
+        elif call.function == "floordiv" and isinstance(call.right, int):
+            period = math.lcm(period, _period(call.left) * call.right)
+        else:
+            return 0
+    return period
+
+
+def _holds_in_each_case(size: Sym) -> bool:
     """Splits on each `min` and `max`. The cases multiply, so it gives up after some steps."""
     steps = 0
 

@@ -13,6 +13,10 @@ _LETTERS = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
 _FUNCTIONS = {"min": "min", "max": "max", "floordiv": "//"}
 
 
+class TooLong(Unsupported):
+    """The sizes can be spelled, but not in as few characters as ncnn reads."""
+
+
 def size_names(operand: int, dims: Sequence[Dim], batch: Dim) -> dict[Dim, str]:
     """What an expression calls each size of an operand."""
     pairs = zip((batch, *dims), "n" + _LETTERS[len(dims)], strict=True)
@@ -27,17 +31,20 @@ def needs(dims: Sequence[Dim]) -> Iterator[Need]:
 def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:
     text = ",".join(_spell(dim, names) for dim in dims)
     if len(text) > MAX_LENGTH:
-        raise Unsupported(f"the sizes {brief(dims)} are too involved for ncnn", symbols(dims))
+        raise TooLong(f"the sizes {brief(dims)} are too involved for ncnn", symbols(dims))
     return text
+
+
+def mentions(text: str, operand: int) -> bool:
+    return any(f"{operand}{letter}" in text for letter in "nchdw")
 
 
 def _spell(dim: Dim, names: Mapping[Dim, str]) -> str:
     if not isinstance(dim, Sym):
         supported(abs(dim) < 2**31, f"the size {dim} is too large for ncnn")
         return str(dim)
-    for known, name in names.items():
-        if not isinstance(gap := dim - known, Sym):
-            return f"+({name},{gap})" if gap else name
+    if named := _named(dim, names):
+        return named
     terms = []
     for monomial, coefficient in terms_of(dim).items():
         factors = [_spell_factor(factor, names) for factor in monomial]
@@ -46,9 +53,17 @@ def _spell(dim: Dim, names: Mapping[Dim, str]) -> str:
     return _chain("+", terms)
 
 
+def _named(dim: Sym, names: Mapping[Dim, str]) -> str | None:
+    """The size by one of an operand, if they differ by a number."""
+    if dim in names:
+        return names[dim]
+    gaps = ((name, dim - known) for known, name in names.items())
+    return next((f"+({name},{gap})" for name, gap in gaps if isinstance(gap, int)), None)
+
+
 def _spell_factor(factor: Factor, names: Mapping[Dim, str]) -> str:
-    if (alone := Sym({(factor,): 1})) in names:
-        return names[alone]
+    if named := _named(Sym({(factor,): 1}), names):
+        return named
     if isinstance(factor, str):
         raise Unsupported(f"no operand has the size {factor}", frozenset([factor]))
     if factor.function == "scaled":

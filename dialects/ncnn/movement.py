@@ -170,7 +170,7 @@ class Reshape(Layer):
 
 def require_all_named(expression: str, references: Sequence[Value]) -> None:
     """The runtime counts a layer's operands by what its expressions mention."""
-    mentioned = any(f"{len(references)}{letter}" in expression for letter in "nchdw")
+    mentioned = expressions.mentions(expression, len(references))
     require(mentioned or not references, "has a reference that it does not need")
 
 

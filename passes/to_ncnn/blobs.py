@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.ir import Attribute, Operation
 
@@ -29,8 +30,17 @@ from pycomp.dialects.core import (
     symbol,
     tensor,
 )
-from pycomp.dialects.core.dims import brief, may_equal, symbols
+from pycomp.dialects.core.dims import (
+    at_least,
+    brief,
+    calls_in,
+    is_abbreviation,
+    may_equal,
+    symbols,
+    weight,
+)
 from pycomp.dialects.core.shapes import around, merged, runs_of
+from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.ncnn import expressions, graph
 from pycomp.passes.lowering import Lower
 from pycomp.passes.to_ncnn import views
@@ -175,12 +185,24 @@ class Blobs(Lower):
     def references(
         self, blob: Value, sizes: Sequence[Dim], *, moves_batch: bool = False
     ) -> list[Value]:
-        """The blobs that a layer on this one needs besides, to work out these sizes."""
+        """The blobs that a layer on this one needs besides, to work out these sizes.
+
+        A formula that is too long for one layer gets a vector with the size of its largest part.
+        """
         found: list[Value] = []
         own = expressions.size_names(0, shape(blob), self.batch(blob) if moves_batch else 1)
         while True:
             try:
                 expressions.spell(sizes, ncnn.size_names([blob, *found]) | own)
+            except expressions.TooLong:
+                lent = {dim for each in found for dim in shape(each)}
+                parts = (part + 1 for part in calls_in(sizes) if at_least(part, 0))
+                part = max(
+                    (p for p in parts if p not in lent and p not in sizes), key=weight, default=None
+                )
+                if part is None:
+                    raise
+                found.append(self.ones(part))
             except Unsupported as why:
                 batch = None if moves_batch else self.batch(blob)
                 lenders = (self._lender(symbol(name), batch) for name in sorted(why.open_sizes))
@@ -190,19 +212,40 @@ class Blobs(Lower):
                     raise Unsupported(reason, why.open_sizes) from None
                 found.append(lender)
             else:
-                return found
+                return self._mentioned(blob, found, sizes, own)
+
+    def _mentioned(
+        self, blob: Value, lenders: list[Value], sizes: Sequence[Dim], own: dict[Dim, str]
+    ) -> list[Value]:
+        """The runtime counts a layer's operands by the last that its expressions mention."""
+        while lenders:
+            text = expressions.spell(sizes, ncnn.size_names([blob, *lenders]) | own)
+            if expressions.mentions(text, len(lenders)):
+                break
+            lenders = lenders[:-1]
+        return lenders
+
+    def ones(self, count: Dim) -> Value:
+        """A vector. Of all layers, only Interp can make one of a size that varies."""
+        if isinstance(count, int):
+            return self.constant(np.ones(count))
+        one = self.constant([[[1]]])
+        stretched = ncnn.Interp(one, self.references(one, [count]), sizes=(1, count))
+        return self.view(self(stretched), (count,))
 
     def _lender(self, dim: Sym, batch: Dim | None) -> Value | None:
         """A blob with this size. Any batch but `batch` would make its reader run per sample."""
-        blob = next(
-            (each for each in self._inputs if dim in (self.batch(each), *shape(each))), None
-        )
+        blobs = self.counterparts.values() if is_abbreviation(str(dim.factor)) else self._inputs
+        blob = next((each for each in blobs if self._has_size(each, dim)), None)
         if blob is None or batch is None or self.batch(blob) in (1, batch):
             return blob
         line = self(ncnn.Interp(self.constant([[[1]]]), [blob], sizes=(1, dim)))
         if dim == self.batch(blob):
             line = self(ncnn.Crop(line, (), (2,), (0,), (1,)))
         return self.view(line, (self.batch(blob), shape(line)[2]))
+
+    def _has_size(self, blob: Value, dim: Sym) -> bool:
+        return is_ranked(blob) and dim in (self.batch(blob), *shape(blob))
 
     def grouped(
         self,

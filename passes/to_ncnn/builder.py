@@ -7,8 +7,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
-import numpy as np
-
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import (
     FLOAT32,
@@ -173,14 +171,6 @@ class Lowerer(Blobs):
                 planes = blob if product(plane) == 1 else self(ncnn.Tile(blob, (1, 1, *plane)))
                 return self(ncnn.Tile(self.with_three_axes(planes), (1, depth, 1)))
         return self(ncnn.Tile(blob, repeats))
-
-    def ones(self, count: Dim) -> Value:
-        """A vector. Of all layers, only Interp can make one of a size that varies."""
-        if isinstance(count, int):
-            return self.constant(np.ones(count))
-        one = self.constant([[[1]]])
-        stretched = ncnn.Interp(one, self.references(one, [count]), sizes=(1, count))
-        return self.view(self(stretched), (count,))
 
     def iota(self, count: Dim) -> Value:
         """0, 1, 2 and so on."""
