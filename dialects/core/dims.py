@@ -349,14 +349,14 @@ def _is_never_negative(size: Sym) -> bool:
     return all(number >= 0 for number in numbers) and all(at_least(each, 0) for each in whole)
 
 
-def _period(dim: Dim) -> int:
+def _period(dim: Dim, *, divided: bool = False) -> int:
     """With multiples of this for its name, a size has no division left. 0 if there is none."""
     period = 1
     for call in (f for monomial in terms_of(dim) for f in monomial if isinstance(f, Call)):
-        if call.function in ("min", "max"):
+        if call.function in ("min", "max") and not divided:
             period = math.lcm(period, _period(call.left), _period(call.right))
         elif call.function == "floordiv" and isinstance(call.right, int):
-            period = math.lcm(period, _period(call.left) * call.right)
+            period = math.lcm(period, _period(call.left, divided=True) * call.right)
         else:
             return 0
     return period

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TypeAlias
 
-from pycomp.dialects.core.dims import Dim, at_least, is_unknown, substitute, symbol, symbols
+from pycomp.dialects.core.dims import Dim, at_least, is_unknown, substitute, symbol, symbols, weight
 from pycomp.dialects.core.errors import CompileError, Diagnostic
 
 LeastSizes: TypeAlias = Mapping[str, int]
@@ -27,8 +27,17 @@ def check_sizes(least: LeastSizes, sizes: Mapping[str, Dim]) -> None:
 
 def is_positive(dim: Dim, least: LeastSizes) -> bool:
     """Whether the size is 1 or more from `least` on. False also means "cannot tell"."""
-    shifts = {name: symbol(name) + least[name] for name in symbols([dim]) if name in least}
-    return at_least(substitute(dim, shifts), 1)
+    return at_least(_shifted(dim, least, 1), 1)
+
+
+def simplified(dim: Dim, least: LeastSizes) -> Dim:
+    """A size that is the same from `least` on, with fewer calls if some are decided there."""
+    return min(dim, _shifted(_shifted(dim, least, 1), least, -1), key=weight)
+
+
+def _shifted(dim: Dim, least: LeastSizes, sign: int) -> Dim:
+    names = (name for name in symbols([dim]) if name in least)
+    return substitute(dim, {name: symbol(name) + sign * least[name] for name in names})
 
 
 def needed_for(dim: Dim, least: LeastSizes) -> dict[str, int] | None:

@@ -12,17 +12,18 @@ from pycomp.dialects.core import (
     DType,
     TensorData,
     Value,
+    producer,
     shape,
 )
-from pycomp.dialects.core.dims import at_least, is_unknown, maximum, symbols
-from pycomp.dialects.core.least_sizes import is_positive
+from pycomp.dialects.core.dims import at_least, calls_in, is_unknown, maximum, symbols
+from pycomp.dialects.core.least_sizes import is_positive, simplified
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 
 
 class ImportBuilder(onnx.Builder):
     """Exporters repeat the same few constants thousands of times, so each is made once.
 
-    It also tells the signs of a Slice's bounds from the convolutions before it.
+    It also tells the signs of sizes, such as a Slice's bounds, from the convolutions before it.
     """
 
     folds_weights = False
@@ -40,7 +41,30 @@ class ImportBuilder(onnx.Builder):
             op = self._counted_from_start(op)
         results = super().results(op)
         self._unseen.append(op)
+        is_arithmetic = isinstance(op, onnx.Elementwise) and isinstance(self.anchor, func.ReturnOp)
+        if is_arithmetic and (sizes := producer(results[0], onnx.Sizes)):
+            return [self._without_clamps(sizes)]
         return results
+
+    def _without_clamps(self, sizes: onnx.Sizes) -> Value:
+        values = tuple(map(self._simplified, sizes.values))
+        if values == sizes.values:
+            return sizes.result
+        return self.sizes(values, dims=sizes.dims, to=sizes.to)
+
+    def _simplified(self, size: Dim) -> Dim:
+        """After a convolution, `t - 4` is not negative, and so is not the -1 of an `expand`."""
+        if not _is_clamped(size) or _is_clamped(simpler := simplified(size, self._least_so_far())):
+            return size
+        self._rely_on(size)
+        return simpler
+
+    def _least_so_far(self) -> dict[str, int]:
+        self._least, self._unseen = with_room_for_windows(self._least, self._unseen), []
+        return self._least
+
+    def _rely_on(self, size: Dim) -> None:
+        self.assumed |= {name: self._least.get(name, 0) for name in symbols([size])}
 
     def _counted_from_start(self, op: onnx.Slice) -> onnx.Slice:
         """`x[-n:]` is all of x if n is 0, and a size that allows for that is hard to work with."""
@@ -59,11 +83,10 @@ class ImportBuilder(onnx.Builder):
         """An index that is never negative in place of one of unclear sign, if that can be told."""
         if at_least(index, 0) or at_least(-1, index):
             return index
-        self._least, self._unseen = with_room_for_windows(self._least, self._unseen), []
-        from_end = is_positive(-index, self._least)
+        from_end = is_positive(-index, self._least_so_far())
         if not from_end and not is_positive(index + 1, self._least):
             return index
-        self.assumed |= {name: self._least.get(name, 0) for name in symbols([index])}
+        self._rely_on(index)
         return maximum(length + index if from_end else index, 0)
 
     def constant(self, values: TensorData | ArrayLike, dtype: DType | None = None) -> Value:
@@ -73,3 +96,7 @@ class ImportBuilder(onnx.Builder):
         if made is None or made.owner.parent is not self.anchor.parent:
             made = self._constants[data] = super().constant(data)
         return made
+
+
+def _is_clamped(size: Dim) -> bool:
+    return any(getattr(call.factor, "function", "") in ("min", "max") for call in calls_in([size]))
