@@ -1,10 +1,10 @@
 """Symbolic sizes in ncnn's expression language, where `1h` is the height of operand 1."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 
 from pycomp.dialects.core import Dim, Need, Sym, Unsupported, supported
-from pycomp.dialects.core.dims import BILLION, Factor, at_least, brief, symbols, terms_of
+from pycomp.dialects.core.dims import BILLION, Call, Factor, at_least, brief, symbols, terms_of
 from pycomp.dialects.ncnn.releases import MAY_2025
 
 MAX_LENGTH = 255
@@ -35,6 +35,14 @@ def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:
     return text
 
 
+def parts(dims: Iterable[Dim], names: Mapping[Dim, str]) -> Iterator[Sym]:
+    """The calls that are spelled out in these sizes, and that a blob could have as its size."""
+    for factor in (f for dim in dims for monomial in terms_of(dim) for f in monomial):
+        if isinstance(factor, Call) and not _named(call := Sym({(factor,): 1}), names):
+            yield from [call] if at_least(call, 0) else []
+            yield from parts(factor[1:], names)
+
+
 def mentions(text: str, operand: int) -> bool:
     return any(f"{operand}{letter}" in text for letter in "nchdw")
 
@@ -57,8 +65,9 @@ def _named(dim: Sym, names: Mapping[Dim, str]) -> str | None:
     """The size by one of an operand, if they differ by a number."""
     if dim in names:
         return names[dim]
-    gaps = ((name, dim - known) for known, name in names.items())
-    return next((f"+({name},{gap})" for name, gap in gaps if isinstance(gap, int)), None)
+    varying = dim.terms | {(): 0}
+    alike = (known for known in names if terms_of(known) | {(): 0} == varying)
+    return next((f"+({names[known]},{dim - known})" for known in alike), None)
 
 
 def _spell_factor(factor: Factor, names: Mapping[Dim, str]) -> str:

@@ -22,7 +22,14 @@ from pycomp.dialects.core import (
     supported,
     symbol,
 )
-from pycomp.dialects.core.dims import MAX_WEIGHT, is_unknown, not_worked_out, symbols, weight
+from pycomp.dialects.core.dims import (
+    MAX_WEIGHT,
+    is_unknown,
+    maximum,
+    not_worked_out,
+    symbols,
+    weight,
+)
 from pycomp.dialects.core.emit import EmitWithNumbers, Operand
 from pycomp.dialects.core.shapes import around, index_table, normalize_axis, with_size
 from pycomp.dialects.core.types import is_ranked
@@ -200,8 +207,9 @@ class Builder(EmitWithNumbers):
     def box(self, x: Value, starts: Sequence[Dim], dims: Sequence[Dim]) -> Value:
         """The part of this shape that begins at these places, which must lie inside."""
         axes = [axis for axis, dim in enumerate(dims) if (starts[axis], dim) != (0, shape(x)[axis])]
-        part = self.slices(x, {a: (starts[a], starts[a] + dims[a], 1) for a in axes})
-        return self.reshape(part, dims)
+        # A bound that might be negative would count from the end, which makes long formulas.
+        bounds = {a: (maximum(starts[a], 0), maximum(starts[a] + dims[a], 0), 1) for a in axes}
+        return self.reshape(self.slices(x, bounds), dims)
 
     def flip(self, x: Value, axis: int) -> Value:
         return self.slice(x, axis, -1, -END, -1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from xdsl.ir import Attribute, OpResult, Region
+from xdsl.ir import Attribute, Region
 
 from pycomp.dialects.core import (
     BOOL,
@@ -25,7 +25,7 @@ from pycomp.dialects.core.shapes import either
 from pycomp.dialects.core.types import compatible, is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Yield
 from pycomp.dialects.onnx.builder import END
-from pycomp.dialects.onnx.constants import Sizes, sizes
+from pycomp.dialects.onnx.constants import sizes
 
 __all__ = ["If", "Loop"]
 
@@ -42,21 +42,6 @@ def yielded(region: Region) -> Sequence[Value]:
 
 def depends_on_data(*dims: Dim) -> bool:
     return any(map(is_unknown, symbols(dims)))
-
-
-def sizes_behind(value: Value) -> frozenset[str]:
-    """The open sizes that decide a value; none if data has a say too."""
-    found: frozenset[str] = frozenset()
-    waiting, seen = [value], {value}
-    while waiting:
-        if not isinstance(each := waiting.pop(), OpResult):
-            return frozenset()
-        if isinstance(each.op, Sizes):
-            found |= symbols(each.op.values)
-        else:
-            waiting += set(each.op.operands) - seen
-            seen.update(each.op.operands)
-    return found
 
 
 def _require_flag(value: Value) -> None:

@@ -112,6 +112,12 @@ def _reduced(numerator: Dim, denominator: Dim) -> Ratio:
     return Ratio(numerator // common, denominator // common)
 
 
+def _where(condition: Ratio, x: Ratio, y: Ratio) -> Ratio:
+    """A symbolic size is never taken for the -1 of a Reshape, so none may stand for it."""
+    supported(isinstance(condition.numerator, int) or Ratio(-1) not in (x, y), _NOT_OF_SIZES)
+    return y + condition * (x - y)
+
+
 def _clip(x: Ratio, low: Ratio | None, high: Ratio | None) -> Ratio:
     x = x.max(low) if low else x
     return x.min(high) if high else x
@@ -137,7 +143,7 @@ _FUNCTIONS: dict[type[OnnxOp], Callable[..., Ratio]] = {
     unary.Neg: Ratio.__neg__,
     unary.Floor: Ratio.floor,
     unary.Ceil: Ratio.ceil,
-    Where: lambda condition, x, y: y + condition * (x - y),
+    Where: _where,
     Clip: _clip,
 }
 

@@ -24,7 +24,8 @@ from pycomp.dialects.core import (
     supported,
 )
 from pycomp.dialects.core.dims import demanded_equalities, symbols
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, sizes_behind, yielded
+from pycomp.dialects.onnx.constants import sizes_behind
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
 from pycomp.passes.decompose import decompose
 
 MAX_UNROLLED_OPS = 200_000

@@ -11,6 +11,7 @@ from pycomp.dialects.core import (
     Diagnostic,
     Unsupported,
     Value,
+    constant,
     describe,
     producer,
     shape,
@@ -21,10 +22,13 @@ from pycomp.dialects.core.effects import is_removable
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.onnx.constants import sizes_behind
 from pycomp.passes.lowering.builder import Lower
 
 _NO_TYPE = OpaqueType("unknown")
 _FROM_DATA = "the size of its result depends on data"
+
+_FROM_SIZES = "the size of its result follows from open sizes by too involved a formula"
 
 
 def _are_from_data(sizes: Iterable[str]) -> bool:
@@ -38,6 +42,14 @@ def _makes_a_size(op: Operation) -> bool:
         held = producer(value, onnx.Sizes)
         made -= symbols([*shape(value), *(held.values if held else ())])
     return _are_from_data(made)
+
+
+def _sizes_that_decide(op: Operation) -> frozenset[str]:
+    """The open sizes behind the operands that set a result's size, unless data are too."""
+    takes_data = isinstance(op, onnx.Movement | onnx.Resize | onnx.TopK)
+    deciding = op.operands[takes_data : 2 if isinstance(op, onnx.Pad) else None]
+    behind = [sizes_behind(each) for each in deciding if constant(each) is None]
+    return frozenset().union(*behind) if all(behind) else frozenset()
 
 
 class _Refusal(NamedTuple):
@@ -69,6 +81,8 @@ class Refusals:
             return
         lacking = Unsupported(f"{self._emit.target} has no equivalent of {op.name}")
         why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
+        if _makes_a_size(op) and (behind := _sizes_that_decide(op)):
+            why = Unsupported(_FROM_SIZES, behind)
         message = _FROM_DATA if _are_from_data(why.open_sizes) and _makes_a_size(op) else str(why)
         diagnostic = about(op, message, "unsupported", open_sizes=why.open_sizes)
         self._add(op.results, op.operands, diagnostic, False)

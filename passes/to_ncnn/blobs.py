@@ -31,9 +31,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.dims import (
-    at_least,
     brief,
-    calls_in,
     is_abbreviation,
     may_equal,
     symbols,
@@ -195,14 +193,11 @@ class Blobs(Lower):
             try:
                 expressions.spell(sizes, ncnn.size_names([blob, *found]) | own)
             except expressions.TooLong:
-                lent = {dim for each in found for dim in shape(each)}
-                parts = (part + 1 for part in calls_in(sizes) if at_least(part, 0))
-                part = max(
-                    (p for p in parts if p not in lent and p not in sizes), key=weight, default=None
-                )
-                if part is None:
+                parts = expressions.parts(sizes, ncnn.size_names([blob, *found]) | own)
+                part = max((each for each in parts if each + 1 not in sizes), key=weight, default=0)
+                if part == 0:
                     raise
-                found.append(self.ones(part))
+                found.append(self.ones(part + 1))
             except Unsupported as why:
                 batch = None if moves_batch else self.batch(blob)
                 lenders = (self._lender(symbol(name), batch) for name in sorted(why.open_sizes))

@@ -1,16 +1,22 @@
 import itertools
+import math
 import random
 
 import pytest
+from numpy import float32 as f32
 
 from pycomp.dialects.core import Unsupported, symbol
 from pycomp.dialects.core.dims import (
     at_least,
+    brief,
     compact,
     maximum,
     minimum,
+    scaled,
     substitute,
+    truncated,
     unknown,
+    upper_bound,
     weight,
 )
 from pycomp.dialects.core.least_sizes import needed_for
@@ -34,6 +40,8 @@ def expression(rng, depth):
             (x * y, lambda env: f(env) * g(env)),
             (x // k, lambda env: f(env) // k),
             (x % k, lambda env: f(env) % k),
+            (truncated(x, k), lambda env: int(f(env) / k)),
+            (scaled(x, k * 325_000_000), lambda env: math.floor(f32(f(env)) * f32(k * 0.325))),
             (minimum(x, y), lambda env: min(f(env), g(env))),
             (maximum(x, y), lambda env: max(f(env), g(env))),
         ]
@@ -56,6 +64,17 @@ def test_equal_polynomials_are_equal_sizes():
     assert (a + b) * (a - b) == a * a - b * b
     assert (a * b * 384) // (a * 12) == 32 * b
     assert ((a + 1) // 2 + 1) // 2 == (a + 3) // 4
+
+
+def test_remainders_are_bounded():
+    total = 3 * ((a + 2) // 3) + 2 - a  # the padding that TensorFlow calls SAME
+    assert [upper_bound(each) for each in (-a % 8, total // 2, total - total // 2)] == [7, 2, 2]
+    assert upper_bound(a // 100) is None
+    assert truncated(a - 2 * ((a + 1) // 2), 2) == 0
+
+
+def test_messages_leave_out_long_formulas():
+    assert brief([2, a + 1, (a + 1) // 3 * (b // 7) + maximum(a, b)]) == "[2, a + 1, f(a, b)]"
 
 
 def test_a_symbol_may_be_zero():
@@ -109,6 +128,7 @@ def test_the_two_sides_of_a_cut_make_up_the_whole(at):
         ((a - 400) // 320, {"a": 720}),
         (minimum(a, b - 2), {"a": 1, "b": 3}),
         ((a + 1) // 2 - (a + 1) // 4, {"a": 1}),
+        (scaled(a, 300_000_000), {"a": 4}),
         (a % 4, None),
         (8 - a, None),
     ],

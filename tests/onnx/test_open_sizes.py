@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from pycomp import CompileError
+from pycomp.compiler.cli.diagnostics import report
+from pycomp.dialects.core import program
 from tests.support import (
     BACKENDS,
     assert_close,
@@ -76,6 +79,56 @@ def test_ranges_of_floats(target):
         down=-1.5,
     )
     assert_matches(proto, target, sizes=LENGTHS)
+
+
+@everywhere
+def test_lengths_times_a_rounded_factor(target):
+    amounts = "p = Mul(real, factor) f = Floor(p) after = Cast<to = 7>(f) before = Identity(one)"
+    assert_matches(computing(amounts, factor=1.3), target, sizes=[{"t": 10}, {"t": 90}])
+
+
+@everywhere
+def test_expanding_to_the_shape_of_an_unpadded_convolution(target):
+    """PyTorch asks of each size whether it is -1, as `t - 4` could be."""
+    proto = model(
+        """c = Conv(x, w)  s = Shape(c)  keep = Equal(s, minus)  to = Where(keep, one, s)
+        y = Expand(bias, to)  z = Concat<axis = 1>(c, y)""",
+        x="float[1,2,t]",
+        bias="float[2,1]",
+        w=random(2, 2, 5),
+        minus=[-1],
+        one=[1],
+    )
+    assert_matches(proto, target, sizes=[{"t": 5}, {"t": 9}])
+
+
+def scrambling(times: int):
+    """Each step about doubles the formula of the length."""
+    steps = (
+        f"""t{i} = Shape(v{i})  a{i} = Div(t{i}, four)  r{i} = Mod(t{i}, three)
+        b{i} = Sub(r{i}, one)  p{i} = Concat<axis = 0>(a{i}, b{i})  v{i + 1} = Pad(v{i}, p{i})"""
+        for i in range(times)
+    )
+    return model(" ".join(steps), v0="float[t]", **NUMBERS)
+
+
+def test_a_formula_that_is_too_long_for_one_layer_of_ncnn():
+    assert_matches(scrambling(3), "ncnn", sizes=[{"t": t} for t in (7, 30, 101)])
+
+
+ROOT = "r = Sqrt(real) before = Cast<to = 7>(r) after = Identity(zero)"
+
+
+@pytest.mark.parametrize("target", ["ncnn", "webnn"])
+@pytest.mark.parametrize("proto", [scrambling(7), computing(ROOT)], ids=["long", "root"])
+def test_what_follows_from_sizes_is_refused_with_the_flag_that_binds_them(target, proto):
+    with pytest.raises(CompileError) as caught:
+        compiled(proto, f"onnx-to-{target}")
+    inputs = {port.name: port.onnx_type for port in program.inputs(compiled(proto))}
+    text = report(caught.value.diagnostics, "-", inputs)
+    assert "--input-shape" in text
+    assert "data" not in text
+    assert max(map(len, text.splitlines())) < 200
 
 
 def resizes(*cases):

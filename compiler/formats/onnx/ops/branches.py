@@ -30,7 +30,8 @@ from pycomp.dialects.core import (
     shape,
     warn,
 )
-from pycomp.dialects.onnx.control import sizes_behind, yielded
+from pycomp.dialects.onnx.constants import sizes_behind
+from pycomp.dialects.onnx.control import yielded
 
 _BRANCHES = ("then_branch", "else_branch")
 

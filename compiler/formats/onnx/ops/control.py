@@ -37,7 +37,8 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import at_least
 from pycomp.dialects.core.locations import node_at
 from pycomp.dialects.core.shapes import either, normalize_axis, unify
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, sizes_behind, yielded
+from pycomp.dialects.onnx.constants import sizes_behind
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, yielded
 
 
 @converts("Loop")
