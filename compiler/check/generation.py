@@ -13,6 +13,7 @@ from pycomp.compiler.formats.onnx.reader import Model
 from pycomp.dialects.core import Array, Sym, dtype, program, shape
 from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.errors import collect_warnings
+from pycomp.passes.decoder.branches import JoinBranches, find_branches
 from pycomp.passes.decoder.caches import BEAMS, TOKENS, find_caches, logits_among
 from pycomp.passes.decoder.growth import GrowCache
 
@@ -31,31 +32,50 @@ class Generation:
 
     def __init__(self, module: ModuleOp, model: Model | None) -> None:
         self.module, self.model, self.grown = module, model, module.clone()
+        self.branches = find_branches(module)
         with collect_warnings():  # compiling has shown them
-            GrowCache(batched=True).apply(Context(), self.grown)
-        caches = find_caches(self.grown)
+            for each in (JoinBranches(), GrowCache(batched=True)):
+                each.apply(Context(), self.grown)
+        caches, outputs = find_caches(self.grown), program.outputs(self.grown)
         self.batch, _, self.count, _ = shape(caches[0].new)
         self.total = shape(caches[0].present)[TOKENS]
-        outputs = program.returned(program.body(self.grown))
-        self.presents = {cache.name: outputs.index(cache.present) for cache in caches}
-        self.kept = [at for at in range(len(outputs)) if at not in self.presents.values()]
-        self.logits = logits_among([outputs[at] for at in self.kept], self.count)
+        pasts = {cache.present: cache.name for cache in caches}
+        self.presents = {pasts[port.value]: port.name for port in outputs if port.value in pasts}
+        self.outputs = [port for port in outputs if port.value not in pasts]
+        self.logits = logits_among([port.value for port in self.outputs], self.count)
 
     def steps(self, seed: int) -> list[Step]:
         """A drawn prompt, and then the likeliest token each time."""
         count, steps, done = self.count, list[Step](), 0
         pasts: dict[str, Array] = {}  # the first ones are drawn, and empty
-        names = [port.name for port in program.inputs(self.module)]
+        inputs, outputs = program.inputs(self.module), program.outputs(self.module)
         for new in [PROMPT, *[1] * GENERATED] if isinstance(count, Sym) else [count] * GENERATED:
-            fed = self._inputs(done, new, seed, steps[-1] if steps else None) | pasts
-            found = expected(self.model, self.module, {name: fed[name] for name in names})
-            pasts = {name: found.outputs[at] for name, at in self.presents.items()}
-            wanted = [found.outputs[at] for at in self.kept]
+            fed = self._inputs(done, new, seed, steps[-1] if steps else None)
+            given = fed | pasts | self._as_first_step([*(step.inputs for step in steps), fed], seed)
+            found = expected(self.model, self.module, {p.name: given[p.name] for p in inputs})
+            results = {port.name: array for port, array in zip(outputs, found.outputs, strict=True)}
+            pasts = {past: results[present] for past, present in self.presents.items()}
+            wanted = [results[port.name] for port in self.outputs]
             if self.logits is not None:
                 wanted[self.logits] = wanted[self.logits][..., -1:, :]
             steps.append(Step(fed, replace(found, outputs=wanted)))
             done += new
         return steps
+
+    def _as_first_step(self, fed: list[dict[str, Array]], seed: int) -> dict[str, Array]:
+        """For a merged decoder, all tokens so far, for the branch that the compiler left out."""
+        if self.branches is None:
+            return {}
+        choice, flag, first, _ = self.branches
+        unread = drawn(self.module, {}, seed)
+        given = {name: array for name, array in unread.items() if name not in fed[-1]}
+        for name, value, _ in program.inputs(self.module):
+            if value is flag:
+                given[name][...] = first is choice.then_branch.block
+        for name, value, _ in program.inputs(self.grown):
+            if name not in self.presents and shape(value)[1:2] == (self.count,):
+                given[name] = np.concatenate([each[name] for each in fed], 1)
+        return given
 
     def _inputs(self, done: int, new: int, seed: int, last: Step | None) -> dict[str, Array]:
         """Those that do not vary with the tokens, such as an encoder's output, are kept."""

@@ -25,6 +25,7 @@ _SHARED_PASSES = (
     "optimize.slice_lengths",
     "compress.half_weights",
     "decoder",
+    "decoder.branches",
     "decoder.growth",
     "decoder.state",
     "materialize_constants",

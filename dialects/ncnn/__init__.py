@@ -51,6 +51,7 @@ from pycomp.dialects.ncnn.linear import (
     Embed,
     Gemm,
     InnerProduct,
+    Keep,
     MatMul,
     Recurrent,
 )
@@ -155,6 +156,7 @@ __all__ = [
     "Input",
     "Interp",
     "InterpMode",
+    "Keep",
     "Layer",
     "LayerNorm",
     "Log",

@@ -213,6 +213,23 @@ class CachedSDPA(SDPA):
         return super().implied_params() | {7: 1}
 
 
+class Keep(Layer):
+    """Passes a blob on, and gives it to the application too.
+
+    Once that feeds it back, the runtime finds the blob there, and runs nothing to compute it.
+    """
+
+    name = "ncnn.Keep"
+    x: Value
+    cache: str
+
+    def infer(self) -> Attribute:
+        return self.x.type
+
+    def layer_type(self) -> str:
+        return "Split"
+
+
 Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
 
 

@@ -24,6 +24,7 @@ from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.releases import describe_needs
 from pycomp.dialects.ncnn import graph
 from pycomp.dialects.ncnn.base import FLT_MAX, Layer, Param, Stored
+from pycomp.dialects.ncnn.linear import Keep
 from pycomp.dialects.ncnn.movement import Input
 from pycomp.dialects.ncnn.releases import RELEASES
 
@@ -59,10 +60,11 @@ class NcnnTarget(Target):
         layers = graph.layers(module)
         layer_names = _name_layers(layers)
         blobs = _name_blobs(module, layer_names)
-        caches = _name_caches(layers, [*layer_names.values(), *blobs.values()])
+        caches = _name_caches(layer_names, blobs)
         pairs = [pair for own in caches.values() for pair in own]
-        lines = [f"{MAGIC}", f"{len(layers) + len(pairs)} {len(blobs) + 2 * len(pairs)}"]
-        lines += (_wiring("Input", pair.past, [], [pair.past]) for pair in pairs)
+        pasts = [pair.past for layer in layers if layer.caches() for pair in caches[layer]]
+        lines = [f"{MAGIC}", f"{len(layers) + len(pasts)} {len(blobs) + len(pasts) + len(pairs)}"]
+        lines += (_wiring("Input", past, [], [past]) for past in pasts)
         lines += (_line(layer, name, blobs, caches[layer]) for layer, name in layer_names.items())
         output.open(".ncnn.param").write("\n".join([*lines, ""]).encode())
         weights = output.open(".ncnn.bin")
@@ -101,12 +103,15 @@ class _Cache(NamedTuple):
     present: str
 
 
-def _name_caches(layers: list[Layer], taken: list[str]) -> dict[Layer, list[_Cache]]:
-    claim = Names(taken).claim
-    return {
-        layer: [_Cache(claim(name), claim(f"{name}/present")) for name in layer.caches()]
-        for layer in layers
-    }
+def _name_caches(layers: dict[Layer, str], blobs: dict[Value, str]) -> dict[Layer, list[_Cache]]:
+    claim = Names([*layers.values(), *blobs.values()]).claim
+
+    def pairs(layer: Layer) -> list[_Cache]:
+        if isinstance(layer, Keep):
+            return [_Cache(blobs[layer.x], claim(f"{layer.cache}/present"))]
+        return [_Cache(claim(name), claim(f"{name}/present")) for name in layer.caches()]
+
+    return {layer: pairs(layer) for layer in layers}
 
 
 def _blob_of(argument: Value) -> Value | None:
@@ -119,7 +124,7 @@ def _wiring(kind: str, name: str, reads: list[str], gives: list[str]) -> str:
 
 def _line(layer: Layer, name: str, blobs: dict[Value, str], caches: list[_Cache]) -> str:
     operands = () if isinstance(layer, Input) else layer.operands
-    reads = [blobs[blob] for blob in operands] + [each.past for each in caches]
+    reads = [blobs[blob] for blob in operands] + [each.past for each in caches if layer.caches()]
     gives = [blobs[blob] for blob in layer.results] + [each.present for each in caches]
     words = [_wiring(layer.layer_type(), name, reads, gives)]
     try:

@@ -23,7 +23,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.shapes import unify, unify_shapes
 from pycomp.dialects.onnx.base import OnnxOp
 
-__all__ = ["Attending", "Attention", "CachedAttention"]
+__all__ = ["Attending", "Attention", "CachedAttention", "Kept"]
 
 
 class Attending(OnnxOp):
@@ -82,7 +82,8 @@ class Attention(Attending):
 class CachedAttention(Attending):
     """Appends `k` and `v` to two caches that outlive the call, and attends to all that they hold.
 
-    The caches start empty, and no other op uses them. There is a new key for each query.
+    The caches start empty, and no other op uses them. There is a new key for each query, and a
+    mask, whose columns tell how many keys there are in all.
     """
 
     name = "onnx.CachedAttention"
@@ -94,6 +95,7 @@ class CachedAttention(Attending):
     value_cache: str
 
     def infer(self) -> Attribute:
+        require(self.mask is not None, "needs a mask")
         result = super().infer()
         unify(shape(self.q)[2], shape(self.k)[2], "the numbers of queries and of new keys")
         require(self.key_cache != self.value_cache, "needs two caches")
@@ -104,3 +106,19 @@ class CachedAttention(Attending):
 
     def all_keys(self, given: Dim) -> Dim:
         return given if self.mask is None else shape(self.mask)[3]
+
+
+class Kept(OnnxOp):
+    """Its operand, which is the same in all steps of a decoder, so that a target may keep it."""
+
+    name = "onnx.Kept"
+    only_selects = True
+    input: Value
+    _: KW_ONLY
+    cache: str
+
+    def infer(self) -> Attribute:
+        return self.input.type
+
+    def evaluate(self, input: Array) -> Array:
+        return input

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.passes import ModulePass
 
+from pycomp.passes.decoder.branches import JoinBranches
 from pycomp.passes.decoder.growth import GrowCache
 from pycomp.passes.decoder.state import KeepCache
 from pycomp.passes.optimize import Optimize, Simplify
@@ -24,6 +25,7 @@ class MakeDecoder(Pipeline):
 
     def passes(self) -> Sequence[ModulePass]:
         return [
+            JoinBranches(),
             GrowCache(self.batched),
             Optimize(),
             KeepCache(self.batched),

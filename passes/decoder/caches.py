@@ -1,6 +1,6 @@
 """Finding the key-value cache: inputs that gain rows, and leave as outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
@@ -11,12 +11,14 @@ from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     Dim,
+    Sym,
     Value,
     producer,
     program,
     rank,
     shape,
 )
+from pycomp.passes.rewrite.editing import erase_dead_code
 
 TOKENS = 2
 """The axis along which a cache grows."""
@@ -49,7 +51,7 @@ def find_caches(module: ModuleOp) -> list[Cache]:
     names = {port.value: port.name for port in program.inputs(module)}
     outputs, caches = set(program.returned(block)), []
     for present in (value for op in block.ops for value in op.results if value in outputs):
-        if parts := _appended(present) or _written(present):
+        if parts := appended(present) or _written(present):
             caches.append(cache := Cache(names[parts[0]], *parts, present))
             join = producer(present, onnx.Concat)
             if join and (rank(present), join.axis) != (4, TOKENS):
@@ -76,7 +78,43 @@ def add_input(module: ModuleOp, name: str, type: Attribute) -> Value:
     return value
 
 
-def _appended(present: Value) -> tuple[Value, Value] | None:
+def drop_ports(module: ModuleOp, inputs: Collection[Value], outputs: Collection[Value]) -> None:
+    """Remove these outputs, and these inputs, which nothing else may need."""
+    block = program.body(module)
+    before = program.inputs(module)
+    left = [port for port in program.outputs(module) if port.value not in outputs]
+    if not left:
+        raise refusal("the model gives nothing but its cache")
+    assert block.last_op is not None
+    block.last_op.operands = [port.value for port in left]
+    erase_dead_code(block)
+    for (name, _, _), value in zip(before, block.args, strict=True):
+        if value in inputs:
+            if value.uses:
+                raise refusal(f"the cache {name!r} is read by more than its attention")
+            block.erase_arg(value)
+    left = [port._replace(onnx_type=port.value.type) for port in left]
+    program.set_ports(module, [port for port in before if port.value not in inputs], left)
+
+
+def name_of(dim: Dim) -> str | None:
+    return dim.factor if isinstance(dim, Sym) and isinstance(dim.factor, str) else None
+
+
+def sources(values: Iterable[Value], ends: tuple[type[Operation], ...] = ()) -> set[Value]:
+    """These values and all that they are computed from, as far back as ops of the kinds `ends`."""
+    found: set[Value] = set()
+    waiting = list(values)
+    while waiting:
+        if (value := waiting.pop()) not in found:
+            found.add(value)
+            if (op := producer(value, Operation)) and not isinstance(op, ends):
+                waiting += op.operands
+    return found
+
+
+def appended(present: Value) -> tuple[Value, Value] | None:
+    """The input and the new rows that it is a Concat of."""
     join = producer(present, onnx.Concat)
     if join is None or len(join.operands) != 2:
         return None

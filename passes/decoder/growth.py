@@ -4,7 +4,7 @@ Exporters give the past's length and the mask's names of their own. Once the one
 the new tokens, attention fuses, and no size depends on the pasts, which are about to go.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -17,7 +17,6 @@ from pycomp.dialects.core import (
     INT64,
     Diagnostic,
     Dim,
-    Sym,
     Value,
     producer,
     program,
@@ -29,7 +28,16 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.types import is_ranked
-from pycomp.passes.decoder.caches import TOKENS, Cache, add_input, find_caches, keeps_state, refusal
+from pycomp.passes.decoder.caches import (
+    TOKENS,
+    Cache,
+    add_input,
+    find_caches,
+    keeps_state,
+    name_of,
+    refusal,
+    sources,
+)
 from pycomp.passes.rewrite import editing
 from pycomp.passes.rewrite.rebinding import substitute_sizes
 
@@ -53,7 +61,7 @@ class GrowCache(ModulePass):
         _append(caches)
         substitute_sizes(op, sizes)
         if not self.batched and batch != 1:
-            if (name := _name(batch)) is None:
+            if (name := name_of(batch)) is None:
                 raise refusal(f"this target caches one sequence, and the batch is {batch}")
             substitute_sizes(op, {name: 1})
 
@@ -66,9 +74,11 @@ def _total_length(module: ModuleOp, caches: Sequence[Cache]) -> Dim | None:
     """
     block, first = program.body(module), caches[0]
     attention = _first_attention(first.present)
-    masks = _sources(attention.operands if attention else ()) - _sources([first.new], _COUNTING)
+    masks = sources(attention.operands if attention else ()) - sources([first.new], _COUNTING)
     masks = masks.intersection(block.args) - {cache.past for cache in caches}
-    widths = {dim for mask in masks for dim in shape(mask)[-1:] if _name(dim)} - {*shape(first.new)}
+    widths = {dim for mask in masks for dim in shape(mask)[-1:] if name_of(dim)} - {
+        *shape(first.new)
+    }
     if len(widths) > 1:
         listed = " and ".join(sorted(map(str, widths)))
         raise refusal(f"it cannot tell which of {listed} is the number of all tokens")
@@ -100,12 +110,12 @@ def _past_sizes(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> dict[
     least, sizes = program.least_sizes(module), dict[str, Dim]()
     for cache in caches:
         batch, groups, count, width = shape(cache.new)
-        old = _name(shape(cache.past)[TOKENS])
+        old = name_of(shape(cache.past)[TOKENS])
         if old is None or old in symbols([count, length]) or least.get(old):
             hint = "Leave its length open, under a name that only the pasts use."
             raise refusal(f"the cache {cache.name!r} cannot start empty and grow", hint=hint)
         for dim, size in zip(shape(cache.past), (batch, groups, length, width), strict=True):
-            if (name := _name(dim)) and dim != size:
+            if (name := name_of(dim)) and dim != size:
                 sizes.setdefault(name, size)
         if substitute(shape(cache.present)[TOKENS], sizes) != length + shape(caches[0].new)[TOKENS]:
             raise refusal(f"the cache {cache.name!r} does not grow by the number of new tokens")
@@ -132,21 +142,5 @@ def _warn_of_padding(cause: str, op: Operation | None = None) -> None:
     warn(Diagnostic(message, node, "Feed an attention mask of ones.", "decoder"))
 
 
-def _name(dim: Dim) -> str | None:
-    return dim.factor if isinstance(dim, Sym) and isinstance(dim.factor, str) else None
-
-
 def _dims(value: Value) -> Sequence[Dim]:
     return shape(value) if is_ranked(value) else ()
-
-
-def _sources(values: Iterable[Value], ends: tuple[type[Operation], ...] = ()) -> set[Value]:
-    """These values and all that they are computed from, as far back as ops of the kinds `ends`."""
-    found: set[Value] = set()
-    waiting = list(values)
-    while waiting:
-        if (value := waiting.pop()) not in found:
-            found.add(value)
-            if (op := producer(value, Operation)) and not isinstance(op, ends):
-                waiting += op.operands
-    return found

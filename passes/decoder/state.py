@@ -9,13 +9,14 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import INT32, Dim, Value, producer, program, rank, shape, tensor
+from pycomp.dialects.core import INT32, Dim, Value, dtype, producer, program, rank, shape, tensor
 from pycomp.dialects.core.dims import may_equal
 from pycomp.passes.decoder.caches import (
     BEAMS,
     TOKENS,
     Cache,
     add_input,
+    drop_ports,
     find_caches,
     keeps_state,
     logits_among,
@@ -38,7 +39,7 @@ class KeepCache(ModulePass):
         batch, _, count, _ = shape(caches[0].new)
         beams = add_input(op, BEAMS, tensor(INT32, [batch])) if self.batched else None
         _cache_attention(op, caches, beams)
-        _drop_ports(op, caches)
+        drop_ports(op, {each.past for each in caches}, {each.present for each in caches})
         _keep_last_logits(op, count)
 
 
@@ -49,38 +50,28 @@ def _cache_attention(module: ModuleOp, caches: Sequence[Cache], beams: Value | N
             keys, values = left.pop(op.k), left.pop(op.v)
             if not may_equal(shape(keys.new)[TOKENS], shape(op.q)[TOKENS]):
                 raise refusal(f"the cache {keys.name!r} does not gain a row for each query", op)
+            emit = onnx.Builder(op)
+            # A kernel that appends in place reads a column for each key, even of a missing mask.
+            mask = op.mask or emit.full([1, 1, 1, shape(op.k)[TOKENS]], 0, dtype(op.q))
             cached = onnx.CachedAttention(
                 op.q,
                 keys.new,
                 values.new,
-                op.mask,
+                mask,
                 scale=op.scale,
                 beams=beams,
                 key_cache=keys.name,
                 value_cache=values.name,
             )
-            editing.replace(op, [onnx.Builder(op)(cached)])
+            editing.replace(op, [emit(cached)])
     for cache in left.values():
         reason = f"the cache {cache.name!r} is not the key or value of a plain attention"
         raise refusal(reason, producer(cache.present, Operation))
 
 
-def _drop_ports(module: ModuleOp, caches: Sequence[Cache]) -> None:
-    pasts, presents = {each.past for each in caches}, {each.present for each in caches}
-    inputs = [port for port in program.inputs(module) if port.value not in pasts]
-    if not (outputs := [port for port in program.outputs(module) if port.value not in presents]):
-        raise refusal("the model gives nothing but its cache")
-    _end(module).operands = [port.value for port in outputs]
-    editing.erase_dead_code(block := program.body(module))
-    for cache in caches:
-        if cache.past.uses:
-            raise refusal(f"the cache {cache.name!r} is read by more than its attention")
-        block.erase_arg(cache.past)
-    program.set_ports(module, inputs, outputs)
-
-
 def _keep_last_logits(module: ModuleOp, count: Dim) -> None:
-    outputs, end = program.outputs(module), _end(module)
+    outputs, end = program.outputs(module), program.body(module).last_op
+    assert end is not None
     if (at := logits_among(end.operands, count)) is None:
         return
     name, logits, _ = outputs[at]
@@ -89,9 +80,3 @@ def _keep_last_logits(module: ModuleOp, count: Dim) -> None:
     end.operands[at] = last = emit.gather(logits, [-1], rank(logits) - 2)
     outputs[at] = program.Port(name, last, last.type)
     program.set_ports(module, program.inputs(module), outputs)
-
-
-def _end(module: ModuleOp) -> Operation:
-    end = program.body(module).last_op
-    assert end is not None
-    return end

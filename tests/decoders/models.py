@@ -142,3 +142,51 @@ def expected_logits(proto, feeds):
         cache = {name: results[name.replace("old", "new")] for name in cache}
         logits.append(results["logits"][:, -1:])
     return logits
+
+
+def merged(*, masked=True):
+    """An encoder's decoder with an If between its first step and the later ones, as Whisper's."""
+
+    def heads(name, x):
+        return f"""{name}p = MatMul({x}, w{name[:-1]})  {name}s = Reshape({name}p, split)
+            {name} = Transpose<perm=[0,2,1,3]>({name}s)
+        """
+
+    def branch(at, cached, encoded, presents):
+        return f"""b{at} () => (float[b,n,{VOCABULARY}] y{at}, {presents}) {{
+            x{at} = Gather(table, input_ids)
+            {heads(f"q{at}", f"x{at}")} {heads(f"k{at}", f"x{at}")} {heads(f"v{at}", f"x{at}")}
+            {cached} {encoded}
+            c{at} = Attention(a{at}, ek{at}, ev{at})  t{at} = Transpose<perm=[0,2,1,3]>(c{at})
+            m{at} = Reshape(t{at}, merged)  y{at} = MatMul(m{at}, head)
+        }}"""
+
+    first = branch(
+        0,
+        "a0 = Attention<is_causal=1>(q0, k0, v0)",
+        heads("ek0", "encoded") + heads("ev0", "encoded"),
+        "k0, v0, ek0, ev0",
+    )
+    later = branch(
+        1,
+        f'a1, k2, v2 = Attention<is_causal={int(masked)}>(q1, k1, v1, "", old_k, old_v)',
+        "ek1 = Identity(old_ek)  ev1 = Identity(old_ev)  no1 = Neg(none)  no2 = Neg(none)",
+        "k2, v2, no1, no2",
+    )
+    outputs = ["logits", "new_k", "new_v", "new_ek", "new_ev"]
+    table, parts = random(VOCABULARY, WIDTH), ("q", "k", "v", "ek", "ev")
+    return model(
+        f"{', '.join(outputs)} = If<then_branch={later}, else_branch={first}>(is_later)",
+        opset=23,
+        outputs=outputs,
+        input_ids="int64[b,n]",
+        encoded=f"float[b,e,{WIDTH}]",
+        **{f"old_{x}": f"float[b,{HEADS},p,{SIZE}]" for x in ("k", "v")},
+        **{f"old_{x}": f"float[b,{HEADS},e,{SIZE}]" for x in ("ev", "ek")},
+        is_later="bool[1]",
+        **{f"w{x}": random(WIDTH, WIDTH, seed=seed) / 8 for seed, x in enumerate(parts)},
+        **{name: _NUMBERS[name] for name in ("split", "merged")},
+        table=table,
+        head=table.T.copy(),
+        none=np.zeros((0, HEADS, 1, SIZE), np.float32),
+    )

@@ -10,8 +10,9 @@ from pycomp.compiler import api
 from pycomp.compiler.cli import main
 from pycomp.compiler.run import runtimes
 from pycomp.testing import assert_round_trips
-from tests.decoders.models import FORMS, LAYERS, decoder, expected_logits, steps
-from tests.support import assert_close, compiled, needs
+from tests.decoders.models import FORMS, LAYERS, WIDTH, decoder, expected_logits, merged, steps
+from tests.support import assert_close, compiled, needs, random, reference
+from tests.support import feeds as drawn
 
 TARGETS = ("ngraph", "ncnn")
 
@@ -56,6 +57,15 @@ def test_one_token_at_a_time(form, target, tmp_path):
     assert_generates(decoder(form, batch=1, count=1), target, tmp_path, list(steps([1, 1, 1])))
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "edit", [("And(earlier, real)", "Identity(real)"), ("Add(scaled1, mask)", "Identity(scaled1)")]
+)
+def test_masks_that_broadcast_or_are_missing(edit, target, tmp_path):
+    proto = decoder("products", edit=lambda text: text.replace(*edit))
+    assert_generates(proto, target, tmp_path, list(steps((1, 4, 1, 20))))
+
+
 @pytest.mark.parametrize("form", ["products", "attention"])
 def test_padded_beams_on_openvino(form, tmp_path):
     feeds = list(steps(batch=2))
@@ -74,9 +84,9 @@ def test_openvino_fuses_the_cache_into_its_attention(form, tmp_path):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("form", ["group-query", "causal-attention"])
+@pytest.mark.parametrize("form", ["group-query", "causal-attention", "merged"])
 def test_check(form, target, tmp_path, capsys):
-    onnx.save(decoder(form), file := tmp_path / "chat.onnx")
+    onnx.save(merged() if form == "merged" else decoder(form), file := tmp_path / "chat.onnx")
     flags = ["--decoder", "--check", "--pipeline", f"onnx-to-{target}", "-o", str(tmp_path)]
     with needs(target), needs("onnx"):
         assert main([str(file), *flags]) == 0
@@ -85,3 +95,23 @@ def test_check(form, target, tmp_path, capsys):
         assert report.count("ok    'logits' at step") == 4
         assert main([str(file), *flags, "--tolerance", "0"]) == 1
         assert "'logits' at step 1 differs" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("masked", [True, False])
+def test_the_encoders_keys_are_computed_once(masked, target, tmp_path):
+    """Later steps are fed another encoder's output, which they must not read."""
+    proto, encoded = merged(masked=masked), random(1, 7, WIDTH)
+    feeds = [feed | {"encoded": -encoded} for feed in steps([3 if masked else 1, 1, 1])]
+    feeds[0]["encoded"] = encoded
+    written = api.write(compiled(proto, f"onnx-to-{target}", decoder=True), tmp_path)
+    ids, *others = written.interface["inputs"]
+    assert {port["name"] for port in others} - {"beam_idx"} == {"encoded", "attention_mask"}
+    assert ids["onnx_shape"][1] == ("n" if masked else 1)
+    wanted, tokens = [], np.zeros((1, 0), np.int64)
+    for feed in feeds:
+        tokens = np.concatenate([tokens, feed["input_ids"]], 1)
+        whole = {"input_ids": tokens, "encoded": encoded, "is_later": [False]}
+        wanted.append(reference(proto, drawn(proto, whole, {"b": 1, "p": 0, "e": 7}))[0][:, -1:])
+    with needs(target):
+        assert_close(runtimes.run_steps(target, tmp_path, "model", feeds).outputs, wanted)

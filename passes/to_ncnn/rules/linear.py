@@ -102,6 +102,11 @@ def attention(op: onnx.Attention | onnx.CachedAttention, emit: Lowerer) -> Value
         mask = emit.view(mask, (*(() if stack == (1, 1) else (batch * heads,)), queries, dims[3]))
     if isinstance(op, onnx.CachedAttention):
         supported(op.beams is None, "ncnn cannot reorder its cache for beams")
-        names = {"key_cache": op.key_cache, "value_cache": op.value_cache}
-        return emit(ncnn.CachedSDPA(q, k, v, mask, op.scale, **names))
+        keys, values = op.key_cache, op.value_cache
+        return emit(ncnn.CachedSDPA(q, k, v, mask, op.scale, key_cache=keys, value_cache=values))
     return emit(ncnn.SDPA(q, k, v, mask, op.scale))
+
+
+@lower
+def kept(op: onnx.Kept, emit: Lowerer) -> Value:
+    return emit(ncnn.Keep(emit.view(emit[op.input], views.natural(shape(op.input))), op.cache))

@@ -39,12 +39,21 @@ def grouped_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
 @lower
 def cached_attention(op: onnx.CachedAttention, emit: Lowerer) -> list[Value]:
     """The plugin makes one node of all this, which appends in place and copies no head."""
-    beams = emit[op.beams] if op.beams else emit.constant(np.arange(shape(op.q)[0]), INT32)
+    beams = emit[op.beams] if op.beams else emit.constant(np.arange(int(shape(op.q)[0])), INT32)
     k, v = (
         _repeated(emit, _appended(emit, name, emit[new], beams, shape(new)), shape(op.q)[1])
         for name, new in ((op.key_cache, op.k), (op.value_cache, op.v))
     )
     return _attend(op, emit, k, v)
+
+
+@lower
+def kept(op: onnx.Kept, emit: Lowerer) -> Value:
+    """The plugin computes a variable's initial value only after a reset."""
+    initial = emit[op.input]
+    held = emit(ngraph.ReadValue(initial, op.cache, dtype(initial), shape(op.input)))
+    emit(ngraph.Assign(held, op.cache))
+    return held
 
 
 def _attend(op: onnx.Attending, emit: Lowerer, k: Value, v: Value) -> list[Value]:
