@@ -1,21 +1,17 @@
 """Making inputs the constants that the user asks for. Each keeps its place, without readers."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
     TensorData,
     describe,
     dtype,
-    program,
     shape,
 )
 from pycomp.dialects.core.dtypes import convert
@@ -52,19 +48,3 @@ def input_data(name: str, type: Attribute, values: ArrayLike) -> TensorData:
     if math.prod(sizes) != given.size:
         raise refusal(f"so it cannot be {given.size} value{'s' * (given.size != 1)}")
     return TensorData.of(typed.reshape(sizes).copy(), element)
-
-
-def fix_inputs(module: ModuleOp, values: Mapping[str, TensorData]) -> None:
-    """Fix inputs of a program that is IR already, and work out the sizes and branches anew."""
-    from pycomp.passes.optimize.propagate import propagate
-
-    before, block = program.input_values(module), program.body(module)
-    if again := [name for name in values if before.get(name, values[name]) != values[name]]:
-        message = f"the input {again[0]!r} is fixed already, at another value"
-        raise CompileError(Diagnostic(message, code="option"))
-    inputs = program.inputs(module)
-    assert block.first_op is not None
-    emit = onnx.Builder(block.first_op)
-    fixed = {port.value: emit.constant(values[port.name]) for port in inputs if port.name in values}
-    propagate(module, fixed)
-    program.set_input_values(module, {**before, **values})

@@ -100,6 +100,10 @@ def _rebound(module: ModuleOp, options: ImportOptions) -> ModuleOp:
         raise CompileError("only an .onnx file can be cut: IR does not keep the names of values")
     if options.binding:
         rebind(module, options.binding)
+    if options.binding.values:
+        from pycomp.compiler.formats.onnx.fixed_inputs import fix_inputs
+
+        fix_inputs(module, options.binding)
     return module
 
 

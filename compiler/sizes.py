@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from pycomp.compiler.input_values import fix_inputs, input_data
+from pycomp.compiler.input_values import input_data
 from pycomp.dialects.core import (
     CompileError,
     Diagnostic,
@@ -196,18 +196,7 @@ def _axes(name: str, type: Attribute, sizes: Sequence[Size]) -> list[_Axis]:
 
 
 def rebind(module: ModuleOp, binding: Binding) -> None:
-    """Bind the sizes and values of a program that is IR already."""
-    if binding.values and program.TARGET in module.attributes:
-        hint = "Give the values to the .onnx file, or to IR of the onnx dialect."
-        message = "an input of a program that is lowered already cannot be fixed"
-        raise CompileError(Diagnostic(message, hint=hint, code="option"))
-    _rebind_sizes(module, binding)
-    if binding.values:
-        types = {port.name: port.onnx_type for port in program.inputs(module)}
-        fix_inputs(module, binding.constants(types))
-
-
-def _rebind_sizes(module: ModuleOp, binding: Binding) -> None:
+    """Bind the sizes of a program that is IR already."""
     inputs = program.inputs(module)
     with collect_warnings() as warnings:
         types = binding.apply({port.name: port.onnx_type for port in inputs})

@@ -10,7 +10,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
 from pycomp.compiler import read
-from pycomp.compiler.formats.onnx import graphs
 from pycomp.compiler.formats.onnx.cuts import values_before
 from pycomp.compiler.formats.onnx.reader import pb
 from pycomp.dialects.core import CompileError, Diagnostic, Sym, shape, size
@@ -101,10 +100,9 @@ def value_flags(
 
 
 def noise_flags(diagnostics: Sequence[Diagnostic], model: str) -> str:
-    """The options that make the results of the refused random nodes inputs."""
-    refused = {node for each in diagnostics for node in each.nodes if node.op_type in _RANDOM}
-    nodes = _graph_of(model).node if refused else ()
-    return _spell(f"--start-at={n.output[0]}" for n in nodes if graphs.label(n) in refused)
+    """The options that make the results of all random nodes inputs, if one is refused."""
+    nodes = _graph_of(model).node if any(map(_is_random, diagnostics)) else ()
+    return _spell(f"--start-at={node.output[0]}" for node in nodes if node.op_type in _RANDOM)
 
 
 def _is_random(diagnostic: Diagnostic) -> bool:

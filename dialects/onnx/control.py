@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from xdsl.ir import Attribute, Region
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.ir import Attribute, Operation, Region
 
 from pycomp.dialects.core import (
     BOOL,
@@ -32,12 +33,25 @@ __all__ = ["If", "Loop"]
 Run = Callable[..., list[Array]]
 MAX_UNROLLED_TRIPS = 1024
 """A loop is written out, for a target that has none, up to this many trips."""
+_NAMES = "pycomp.names"
 
 
 def yielded(region: Region) -> Sequence[Value]:
     ends_well = len(region.blocks) == 1 and isinstance(region.block.last_op, Yield)
     require(ends_well, "a subgraph must be one block that ends in onnx.Yield")
     return program.returned(region.block)
+
+
+def name_results(op: Operation, names: Sequence[str]) -> None:
+    """A node with subgraphs has many results, so a refusal must say which one it means."""
+    op.attributes[_NAMES] = ArrayAttr(map(StringAttr, names))
+
+
+def result_name(op: Operation, index: int) -> str:
+    """Words for a result, in the model's name if it has one."""
+    names = op.attributes.get(_NAMES)
+    name = names.data[index] if isinstance(names, ArrayAttr) and index < len(names) else None
+    return repr(name.data) if isinstance(name, StringAttr) and name.data else f"its result {index}"
 
 
 def depends_on_data(*dims: Dim) -> bool:

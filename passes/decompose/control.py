@@ -25,7 +25,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.dims import demanded_equalities, symbols
 from pycomp.dialects.onnx.constants import sizes_behind
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, yielded
+from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, result_name, yielded
 from pycomp.passes.decompose import decompose
 
 MAX_UNROLLED_OPS = 200_000
@@ -72,7 +72,8 @@ def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
     for index, (a, b) in enumerate(zip(*map(yielded, op.regions), strict=True)):
         if shape(a) != shape(b):
             raise Unsupported(
-                f"its output {index} is {describe(a)} in one branch and {describe(b)} in the other",
+                f"{result_name(op, index)} is {describe(a)} in one branch "
+                f"and {describe(b)} in the other",
                 sizes_behind(op.condition),
             )
     if one_sided := _demands(op.then_branch) ^ _demands(op.else_branch):
@@ -95,7 +96,13 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
         (total := _written_out(op)) <= MAX_UNROLLED_OPS,
         f"it would be written out as {total} ops; the limit is {MAX_UNROLLED_OPS}",
     )
-    supported(not op.varies, "its sizes differ from trip to trip")
+    varies = op.varies
+    for index, (first, given) in enumerate(zip(op.initial, op.carried, strict=True)):
+        supported(
+            not varies or shape(first) == shape(given),
+            f"{result_name(op, index)} starts as {describe(first)} and becomes {describe(given)}",
+        )
+    supported(not varies, "its sizes differ from trip to trip")
     supported(op.trips is not None or not op.slices, "the length of its results depends on data")
     carried, running, always = list(op.initial), op.condition, emit.constant(True, BOOL)
     rows: list[list[Value]] = []

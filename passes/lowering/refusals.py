@@ -1,6 +1,7 @@
 """What could not be lowered. A placeholder stands in, so that the rest is still tried."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
@@ -36,12 +37,11 @@ def _are_from_data(sizes: Iterable[str]) -> bool:
 
 
 def _makes_a_size(op: Operation) -> bool:
-    """Whether a result has a size that depends on data, and no operand has it or holds it."""
+    """Whether a result has a size that depends on data, and no operand has one or holds one."""
     made = symbols(dim for value in op.results if is_ranked(value) for dim in shape(value))
-    for value in filter(is_ranked, op.operands):
-        held = producer(value, onnx.Sizes)
-        made -= symbols([*shape(value), *(held.values if held else ())])
-    return _are_from_data(made)
+    held = (sizes.values for value in op.operands if (sizes := producer(value, onnx.Sizes)))
+    shapes = (shape(value) for value in op.operands if is_ranked(value))
+    return _are_from_data(made) and not _are_from_data(symbols(chain(*held, *shapes)))
 
 
 def _sizes_that_decide(op: Operation) -> frozenset[str]:
@@ -83,8 +83,9 @@ class Refusals:
         why = max([*reasons, lacking], key=lambda reason: bool(reason.open_sizes))
         if _makes_a_size(op) and (behind := _sizes_that_decide(op)):
             why = Unsupported(_FROM_SIZES, behind)
-        message = _FROM_DATA if _are_from_data(why.open_sizes) and _makes_a_size(op) else str(why)
-        diagnostic = about(op, message, "unsupported", open_sizes=why.open_sizes)
+        elif _are_from_data(why.open_sizes) and _makes_a_size(op):
+            why = Unsupported(_FROM_DATA)
+        diagnostic = about(op, str(why), "unsupported", open_sizes=why.open_sizes)
         self._add(op.results, op.operands, diagnostic, False)
         if not is_removable(op):
             self._of_effects.append(diagnostic)
@@ -113,7 +114,7 @@ class Refusals:
         placeholder = self._stand_in(sources, operands)
         follows_another = any(value.type is _NO_TYPE for value in placeholder.operands)
         if holds_for_any_inputs or not follows_another:
-            meets = _are_from_data(diagnostic.open_sizes) and diagnostic.message != _FROM_DATA
+            meets = _are_from_data(diagnostic.open_sizes)
             self._others.append(_Refusal(placeholder, diagnostic, holds_for_any_inputs, meets))
         return placeholder.results
 

@@ -24,7 +24,13 @@ from pycomp.dialects.core.locations import about
 from pycomp.dialects.onnx.control import depends_on_data
 from pycomp.passes.optimize.propagate import propagate
 
-_ARITHMETIC = {onnx.Add: np.add, onnx.Sub: np.subtract, onnx.Mul: np.multiply}
+_POLYNOMIAL: tuple[type[onnx.OnnxOp], ...] = (
+    onnx.Add,
+    onnx.Sub,
+    onnx.Mul,
+    onnx.Concat,
+    onnx.Movement,
+)
 _MAX_DEPTH = 16
 _MAX_ELEMENTS = 64
 
@@ -90,11 +96,10 @@ class _Formulas:
         operands = [self.of(operand, depth) for operand in op.operands]
         if isinstance(op, onnx.Cast) and op.to.holds(dtype(op.input)):
             return operands[0]
-        if isinstance(op, onnx.Concat | onnx.Movement):
-            moved = op.evaluate_sizes(*op.by_slot(operands))
-            return None if moved is None else np.asarray(moved, object)
-        function = _ARITHMETIC.get(type(op))
-        return function and np.asarray(function(*operands), object)
+        if not isinstance(op, _POLYNOMIAL):
+            return None
+        found = op.evaluate_sizes(*op.by_slot(operands))
+        return None if found is None else np.asarray(found, object)
 
 
 def _is_small_integer(value: Value) -> bool:

@@ -224,3 +224,25 @@ def test_a_placeholder_that_may_be_the_result_is_refused_with_both_shapes():
 def test_branches_of_different_rank_are_refused_with_both_shapes():
     proto = model(BY_LENGTH, c="bool", x="float[1,2]", long=random(2, 3), short=random(2))
     assert "'y' is float32[1, 3] in one branch and float32[1] in" in refusal(proto, "ngraph")
+
+
+def test_a_value_whose_shape_is_read_is_no_placeholder():
+    text = """y, all = Loop(n, "", x) <body = b (int64 i, bool c, old) => (d, t, count) {
+        d = Identity(c) t = Neg(w) count = Size(old) }>"""
+    assert_matches(model(text, n=3, x="float[1]", w="float[2,3]"), "numpy")
+
+
+def test_shapes_that_need_a_branch_or_a_loop_are_named():
+    proto = model(BY_LENGTH, c="bool", x="float[1,2]", long=random(2, 3), short=random(2, 4))
+    assert "'y' is float32[1, 3] in one branch and float32[1, 4]" in refusal(proto, "ncnn")
+    text = GROWING.replace("Identity(c)", "And(c, go)")
+    words = refusal(model(text, n=3, go="bool", x="float[2]"), "ncnn")
+    assert "'y' starts as float32[2] and becomes" in words
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+def test_a_branch_on_a_size(target):
+    text = """s = Shape<end=1>(x) c = Greater(s, two) y = If(c) <
+        then_branch = t () => (a) { a = Softmax<axis=0>(x) },
+        else_branch = e () => (b) { b = Neg(x) }>"""
+    assert_matches(model(text, x="float[n,3]", two=[2]), target, sizes=[{"n": 1}, {"n": 4}])

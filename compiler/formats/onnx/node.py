@@ -125,6 +125,11 @@ class OnnxNode:
         """Import a subgraph in the node's place, and give its outputs."""
         return self.scope.inline(self[name], arguments)
 
+    def squeeze_if_one(self, x: Value, axes: Sequence[int]) -> Value:
+        """`x` without those of these axes whose open size is assumed to be 1."""
+        scope = self.scope
+        return scope.session.squeezes.squeeze(self.proto, scope.emit, x, axes, scope.depth)
+
     def _decode(self, attribute: pb.AttributeProto) -> Any:
         kind = pb.AttributeProto
         match attribute.type:

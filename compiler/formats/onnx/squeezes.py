@@ -26,43 +26,40 @@ _MAX_SUSPECTS = 4
 class Axis(NamedTuple):
     node: Node
     size: Sym
-
-
-class _Kept(NamedTuple):
     value: str
     """The name of the node's output."""
-    anchor: Operation
-    """The end of the block that it is in."""
+    depth: int
+    """Within how many subgraphs and functions the node lies."""
 
 
 @dataclass
 class Squeezes:
     ones: frozenset[Axis] = frozenset()
     """The axes whose size must be 1."""
-    kept: dict[Axis, _Kept] = field(default_factory=dict)
+    kept: dict[Axis, Operation] = field(default_factory=dict)
+    """The others, each with the end of the block that it is in."""
     suspects: dict[Node, list[Axis]] = field(default_factory=dict)
     """For each node with a fault, the kept axes that may have caused it."""
 
     def squeeze(
-        self, node: pb.NodeProto, emit: onnx.Builder, x: Value, axes: Sequence[int]
+        self, node: pb.NodeProto, emit: onnx.Builder, x: Value, axes: Sequence[int], depth: int
     ) -> Value:
-        """`x` without those of these axes whose open size is assumed to be 1."""
         for axis in sorted(axes, reverse=True):
             if not isinstance(dim := shape(x)[axis], Sym):
                 continue
             if any(map(is_unknown, symbols([dim]))):
                 raise Unsupported("the rank of its result depends on data")
-            if (each := Axis(graphs.label(node), dim)) in self.ones:
+            if (each := Axis(graphs.label(node), dim, node.output[0], depth)) in self.ones:
                 x = emit.gather(x, 0, axis)  # so that a branch that is not taken can run too
             elif needed_for(dim - 1, {}) is None:
                 raise Unsupported("the rank of its result depends on open sizes", symbols([dim]))
             else:
-                self.kept[each] = _Kept(node.output[0], emit.anchor)
+                self.kept[each] = emit.anchor
         return x
 
     def note_fault(self, node: Node, anchor: Operation) -> None:
         """A fault within a branch says nothing of an axis from outside, which others may take."""
-        beside = [axis for axis, kept in self.kept.items() if kept.anchor is anchor]
+        beside = [axis for axis, end in self.kept.items() if end is anchor]
         self.suspects.setdefault(node, beside[::-1][:_MAX_SUSPECTS])
 
     def least_sizes(
@@ -73,8 +70,9 @@ class Squeezes:
         for axis in sorted(self.ones, key=str):
             message = "takes its axis to have the size 1, since the model cannot run otherwise"
             warn(Diagnostic(message, axis.node, code="branch"))
-        for axis, kept in self.kept.items():
-            if (reached := _reached_elementwise(graph, kept.value, value)) is None:
+        for axis in self.kept:
+            reached = None if axis.depth else _reached_elementwise(graph, axis.value, value)
+            if reached is None:
                 for name, needed in (needed_for(axis.size - 1, least) or {}).items():
                     least[name] = needed
                     message = f"keeps its axis, so the files need {name!r} to be at least {needed}"
@@ -90,10 +88,8 @@ def _reached_elementwise(
     graph: pb.GraphProto, name: str, value: Callable[[str], Value]
 ) -> set[str] | None:
     """The values that follow from this one, if an axis of 1 more or less changes no element."""
-    nodes, reached = graphs.in_order(graph.node), {name}
-    if not any(name in node.output for node in nodes):
-        return None
-    for node in nodes:
+    reached = {name}
+    for node in graphs.in_order(graph.node):
         if reached.isdisjoint(reads := graphs.reads(node)):
             continue
         others = (value(each) for each in reads if each not in reached)

@@ -31,7 +31,7 @@ from pycomp.dialects.core import (
     warn,
 )
 from pycomp.dialects.onnx.constants import sizes_behind
-from pycomp.dialects.onnx.control import yielded
+from pycomp.dialects.onnx.control import name_results, yielded
 
 _BRANCHES = ("then_branch", "else_branch")
 
@@ -51,9 +51,10 @@ def branch(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
         for each in branches:
             require_tensors(each)
         if sizes_behind(condition) and (squeezed := _squeezed_axis(branches)):
-            return [node.scope.session.squeezes.squeeze(node.proto, emit, *squeezed)]
+            return [node.squeeze_if_one(*squeezed)]
         _match_ranks(node, *branches)
-        return emit.results(onnx.If(condition, *branches))
+        name_results(op := onnx.If(condition, *branches), node.proto.output)
+        return emit.results(op)
     except Unsupported as why:
         sizes = sizes_behind(condition)
         decided_by = f"; its condition depends on {', '.join(sorted(sizes))}" if sizes else ""

@@ -1,6 +1,6 @@
 """Loop and Scan. What is decided while compiling leaves no trace."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from xdsl.ir import Attribute
 
@@ -38,7 +38,12 @@ from pycomp.dialects.core.dims import at_least
 from pycomp.dialects.core.locations import node_at
 from pycomp.dialects.core.shapes import either, normalize_axis, unify
 from pycomp.dialects.onnx.constants import sizes_behind
-from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, depends_on_data, yielded
+from pycomp.dialects.onnx.control import (
+    MAX_UNROLLED_TRIPS,
+    depends_on_data,
+    name_results,
+    yielded,
+)
 
 
 @converts("Loop")
@@ -48,6 +53,11 @@ def loop(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
     initial = [node.imported(i) or node.input(i) for i in range(2, len(node.proto.input))]
     require(len(graph.output) > len(initial), "its body must give every carried value")
     counters = [len(info.type.tensor_type.shape.dim) for info in graphs.real_inputs(graph)[:2]]
+
+    read = {name for each in graph.node for name in graphs.reads(each)}
+    read.update(info.name for info in graph.output)
+    carried = enumerate(graphs.real_inputs(graph)[2:])
+    unread = {index for index, info in carried if info.name not in read}
 
     def body(scope: Scope, arguments: Sequence[Imported]) -> Sequence[Imported]:
         declared = [
@@ -64,6 +74,7 @@ def loop(node: OnnxNode, emit: onnx.Builder) -> Sequence[Imported]:
         initial,
         body,
         node.proto.output,
+        unread,
     )
 
 
@@ -127,20 +138,21 @@ def _repeat(
     initial: Sequence[Imported],
     body: Body,
     names: Sequence[str],
+    unread: Collection[int] = (),
 ) -> Sequence[Imported]:
     """A loop stays one if every trip is alike. Else it is written out, where that is possible.
 
-    `names` are those of its results.
+    `names` are those of its results. `unread` has the carried values that the body ignores.
     """
     mixed: dict[int, Attribute] = {}
     op, objection = None, Unsupported("")
     with held_back(scope) as faults:
         try:
-            op, mixed = _as_op(scope, limit, condition, initial, body, names)
+            op, mixed = _as_op(scope, limit, condition, initial, body, names, unread)
         except Unsupported as why:
             objection = why
     try:
-        if op is None or _gains_from_unrolling(op):
+        if op is None or mixed or _gains_from_unrolling(op):
             with held_back(scope) as faults_of_trips:
                 results = _unrolled(scope, limit, condition, initial, body)
             if op is None or len(results) == len(op.results):  # no trip gives no stacks
@@ -154,12 +166,13 @@ def _repeat(
             raise Unsupported(f"{objection}, and {why}", sizes) from None
     finally:
         scope.session.faults.extend(dict.fromkeys(faults))
-    results = list(scope.emit.results(op))
+    name_results(op, names)
+    values = list(scope.emit.results(op))
     for index, given in mixed.items():
         name = names[index] if index < len(names) else ""
-        warn_of_ranks(node_at(scope.emit.location), name, results[index], given)
-        results[index] = scope.emit.reshape(scope.as_value(results[index]), shape(given))
-    return results
+        warn_of_ranks(node_at(scope.emit.location), name, values[index], given)
+        values[index] = scope.emit.reshape(values[index], shape(given))
+    return values
 
 
 def _gains_from_unrolling(op: onnx.Loop) -> bool:
@@ -176,6 +189,7 @@ def _as_op(
     initial: Sequence[Imported],
     body: Body,
     names: Sequence[str],
+    unread: Collection[int],
 ) -> tuple[onnx.Loop, dict[int, Attribute]]:
     """The body is imported anew until its arguments' types hold for every trip.
 
@@ -197,8 +211,10 @@ def _as_op(
                     mixed[index] = given.type
                     reshape_result(region, index + 1, shape(taken))
                     wider.append(taken.type)
-                elif _is_placeholder(values[index], taken, given) and (
-                    _has_a_trip(limit, condition) or name not in scope.session.read_names
+                elif (
+                    index in unread
+                    and _changes_shape(values[index], given)
+                    and (_has_a_trip(limit, condition) or name not in scope.session.read_names)
                 ):
                     dims = [1 if depends_on_data(dim) else dim for dim in shape(given)]
                     values[index] = scope.emit.full(dims, 0, dtype(given))
@@ -219,11 +235,9 @@ def _as_op(
         types = wider
 
 
-def _is_placeholder(first: Value, taken: Value, given: Value) -> bool:
-    """Whether the body never reads a carried value, and gives one that cannot have its shape."""
+def _changes_shape(first: Value, given: Value) -> bool:
     sizes = zip(shape(first), shape(given), strict=False)
-    differs = rank(first) != rank(given) or any(a != b and not depends_on_data(b) for a, b in sizes)
-    return differs and not taken.uses
+    return rank(first) != rank(given) or any(a != b and not depends_on_data(b) for a, b in sizes)
 
 
 def _has_a_trip(limit: Value, condition: Value) -> bool:

@@ -76,7 +76,7 @@ def squeeze(node: OnnxNode, emit: onnx.Builder) -> Value:
     x, axes = node.input(0), node.setting("axes", 1)
     if axes is None:
         x = emit.reshape(x, [dim for dim in shape(x) if dim != 1])
-        return node.scope.session.squeezes.squeeze(node.proto, emit, x, range(rank(x)))
+        return node.squeeze_if_one(x, range(rank(x)))
     for axis in axes:
         dim = shape(x)[normalize_axis(axis, rank(x))]
         require(may_equal(dim, 1), f"cannot squeeze axis {axis}, whose size is {dim}")
