@@ -341,7 +341,7 @@ def _is_never_negative(size: Sym) -> bool:
     """Where bounds on its quotients are too loose, a size of one name is split by remainder."""
     if _holds_in_each_case(size):
         return True
-    if len(size.names) > 1 or not 1 < (period := _period(size)) <= _MAX_PERIOD:
+    if len(size.names) > 1 or not 1 < (period := period_of(size)) <= _MAX_PERIOD:
         return False
     (name,) = size.names
     numbers = (substitute(size, {name: n}) for n in (*range(period + 1), period << 16))
@@ -349,14 +349,14 @@ def _is_never_negative(size: Sym) -> bool:
     return all(number >= 0 for number in numbers) and all(at_least(each, 0) for each in whole)
 
 
-def _period(dim: Dim, *, divided: bool = False) -> int:
+def period_of(dim: Dim, *, divided: bool = False) -> int:
     """With multiples of this for its name, a size has no division left. 0 if there is none."""
     period = 1
     for call in (f for monomial in terms_of(dim) for f in monomial if isinstance(f, Call)):
         if call.function in ("min", "max") and not divided:
-            period = math.lcm(period, _period(call.left), _period(call.right))
+            period = math.lcm(period, period_of(call.left), period_of(call.right))
         elif call.function == "floordiv" and isinstance(call.right, int):
-            period = math.lcm(period, _period(call.left, divided=True) * call.right)
+            period = math.lcm(period, period_of(call.left, divided=True) * call.right)
         else:
             return 0
     return period

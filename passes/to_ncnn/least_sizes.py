@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import CompileError, Diagnostic, Dim, Sym, program, shape, warn
-from pycomp.dialects.core.dims import substitute, symbols
+from pycomp.dialects.core.dims import period_of, substitute, symbols
 from pycomp.dialects.core.least_sizes import LeastSizes, is_positive, needed_for
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.ncnn import graph
@@ -17,6 +17,9 @@ _NEVER_EMPTIER = (ncnn.BinaryOp, ncnn.Concat, ncnn.MatMul, ncnn.Reshape)
 """Layers whose new sizes are positive if their operands' are."""
 _STEPS = (0, 1, 2, 3, 4, 5, 6, 7, 11, 15, 31, 63, 1023, 65535)
 _MAX_TRIALS = 256
+_MAX_PERIOD = 4096
+_USUAL_PERIOD = 512
+"""For a size whose period is not known, as with a `max` inside a division."""
 
 
 def require_no_empty_blob(module: ModuleOp, of_the_model: LeastSizes) -> None:
@@ -67,13 +70,20 @@ def _emptying(dim: Sym, least: LeastSizes) -> str | None:
     """Words for sizes at which this one is 0. None if there seem to be none."""
     if not dim.names <= least.keys():  # there is no telling
         return ""
-    names = sorted(dim.names)
-    for steps in itertools.islice(itertools.product(_STEPS, repeat=len(names)), _MAX_TRIALS):
-        sizes = {name: least[name] + step for name, step in zip(names, steps, strict=True)}
+    for sizes in _trials(dim, {name: least[name] for name in sorted(dim.names)}):
         with suppress(ZeroDivisionError):
             if int(substitute(dim, sizes)) == 0:
                 return ", as at " + ", ".join(f"{name}={size}" for name, size in sizes.items())
-    return None
+    return "" if period_of(dim) > _MAX_PERIOD else None
+
+
+def _trials(dim: Sym, least: LeastSizes) -> Iterator[LeastSizes]:
+    """Some small and large sizes, and then each remainder that the divisions in `dim` can leave."""
+    for steps in itertools.islice(itertools.product(_STEPS, repeat=len(least)), _MAX_TRIALS):
+        yield {name: least[name] + step for name, step in zip(least, steps, strict=True)}
+    for name in least:
+        for step in range(min(period_of(dim) or _USUAL_PERIOD, _MAX_PERIOD)):
+            yield {**least, name: least[name] + step}
 
 
 def _warn(layer: ncnn.Layer, consequence: str) -> None:

@@ -73,9 +73,16 @@ def test_what_the_model_itself_needs_is_stated_without_a_warning(tmp_path):
     assert compile_for_ncnn(proto, tmp_path) == ({"t": 55}, [])
 
 
-def test_a_size_that_is_empty_now_and_then_is_refused():
-    body = "t = Shape(x) over = Mod(t, four) y = Slice(x, zero, over)"
-    assert "as at t=4" in refusal(model(body, x="float[t]", four=[4], **VALUES), "ncnn")
+@pytest.mark.parametrize("hop", [4, 10, 160])
+def test_a_size_that_is_empty_now_and_then_is_refused(hop):
+    body = "t = Shape(x) over = Mod(t, hop) y = Slice(x, zero, over)"
+    assert f"as at t={hop}" in refusal(model(body, x="float[t]", hop=[hop], **VALUES), "ncnn")
+
+
+def test_a_size_that_may_be_empty_once_in_a_long_while_is_warned_of(tmp_path):
+    body = "t = Shape(x) over = Mod(t, rate) y = Slice(x, zero, over)"
+    _, (warning,) = compile_for_ncnn(model(body, x="float[t]", rate=[16000], **VALUES), tmp_path)
+    assert "the files fail where this node gives one" in warning
 
 
 def test_a_difference_of_two_sizes_is_warned_of(tmp_path):
@@ -109,3 +116,8 @@ def test_assigning_to_a_slice(start, step):
 
 def test_bound_sizes_need_no_least_ones(tmp_path):
     assert compile_for_ncnn(node("Relu", "float[2,3]"), tmp_path) == (None, [])
+
+
+def test_the_remainder_of_a_slice_is_refused_too():
+    body = "a = Slice(x, one, end) t = Shape(a) over = Mod(t, hop) y = Slice(x, zero, over)"
+    assert "as at t=" in refusal(model(body, x="float[t]", hop=[160], **VALUES), "ncnn")
