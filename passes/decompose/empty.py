@@ -3,7 +3,7 @@
 import numpy as np
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Value, dtype, is_static, rank, shape, static_shape
+from pycomp.dialects.core import Value, dtype, is_static, rank, scalar, shape, static_shape
 from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite.rules import Rules
 
@@ -54,3 +54,11 @@ def empty_product(op: onnx.MatMul | onnx.Gemm, emit: onnx.Builder) -> Value | No
     if isinstance(op, onnx.Gemm) and op.c is not None and op.beta:
         return emit.expand(emit.mul(op.c, op.beta), shape(op.result))
     return emit.full(shape(op.result), 0, dtype(op.result))
+
+
+@without_empties
+def loop_that_never_runs(op: onnx.Loop, emit: onnx.Builder) -> list[Value] | None:
+    if op.most_trips != 0 and scalar(op.condition) != 0:
+        return None
+    stacks = op.results[len(op.initial) :]
+    return [*op.initial, *(emit.full([0, *shape(each)[1:]], 0, dtype(each)) for each in stacks)]

@@ -5,6 +5,7 @@ from pycomp.passes.to_ngraph.faults import (
     compressed,
     convolutions,
     fusions,
+    memory,
     offsets,
     recurrent,
     resizing,
@@ -22,4 +23,5 @@ FAULTS = (
     *shapes.FAULTS,
     *compressed.FAULTS,
     *attention.FAULTS,
+    *memory.FAULTS,
 )

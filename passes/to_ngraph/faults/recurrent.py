@@ -44,23 +44,31 @@ def masked(op: _Layer, emit: Builder) -> list[Value]:
     lengths = emit.cast(op.sequence_lengths, INT32)
     count = emit.cast(emit.gather(emit(ngraph.ShapeOf(op.x)), 1), INT32)
     steps = emit(ngraph.Range(emit.like(0, count), count, emit.like(1, count), INT32))
-    last = emit.sub(lengths, 1)
+    last = emit.unsqueeze(emit.sub(lengths, 1), 1)
     is_live = emit.unsqueeze(emit.less(steps, emit.unsqueeze(lengths, 1)), 2)
     runs = []
     for way, is_reverse in enumerate(_IS_REVERSE[op.direction]):
-        order = emit.sub(emit.unsqueeze(last, 1), steps) if is_reverse else None
-        x = op.x if order is None else _steps_at(emit, op.x, order, 1)
+        order = emit.sub(last, steps) if is_reverse else None
+        x = op.x if order is None else _steps_at(emit, op.x, order, count)
         y, _, *cell = _forwards(emit, op, way, x, is_live)
         y = emit.select(emit.unsqueeze(is_live, 1), y, 0)
-        hidden = _steps_at(emit, y, last, 2)
-        runs.append([y if order is None else _steps_at(emit, y, order, 2), hidden, *cell])
+        hidden = _steps_at(emit, y, last, count)
+        y = y if order is None else emit.unsqueeze(_steps_at(emit, y, order, count), 1)
+        runs.append([y, hidden, *cell])
     joined = [_joined(emit, parts) for parts in zip(*runs, strict=True)]
     return list(map(with_known_sizes, joined, op.results))
 
 
-def _steps_at(emit: Builder, x: Value, steps: Value, axis: int) -> Value:
-    """Other steps for each sequence. A negative one counts from the end, and so is padding."""
-    return emit(ngraph.Gather(x, steps, emit.integers(axis), batch_dims=1))
+def _steps_at(emit: Builder, x: Value, steps: Value, count: Value) -> Value:
+    """Other steps for each sequence. A negative one counts from the end, and so is padding.
+
+    It takes rows of the whole batch, since a Gather with `batch_dims` can write out of bounds.
+    """
+    rows = emit(ngraph.Reshape(x, emit.integers([-1, int(shape(x)[-1])]), False))
+    total = emit.cast(emit.gather(emit(ngraph.ShapeOf(rows)), 0), INT32)
+    firsts = emit.unsqueeze(emit(ngraph.Range(emit.like(0, count), total, count, INT32)), 1)
+    from_start = emit.select(emit.less(steps, 0), emit.add(steps, count), steps)
+    return emit.gather(rows, emit.add(from_start, firsts))
 
 
 def _joined(emit: Builder, directions: Sequence[Value]) -> Value:
