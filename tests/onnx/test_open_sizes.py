@@ -67,6 +67,23 @@ def test_padding_to_a_multiple_with_own_elements(target, mode):
 
 
 @everywhere
+def test_a_u_net_crops_what_it_has_doubled(target):
+    proto = model(
+        """down = Conv<strides = [2], pads = [1, 1]>(x, w)
+        up = ConvTranspose<strides = [2]>(down, v)
+        a = Shape<start = 2>(x)  b = Shape<start = 2>(up)  d = Sub(a, b)
+        before = Div(d, two)  after = Sub(d, before)
+        pads = Concat<axis = 0>(zero, zero, before, zero, zero, after)
+        padded = Pad(up, pads)  y = Concat<axis = 1>(x, padded)""",
+        x="float[1,2,t]",
+        w=random(2, 2, 3),
+        v=random(2, 2, 2),
+        **NUMBERS,
+    )
+    assert_matches(proto, target, sizes=LENGTHS)
+
+
+@everywhere
 def test_ranges_of_floats(target):
     proto = model(
         """s = Shape(x)  t = Gather(s, axis)  real = Cast<to = 1>(t)

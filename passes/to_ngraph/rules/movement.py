@@ -18,7 +18,7 @@ from pycomp.dialects.core import (
     shape,
     supported,
 )
-from pycomp.dialects.core.dims import at_least, maximum, minimum
+from pycomp.dialects.core.dims import at_least, compact, maximum
 from pycomp.passes.lowering.narrowing import loses_values
 from pycomp.passes.rewrite.editing import with_known_sizes
 from pycomp.passes.to_ngraph.builder import Lowerer
@@ -110,25 +110,27 @@ def _in_int32(bound: Dim) -> Dim:
 
 @lower
 def crop_apart(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
-    """The plugin dies on a crop longer than the axis, and reflects what was cropped."""
+    """The plugin dies on a crop longer than the axis, and reflects what was cropped.
+
+    It also takes an amount of unknown sign for no crop, when it bounds the result's size.
+    """
     if onnx.sizes(op.pads) is None:
         return None
     amounts = op.amounts()
-    if not any(isinstance(n, int) and n < 0 for pair in amounts for n in pair):
+    if all(at_least(n, 0) for pair in amounts for n in pair):
         return None
 
     def cropped(x: Value) -> Value:
-        bounds = {
-            axis: (-minimum(before, 0), dim + minimum(after, 0), 1)
-            for axis, (dim, (before, after)) in enumerate(zip(shape(x), amounts, strict=True))
-        }
-        return emit.slices(x, bounds)
+        crops = [(maximum(-before, 0), maximum(-after, 0)) for before, after in amounts]
+        dims = [compact(dim - sum(pair)) for dim, pair in zip(shape(x), crops, strict=True)]
+        return emit.box(x, [before for before, _ in crops], dims)
 
     def padded(x: Value) -> Value:
         pads = [maximum(pair[side], 0) for side in (0, 1) for pair in amounts]
         return emit(op.but(data=x, pads=emit.sizes(pads)))
 
-    return cropped(padded(op.data)) if op.mode == "constant" else padded(cropped(op.data))
+    y = cropped(padded(op.data)) if op.mode == "constant" else padded(cropped(op.data))
+    return emit.reshape(y, shape(op.result))
 
 
 @lower
