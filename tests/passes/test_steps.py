@@ -183,6 +183,7 @@ def test_every_kind_of_step(step, target):
         "s = Conv(x, one, below) y = Div(s, top)",
         "s = MatMul(x, eye) t = Sub(s, sea) y = Div(t, top)",
         "s = Sub(x, sea) y = Div(s, top)",
+        "s = Sub(sea, x) n = Neg(s) y = Div(n, top)",
     ],
 )
 def test_a_large_offset_cancels_before_it_is_scaled(body, target):

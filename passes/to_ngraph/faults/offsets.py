@@ -10,6 +10,8 @@ from pycomp.passes.to_ngraph.shorthands import Builder
 
 def _scales_a_large_shift(op: ngraph.Multiply | ngraph.Divide) -> bool:
     x, scale = constant_last(op)
+    while negation := producer(x, ngraph.Negative):  # to the plugin, one more scale
+        x = negation.data
     shifted = producer(x, ngraph.Add) or producer(x, ngraph.Subtract)
     if shifted is None or constant(scale) is None or not dtype(x).is_float:
         return False
