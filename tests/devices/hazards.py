@@ -128,6 +128,14 @@ HAZARDS = {
         ),
         {"x": [4899, 4900, 4901, 147], "z": [1.5, -1.5, 1.0001, 0.75]},
     ),
+    "arithmetic on a cast, after a move": (
+        model(
+            "i = Cast<to=6>(x) t = Transpose(i) y = Mul(t, three)",
+            x="float[2,2]",
+            three=np.int32(3),
+        ),
+        {"x": [[1.5, -1.5], [1.0001, 0.75]]},
+    ),
     "long sums and wide images": (
         model(
             "t = Tanh(x) h = Mul(t, k) m = ReduceMean(h, last) s = Softmax(t) "

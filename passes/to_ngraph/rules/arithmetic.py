@@ -21,6 +21,7 @@ from pycomp.dialects.core.shapes import with_rank
 from pycomp.dialects.ngraph.binary import Binary
 from pycomp.dialects.ngraph.unary import Unary
 from pycomp.passes.analysis.magnitudes import likely_contents
+from pycomp.passes.analysis.solver import Analysis, Asking, originals
 from pycomp.passes.analysis.steps import followed_by, is_step
 from pycomp.passes.decompose.formulas import computed_in
 from pycomp.passes.to_ngraph import exact
@@ -182,8 +183,22 @@ def cast(op: onnx.Cast, emit: Lowerer) -> Value:
 
 def _may_keep_fraction(op: onnx.Cast) -> bool:
     """On ARM, a Convert to integers does nothing if it is fused with the arithmetic after it."""
-    is_fused = any(isinstance(reader, onnx.Elementwise) for reader in users(op.result))
-    return is_fused and dtype(op.input).is_float and not likely_contents(op.input).whole
+    if not dtype(op.input).is_float or not _reaches_arithmetic(op.result):
+        return False
+    return not likely_contents(op.input).whole
+
+
+@Analysis
+def _reaches_arithmetic(value: Value) -> Asking[bool]:
+    """At once, or after ops that only move it, which the plugin may swap with the arithmetic."""
+    readers = users(value)
+    if any(isinstance(reader, onnx.Elementwise) for reader in readers):
+        return True
+    moves = (each for each in readers if isinstance(each, onnx.OnnxOp) and each.only_selects)
+    for moved in (*originals(value), *(result for each in moves for result in each.results)):
+        if dtype(moved) is dtype(value) and (yield moved):
+            return True
+    return False
 
 
 _rounding_shows = followed_by(lambda op, operand: isinstance(op, onnx.Cast) or is_step(op, operand))
