@@ -1,8 +1,14 @@
 """Tiny decoders with random weights, in the forms that exporters give them."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
-from tests.support import model, random, reference
+from pycomp.compiler import api
+from pycomp.compiler.run import runtimes
+from tests.support import feeds as drawn
+from tests.support import model, needs, random, reference
 
 VOCABULARY, WIDTH, HEADS, GROUPS, SIZE, LAYERS = 50, 64, 4, 2, 16, 2
 FORMS = ("products", "group-query", "attention", "causal-attention")
@@ -190,3 +196,19 @@ def merged(*, masked=True):
         head=table.T.copy(),
         none=np.zeros((0, HEADS, 1, SIZE), np.float32),
     )
+
+
+def run_steps(module, feeds, target):
+    """A compiled decoder's outputs, step after step."""
+    with tempfile.TemporaryDirectory() as folder, needs(target):
+        api.write(module, folder)
+        return runtimes.run_steps(target, Path(folder), "model", feeds).outputs
+
+
+def expected_of_merged(proto, feeds):
+    """Each step's logits, from all tokens so far in the first step's branch."""
+    tokens, encoded = np.concatenate([feed["input_ids"] for feed in feeds], 1), feeds[0]["encoded"]
+    given = {"input_ids": tokens, "encoded": encoded, "is_later": [False]}
+    logits = reference(proto, drawn(proto, given, {"b": 1, "p": 0, "e": encoded.shape[1]}))[0]
+    ends = np.cumsum([feed["input_ids"].shape[1] for feed in feeds])
+    return [logits[:, end - 1 : end] for end in ends]

@@ -10,9 +10,17 @@ from pycomp.compiler import api
 from pycomp.compiler.cli import main
 from pycomp.compiler.run import runtimes
 from pycomp.testing import assert_round_trips
-from tests.decoders.models import FORMS, LAYERS, WIDTH, decoder, expected_logits, merged, steps
-from tests.support import assert_close, compiled, needs, random, reference
-from tests.support import feeds as drawn
+from tests.decoders.models import (
+    FORMS,
+    LAYERS,
+    WIDTH,
+    decoder,
+    expected_logits,
+    expected_of_merged,
+    merged,
+    steps,
+)
+from tests.support import assert_close, compiled, needs, random, refusal
 
 TARGETS = ("ngraph", "ncnn")
 
@@ -26,13 +34,21 @@ def assert_generates(proto, target, folder, feeds, tolerance=None, **options):
     return module, written.interface
 
 
-def executed(folder, feed):
-    """The kinds of the nodes that OpenVINO runs."""
+def loaded(folder):
     with needs("ngraph"):
         from tests.ngraph.layers import CORE, EXACT
-    loaded = CORE.compile_model(folder / "model.xml", "CPU", EXACT)
-    loaded({name: feed[name] for port in loaded.inputs for name in port.names})
-    nodes = loaded.get_runtime_model().get_ops()
+    return CORE.compile_model(folder / "model.xml", "CPU", EXACT)
+
+
+def fed(request, feed):
+    return {name: feed[name] for port in request.model_inputs for name in port.names}
+
+
+def executed(folder, feed):
+    """The kinds of the nodes that OpenVINO runs."""
+    request = (model := loaded(folder)).create_infer_request()
+    request.infer(fed(request, feed))
+    nodes = model.get_runtime_model().get_ops()
     return Counter(node.get_rt_info()["layerType"].astype(str) for node in nodes)
 
 
@@ -108,10 +124,33 @@ def test_the_encoders_keys_are_computed_once(masked, target, tmp_path):
     ids, *others = written.interface["inputs"]
     assert {port["name"] for port in others} - {"beam_idx"} == {"encoded", "attention_mask"}
     assert ids["onnx_shape"][1] == ("n" if masked else 1)
-    wanted, tokens = [], np.zeros((1, 0), np.int64)
-    for feed in feeds:
-        tokens = np.concatenate([tokens, feed["input_ids"]], 1)
-        whole = {"input_ids": tokens, "encoded": encoded, "is_later": [False]}
-        wanted.append(reference(proto, drawn(proto, whole, {"b": 1, "p": 0, "e": 7}))[0][:, -1:])
     with needs(target):
-        assert_close(runtimes.run_steps(target, tmp_path, "model", feeds).outputs, wanted)
+        logits = runtimes.run_steps(target, tmp_path, "model", feeds).outputs
+    assert_close(logits, expected_of_merged(proto, feeds))
+
+
+def test_openvino_starts_anew_after_a_reset(tmp_path):
+    proto = merged()
+    api.write(compiled(proto, "onnx-to-ngraph", decoder=True), tmp_path)
+    request = loaded(tmp_path).create_infer_request()
+    for length in (1, 7, 4):
+        feeds = [feed | {"encoded": random(1, length, WIDTH)} for feed in steps((1, 3, 1))]
+        request.reset_state()
+        logits = [request.infer(fed(request, feed))["logits"] for feed in feeds]
+        assert_close(logits, expected_of_merged(proto, feeds))
+
+
+@pytest.mark.parametrize(("int8", "cache", "group"), [(False, "f32", 0), (True, "f16", 32)])
+def test_openvino_rounds_only_on_request(int8, cache, group, tmp_path):
+    assert_generates(
+        decoder("products"), "ngraph", tmp_path, list(steps()), 5e-3 if int8 else None, int8=int8
+    )
+    model = loaded(tmp_path)
+    assert model.get_property("KV_CACHE_PRECISION").get_type_name() == cache
+    assert model.get_property("DYNAMIC_QUANTIZATION_GROUP_SIZE") == group
+
+
+def test_an_ncnn_without_the_cache():
+    assert "ncnn-20260114" in refusal(
+        decoder("products"), "ncnn", decoder=True, profile="ncnn-20250916"
+    )

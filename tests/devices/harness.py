@@ -79,8 +79,8 @@ DEVICES = {
 
 
 @contextmanager
-def started(device: Device):
-    """Gives a function that runs lowered IR on the device."""
+def started(device: Device, runner=support.run):
+    """Gives a function that runs lowered IR on the device, as `runner` does here."""
     python, variables = device.launch()
     paths = [variables.get("PYTHONPATH"), ROOT / "src", ROOT]
     variables["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
@@ -88,7 +88,7 @@ def started(device: Device):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | variables, **pipes) as worker:
 
-        def submit(runner, job):
+        def submit(_, job):
             request = Function(device.runner, "run"), job._replace(setting=device.setting)
             pickle.dump(request, worker.stdin)
             worker.stdin.flush()
@@ -98,7 +98,7 @@ def started(device: Device):
 
         def run(module, inputs):
             with patch.object(runtimes, "submit", submit):
-                return support.run(module, inputs, device.target)
+                return runner(module, inputs, device.target)
 
         try:
             yield run

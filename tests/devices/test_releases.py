@@ -8,10 +8,11 @@ import pytest
 from pycomp import CompileError
 from pycomp.compiler.check.compare import difference
 from pycomp.dialects.core import program
+from tests.decoders import models
 from tests.devices.harness import DEVICES, started
 from tests.differential.generator import generate
 from tests.differential.judge import TOLERANCE, reaches
-from tests.support import compiled, feeds, model, node, random, reference
+from tests.support import assert_close, compiled, feeds, model, node, random, reference
 
 NCNN, OPENVINO = "ncnn-20250916", "openvino-2024.6"
 VOLUME, HEADS = "float[2,3,4,5]", "float[1,2,3,4]"
@@ -97,3 +98,12 @@ def test_random_graphs_are_right_or_refused(release):
                 if reaches(graphs[seed], inputs, program.least_sizes(module)):
                     assert not faults_of(run(module, inputs), expected), f"seed {seed}"
     assert len(modules) >= 0.8 * GRAPHS
+
+
+def test_decoders_keep_their_cache_on_the_oldest_openvino():
+    steps = [feed | {"encoded": random(1, 7, models.WIDTH)} for feed in models.steps()]
+    cases = [(models.decoder(form), models.expected_logits) for form in models.FORMS[:2]]
+    with started(DEVICES[OPENVINO], models.run_steps) as run:
+        for proto, expected in [*cases, (models.merged(), models.expected_of_merged)]:
+            logits = run(compiled(proto, "onnx-to-ngraph", decoder=True), steps)
+            assert_close(logits, expected(proto, steps))

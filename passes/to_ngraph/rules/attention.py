@@ -6,6 +6,7 @@ from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import INT32, Dim, Shape, Value, dtype, rank, shape
 from pycomp.dialects.core.dims import symbols, unknown
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.options import current_options
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
@@ -59,6 +60,9 @@ def kept(op: onnx.Kept, emit: Lowerer) -> Value:
 def _attend(op: onnx.Attending, emit: Lowerer, k: Value, v: Value) -> list[Value]:
     q = emit[op.q]
     mask = emit.like(0, q) if op.mask is None else emit[op.mask]
+    if op.mask is None and current_options().decoder:
+        # Beside a fused cache, OpenVINO 2024.6 reads a column for each key of any mask.
+        mask = emit(ngraph.Broadcast(mask, emit.sizes([1, 1, 1, shape(op.k)[2]])))
     mask = emit.unsqueeze(mask, 0) if rank(mask) == 1 else mask
     return emit.sized(ngraph.ScaledDotProductAttention(q, k, v, mask, emit.like(op.scale, q)))
 
