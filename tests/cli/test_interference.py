@@ -88,9 +88,10 @@ def start_writing():
 def test_a_terminated_compile_leaves_the_folder_as_it_was(start_writing, call, name):
     Path("out").mkdir()
     Path("out/m.bin").write_text("older")
-    process = start_writing(call)
+    heeding = f"import signal; signal.signal(signal.{name}, signal.SIG_DFL)\n"  # even under nohup
+    process = start_writing(heeding + call)
     process.send_signal(number := signal.Signals[name])
-    assert process.wait() == -number
+    assert process.wait(timeout=120) == -number
     assert contents(Path("out")) == {"m.bin": b"older"}
 
 
