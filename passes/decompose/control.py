@@ -97,10 +97,10 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
         f"it would be written out as {total} ops; the limit is {MAX_UNROLLED_OPS}",
     )
     varies = op.varies
-    for index, (first, given) in enumerate(zip(op.initial, op.carried, strict=True)):
+    for index, (first, later) in enumerate(zip(op.initial, op.carried, strict=True)):
         supported(
-            not varies or shape(first) == shape(given),
-            f"{result_name(op, index)} starts as {describe(first)} and becomes {describe(given)}",
+            not varies or shape(first) == shape(later),
+            f"{result_name(op, index)} starts as {describe(first)} and becomes {describe(later)}",
         )
     supported(not varies, "its sizes differ from trip to trip")
     supported(op.trips is not None or not op.slices, "the length of its results depends on data")
