@@ -71,7 +71,7 @@ def test_equal_ops_merge_whatever_their_nodes():
 
 def test_random_nodes_do_not_merge():
     proto = model("a = RandomNormalLike(x) b = RandomNormalLike(x)", x="float[2]")
-    assert op_names(compiled(proto, "merge-equal-ops")).count("onnx.Opaque") == 2
+    assert op_names(compiled(proto, "merge-equal-ops")).count("onnx.RandomNormalLike") == 2
 
 
 def test_weights_fold():
