@@ -127,6 +127,7 @@ def crop_apart(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
 
     def padded(x: Value) -> Value:
         pads = [maximum(pair[side], 0) for side in (0, 1) for pair in amounts]
+        supported(all(at_least(n, 0) for n in pads), "its pads are too involved")
         return emit(op.but(data=x, pads=emit.sizes(pads)))
 
     y = cropped(padded(op.data)) if op.mode == "constant" else padded(cropped(op.data))
@@ -150,7 +151,7 @@ def pad(op: onnx.Pad, emit: Lowerer) -> list[Value] | None:
     else:
         reaches = [maximum(*pair) for pair in op.amounts()]
         too_far = (n != 0 and at_least(n, dim) for n, dim in zip(reaches, shape(x), strict=True))
-        if op.mode == "reflect" and any(too_far):
+        if (op.mode == "reflect" and any(too_far)) or not all(at_least(n, 0) for n in pads):
             return None
         before, after = emit.sizes(pads[:count]), emit.sizes(pads[count:])
     return emit.sized(ngraph.Pad(x, before, after, emit.optional(value), op.mode))
