@@ -33,6 +33,14 @@ def test_both_directions_over_short_sequences(batch, steps, hidden):
     assert_matches(proto, "ngraph", {"n": steps - np.arange(batch)})
 
 
+def test_two_such_layers_over_one_sequence_of_open_length():
+    layer = 'GRU<hidden_size=2, direction="bidirectional">'
+    body = f"a = {layer}(x, w, r, , n) b = Reshape(a, rows) y = {layer}(b, w, r, , n)"
+    weights = {"w": random(2, 6, 4), "r": random(2, 6, 2)}
+    proto = model(body, x="float[t,1,4]", n="int32[1]", rows=[-1, 1, 4], **weights)
+    assert_matches(proto, "ngraph", {"n": [2]}, sizes=[{"t": 2}, {"t": 5}])
+
+
 def test_a_loop_of_constants_that_never_runs():
     body = """v = Loop(none, , start) <body = g (int64 i, bool c, float[2] a)
         => (bool d, float[2] b) { d = Identity(c) b = Add(a, a) }> y = Add(x, v)"""

@@ -43,7 +43,7 @@ def _has_full_lengths(op: _Layer) -> bool:
 def masked(op: _Layer, emit: Builder) -> list[Value]:
     lengths = emit.cast(op.sequence_lengths, INT32)
     count = emit.cast(emit.gather(emit(ngraph.ShapeOf(op.x)), 1), INT32)
-    steps = emit(ngraph.Range(emit.like(0, count), count, emit.like(1, count), INT32))
+    steps = _counting(emit, count)
     last = emit.unsqueeze(emit.sub(lengths, 1), 1)
     is_live = emit.unsqueeze(emit.less(steps, emit.unsqueeze(lengths, 1)), 2)
     runs = []
@@ -59,14 +59,18 @@ def masked(op: _Layer, emit: Builder) -> list[Value]:
     return list(map(with_known_sizes, joined, op.results))
 
 
+def _counting(emit: Builder, count: Value) -> Value:
+    return emit(ngraph.Range(emit.like(0, count), count, emit.like(1, count), INT32))
+
+
 def _steps_at(emit: Builder, x: Value, steps: Value, count: Value) -> Value:
     """Other steps for each sequence. A negative one counts from the end, and so is padding.
 
     It takes rows of the whole batch, since a Gather with `batch_dims` can write out of bounds.
     """
     rows = emit(ngraph.Reshape(x, emit.integers([-1, int(shape(x)[-1])]), False))
-    total = emit.cast(emit.gather(emit(ngraph.ShapeOf(rows)), 0), INT32)
-    firsts = emit.unsqueeze(emit(ngraph.Range(emit.like(0, count), total, count, INT32)), 1)
+    batch = emit.cast(emit.gather(emit(ngraph.ShapeOf(x)), 0), INT32)
+    firsts = emit.unsqueeze(emit.mul(_counting(emit, batch), count), 1)
     from_start = emit.select(emit.less(steps, 0), emit.add(steps, count), steps)
     return emit.gather(rows, emit.add(from_start, firsts))
 
