@@ -1,6 +1,7 @@
 """What could not be lowered. A placeholder stands in, so that the rest is still tried."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -102,7 +103,7 @@ class Refusals:
         others = [
             each.diagnostic for each in [e for e in alive if not e.meets_unknown_size] or alive
         ]
-        return list(dict.fromkeys([*self._of_inputs, *others, *self._of_effects]))
+        return _merged([*self._of_inputs, *others, *self._of_effects])
 
     def _add(
         self,
@@ -138,3 +139,11 @@ class Refusals:
         message = f"{port} is {describe(value)}: {why}"
         named = None if name is None else Node(name, side)
         return Diagnostic(message, code="unsupported", open_sizes=why.open_sizes, port=named)
+
+
+def _merged(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Each once. The parts of one node may be refused alike for different open sizes."""
+    causes: dict[Diagnostic, set[str]] = {}
+    for each in diagnostics:
+        causes.setdefault(replace(each, open_sizes=frozenset()), set()).update(each.open_sizes)
+    return [replace(each, open_sizes=frozenset(sizes)) for each, sizes in causes.items()]

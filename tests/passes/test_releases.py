@@ -87,9 +87,9 @@ def test_a_refusal_names_the_release_and_the_sizes_that_would_do():
     doubled = node("Resize", "float[1,2,h,w]", None, [1.0, 1.0, 2.0, 2.0], mode="linear")
     with pytest.raises(CompileError) as caught:
         compiled(doubled, "onnx-to-ncnn", profile="ncnn-20240820")
-    (why,) = caught.value.diagnostics
+    (why,) = (each for each in caught.value.diagnostics if not each.port)
     assert "needs ncnn-20250503 or later, for size expressions" in why.message
-    assert why.open_sizes and why.open_sizes <= {"h", "w"}
+    assert why.open_sizes == {"h", "w"}
 
 
 def test_what_crashes_an_old_release_is_refused():
