@@ -89,14 +89,14 @@ def tolerance_for(
 ) -> Tolerance:
     """What rounding can add up to in this program, or its passes' `losses`, or a given `share`."""
     ops = list(program.operations(program.body(module)))
-    # A value near a step of the quantiser rounds the other way after the least change before it.
+    # A value near a step of the quantizer rounds the other way after the least change before it.
     steps = any(isinstance(op, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear) for op in ops)
     results = (result for op in ops if op.operands for result in op.results if is_tensor(result))
     bits = min((t.bits for t in map(dtype, results) if t.is_float), default=32)
     if share is not None:
         return Tolerance(share, "as given", steps)
     if steps or bits < 16:
-        own = 0.15, "quantised activations"
+        own = 0.15, "quantized activations"
     else:
         own = (0.02, "16-bit floats") if bits == 16 else (1e-3, "float32")
     share, cause = max([own, *((lost, cause) for cause, lost in losses.items())])

@@ -48,7 +48,7 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--weights", choices=["fp16"], help="store weights at half the size (lossy)")
     group.add_argument(
-        "--int8", action="store_true", help="use int8 kernels for a quantised model even if inexact"
+        "--int8", action="store_true", help="use int8 kernels for a quantized model even if inexact"
     )
     group.add_argument(
         "--decoder",

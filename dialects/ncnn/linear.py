@@ -30,7 +30,7 @@ from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025, OCTOBER_2026
 class Gemm(Weighted):
     """A matrix times a stored one, plus a bias for each column.
 
-    With a `weight_scale` it quantises each row of `x` and computes in int8; the real weights are
+    With a `weight_scale` it quantizes each row of `x` and computes in int8; the real weights are
     `weight / weight_scale`.
     """
 

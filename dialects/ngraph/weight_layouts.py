@@ -68,7 +68,7 @@ class WeightLayouts:
         return isinstance(value.owner, Const) or value.owner in self._fixed
 
     def _steps(self, weights: Value) -> list[Operation]:
-        """The ops that make the weights, such as those that dequantise them, in order."""
+        """The ops that make the weights, such as those that dequantize them, in order."""
         steps: dict[Operation, None] = {}
         waiting = [weights]
         while waiting:

@@ -38,7 +38,7 @@ class OnnxOp(Op, HasFolderInterface):
     only_selects: ClassVar[bool] = False
     """Whether its results are elements of its operands, or indices: it does no arithmetic."""
     dequantizes: ClassVar[bool] = False
-    """Whether folding it would undo quantisation."""
+    """Whether folding it would undo quantization."""
     folder: ClassVar[Callable[[Any], Sequence[Value | Attribute] | None]]
     """What xDSL's passes fold with. It needs the ops, so the dialect sets it once they exist."""
 

@@ -64,7 +64,7 @@ def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
 
 
 def weights(value: Value | None) -> TensorData | None:
-    """The value of a constant, also through the casts and dequantisation that folding leaves.
+    """The value of a constant, also through the casts and dequantization that folding leaves.
 
     For a target that stores weights expanded. Nothing is computed until the result is read.
     """

@@ -1,4 +1,4 @@
-"""Linear quantisation, and products of quantised integers."""
+"""Linear quantization, and products of quantized integers."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
@@ -108,7 +108,7 @@ class QuantizeLinear(Quantization):
     def infer(self) -> Attribute:
         self._check_granularity()
         common_dtype(self.x, self.scale)
-        require(self.to.is_integer or self.to.is_float, f"cannot quantise to {self.to}")
+        require(self.to.is_integer or self.to.is_float, f"cannot quantize to {self.to}")
         if self.zero_point is not None:
             require(dtype(self.zero_point) is self.to, f"the zero point must be {self.to}")
         return tensor(self.to, shape(self.x))
@@ -129,7 +129,7 @@ class DequantizeLinear(Quantization):
     def infer(self) -> Attribute:
         self._check_granularity()
         element = common_dtype(self.x, self.zero_point)
-        require(element.is_integer or element.is_float, f"cannot dequantise {element}")
+        require(element.is_integer or element.is_float, f"cannot dequantize {element}")
         return tensor(dtype(self.scale), shape(self.x))
 
     def evaluate(self, x: Array, scale: Array, zero_point: Array | None) -> Array:

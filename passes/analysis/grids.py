@@ -1,4 +1,4 @@
-"""Which values can a quantised activation take, and can it lie halfway between another grid's?"""
+"""Which values can a quantized activation take, and can it lie halfway between another grid's?"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -45,7 +45,7 @@ class Stored:
 
     The codes have the weight's shape. The scales and the zero points have one entry for each box
     of `block` codes, where the last box along an axis may be short. So a matrix with a scale for
-    each column has a block of (rows, 1). A constant that is not quantised is its own codes.
+    each column has a block of (rows, 1). A constant that is not quantized is its own codes.
     """
 
     codes: TensorData
@@ -146,7 +146,7 @@ class Stored:
 
 
 def stored(value: Value | None) -> Stored | None:
-    """How a weight is stored, seen through casts, moves and dequantisation, spelled out or not.
+    """How a weight is stored, seen through casts, moves and dequantization, spelled out or not.
 
     None for a value computed at run time, and for a constant that is made in some other way,
     which `expanded` gives.

@@ -1,4 +1,4 @@
-"""Quantisation and integer products, in floating point."""
+"""Quantization and integer products, in floating point."""
 
 from collections.abc import Callable
 

@@ -55,7 +55,7 @@ class LowerToNcnn(LoweringPass):
 
 
 class LowerToNcnnInt8(LowerToNcnn):
-    """As lower-to-ncnn, with inexact int8 kernels for what the model has quantised."""
+    """As lower-to-ncnn, with inexact int8 kernels for what the model has quantized."""
 
     name = "lower-to-ncnn-int8"
     rules = lower_int8 + lower

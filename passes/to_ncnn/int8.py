@@ -1,4 +1,4 @@
-"""ncnn's int8 kernels, for models that are quantised already. They round activations their way."""
+"""ncnn's int8 kernels, for models that are quantized already. They round activations their way."""
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, INT8, TensorData, Value, producer, rank, shape
@@ -30,7 +30,7 @@ def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
     if rank(op.b) != 2 or (weight := _symmetric(centred(op.b, op.b_zero_point))) is None:
         return None
     source = producer(op.a, onnx.DynamicQuantizeLinear)
-    if source and op.a_zero_point is source.results[2]:  # Gemm quantises by itself
+    if source and op.a_zero_point is source.results[2]:  # Gemm quantizes by itself
         steps = emit.div(emit[source.x], emit[source.results[1]])
     else:
         steps = emit.sub(*emit.aligned(op.a, op.a_zero_point)) if op.a_zero_point else emit[op.a]
@@ -39,7 +39,7 @@ def matmul_integer(op: onnx.MatMulInteger, emit: Lowerer) -> Value | None:
 
 
 def _weight(value: Value, output_axis: int) -> tuple[TensorData, TensorData] | None:
-    """A dequantised constant as int8, and the scale of each output."""
+    """A dequantized constant as int8, and the scale of each output."""
     found = stored(value)
     if found is None or not (parameters := found.per_index(output_axis)):
         return None
@@ -48,7 +48,7 @@ def _weight(value: Value, output_axis: int) -> tuple[TensorData, TensorData] | N
 
 
 def _peak(value: Value) -> float | None:
-    """The largest magnitude that a value can have, if it is dequantised from 8 bits."""
+    """The largest magnitude that a value can have, if it is dequantized from 8 bits."""
     found = grid(value)
     return None if found is None else found.step * max(-found.least, found.most)
 

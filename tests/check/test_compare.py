@@ -39,5 +39,5 @@ def test_tolerances_grow_with_what_a_model_rounds():
         node("Exp", "float16[2]"),
         node("QuantizeLinear", "float[2]", 0.1),
     )
-    exact, half, quantised = (tolerance_for(compiled(each), {}).share for each in models)
-    assert exact < half < quantised
+    exact, half, quantized = (tolerance_for(compiled(each), {}).share for each in models)
+    assert exact < half < quantized

@@ -231,7 +231,7 @@ def test_mish_stays_fused_into_a_convolution():
 
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("transposed", [0, 1])
-def test_quantised_weights_with_scales_along_either_axis(transposed, axis):
+def test_quantized_weights_with_scales_along_either_axis(transposed, axis):
     body = f"w = DequantizeLinear<axis={axis}>(q, s, z) y = Gemm<transB={transposed}>(x, w)"
     stored = {"q": random(256, 256, dtype=np.uint8), "z": random(256, dtype=np.uint8)}
     module = assert_matches(model(body, x="float[2,256]", s=abs(random(256)), **stored), "ngraph")
@@ -242,7 +242,7 @@ def test_quantised_weights_with_scales_along_either_axis(transposed, axis):
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("reader", ["Gemm(x, w)", "Gemm<transB=1>(x, w)", "Gather(w, rows)"])
 @pytest.mark.parametrize("block", [0, 32])
-def test_any_quantised_matrix_in_a_product_or_a_lookup(block, reader, axis):
+def test_any_quantized_matrix_in_a_product_or_a_lookup(block, reader, axis):
     body = f"w = DequantizeLinear<axis={axis}, block_size={block}>(q, s) y = {reader}"
     scales = random(*[(8, 256), (256, 8)][axis]) if block else random(256)
     values = {"x": "float[2,256]", "rows": "int64[3]", "q": random(256, 256, dtype=np.int8)}

@@ -1,4 +1,4 @@
-"""Quantised ops, ONNX's and onnxruntime's, on every target."""
+"""Quantized ops, ONNX's and onnxruntime's, on every target."""
 
 import numpy as np
 import pytest

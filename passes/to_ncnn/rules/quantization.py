@@ -1,4 +1,4 @@
-"""Quantising activations in few layers. The shared decompositions take the other cases."""
+"""Quantizing activations in few layers. The shared decompositions take the other cases."""
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, INT8, UINT8, Value, dtype, producer, rank

@@ -55,7 +55,7 @@ def reduce(op: onnx.Reduce, emit: Lowerer) -> Value | None:
 
 
 def _is_bounded_next(op: onnx.Reduce) -> bool:
-    """Whether only Max with 0 reads a maximum, or Min with 0 a minimum, as in a quantiser."""
+    """Whether only Max with 0 reads a maximum, or Min with 0 a minimum, as in a quantizer."""
     bound = onnx.Max if isinstance(op, onnx.ReduceMax) else onnx.Min
     return all(isinstance(each, bound) and scalar(each.b) == 0 for each in users(op.result))
 

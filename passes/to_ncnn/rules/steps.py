@@ -87,5 +87,5 @@ def spelled_out(op: onnx.Swish | onnx.Mish | onnx.Softmax, emit: onnx.Builder) -
 
 
 def _may_be_round(x: Value) -> bool:
-    """Whether it may hold exact numbers, other than the rescaled sums of a quantised layer."""
+    """Whether it may hold exact numbers, other than the rescaled sums of a quantized layer."""
     return may_be_exact(x) and may_hold_ties(x)

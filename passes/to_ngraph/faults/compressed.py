@@ -1,4 +1,4 @@
-"""Quantised weights that the plugin keeps compressed, for kernels that cannot dequantise them.
+"""Quantized weights that the plugin keeps compressed, for kernels that cannot dequantize them.
 
 Those of products and of lookups take scales and zero points to have one entry in all, or entries
 for each output of the product or row of the table.
@@ -12,7 +12,7 @@ from pycomp.passes.to_ngraph.shorthands import Builder
 
 
 def _shares_scales_along(matrix: Value, axis: int) -> bool:
-    """Whether it is dequantised by several scales, but not by its own for each index of an axis."""
+    """Whether it is dequantized by several scales, but not by its own for each index of an axis."""
     if rank(matrix) != 2:
         return False
     weights, is_first = matrix, axis == 0

@@ -129,7 +129,7 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     supported(node.get("causal", True), "is supported only where it is causal")
     supported(not node.get("sliding_window_cache"), "sliding_window_cache is not supported")
     for name in ("k_quant_type", "v_quant_type"):
-        supported(node.get(name, "NONE") == "NONE", "a quantised cache is not supported")
+        supported(node.get(name, "NONE") == "NONE", "a quantized cache is not supported")
     node.ignore("qk_output", "qk_norm_epsilon", "kv_cache_bit_width", "rotary_interleaved")
     q, k, v = _grouped_heads(node, emit)
     count, past = shape(q)[2], node.optional(3)

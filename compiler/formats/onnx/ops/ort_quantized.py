@@ -1,4 +1,4 @@
-"""The ops that onnxruntime's quantisers leave, in its domain com.microsoft."""
+"""The ops that onnxruntime's quantizers leave, in its domain com.microsoft."""
 
 import math
 

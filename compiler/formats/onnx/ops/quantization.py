@@ -1,4 +1,4 @@
-"""Quantisation, and the ops of ONNX that compute on quantised tensors."""
+"""Quantization, and the ops of ONNX that compute on quantized tensors."""
 
 from typing import Any
 
@@ -123,7 +123,7 @@ def dequantized_bias(emit: onnx.Builder, bias: Value, *scales: Value) -> Value:
 
 
 def scaled_product(emit: onnx.Builder, a: Quantized, b: Quantized) -> Value:
-    """An integer product as floats, spelled as the quantiser spells it in ONNX's own ops.
+    """An integer product as floats, spelled as the quantizer spells it in ONNX's own ops.
 
     Both scales broadcast to the product. So their order does not matter, which onnxruntime's
     optimiser relies on.
