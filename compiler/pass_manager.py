@@ -87,10 +87,6 @@ def schedule(
         message = "--decoder needs a target that can keep state, and this pipeline has none"
         hint = f"These have one: {names}." if names else ""
         raise CompileError(Diagnostic(message, hint=hint, code="option"))
-    if options.decoder and options.calibration:
-        message = "--calibration cannot run a model whose cache --decoder has made state"
-        hint = "Leave it out, and name any node that needs float32 with --keep-float32."
-        raise CompileError(Diagnostic(message, hint=hint, code="option"))
     for flag in (name.replace("_", "-") for name in given if name not in taken):
         warn(Diagnostic(f"--{flag} has no effect on this pipeline", code="option"))
     return steps

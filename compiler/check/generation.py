@@ -16,6 +16,7 @@ from pycomp.dialects.core.errors import collect_warnings
 from pycomp.passes.decoder.branches import JoinBranches, find_branches
 from pycomp.passes.decoder.caches import BEAMS, TOKENS, find_caches, logits_among
 from pycomp.passes.decoder.growth import GrowCache
+from pycomp.passes.decoder.prompts import are_positions
 
 PROMPT, GENERATED = 5, 3
 
@@ -82,12 +83,13 @@ class Generation:
         known = (self.batch, 1), (self.count, new), (self.total, done + new)
         sizes = {name: size for dim, size in known for name in symbols([dim])}
         fed = drawn(self.grown, sizes, seed)
-        for name, value, _ in program.inputs(self.grown):
+        for port in program.inputs(self.grown):
+            name, value, _ = port
             dims, array = shape(value), fed[name]
             if self.total in dims:  # the mask, without padding
                 array[...] = 1
             elif dims[-1:] == (self.count,) and dtype(value).is_integer:
-                if "position" in name:
+                if are_positions(port):
                     array[...] = np.arange(done, done + new)
                 elif last and self.logits is not None:
                     scores = last.reference.outputs[self.logits]

@@ -14,6 +14,7 @@ from pycomp.compiler.run import feeding
 from pycomp.dialects.core import Array, CompileError, Diagnostic, Sym, describe, program, warn
 from pycomp.dialects.core.types import is_ranked, shape
 from pycomp.passes.calibration import Sample, Samples
+from pycomp.passes.decoder.prompts import first_step
 
 SampleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any] | Samples
 """An .npz file or a mapping, whose arrays have a leading axis of samples; a folder with an .npz
@@ -107,7 +108,8 @@ def _fitted(module: ModuleOp, named: _Named) -> Sample:
     name, given = named
     arrays = feeding.read_arrays(given) if isinstance(given, Path) else given
     try:
-        typed = feeding.by_port(module, arrays)
+        names = [port.name for port in program.inputs(module)]
+        typed = feeding.by_port(module, first_step(module, feeding.by_name(names, arrays)))
         sizes: dict[Sym, int] = {}
         fed = [_shaped(port, typed[port.name], sizes) for port in program.inputs(module)]
     except CompileError as error:

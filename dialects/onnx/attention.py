@@ -65,6 +65,13 @@ class Attending(OnnxOp):
         """How many keys a query meets, if the operand has that many."""
         return given
 
+    def _attend(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
+        k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
+        scores = (q * self.scale) @ k.swapaxes(2, 3)
+        scores = scores if mask is None else scores + mask
+        weights = np.exp(scores - scores.max(3, keepdims=True, initial=-np.inf))
+        return np.asarray((weights / weights.sum(3, keepdims=True)) @ v)
+
 
 class Attention(Attending):
     """Attention to the given keys and values."""
@@ -72,11 +79,7 @@ class Attention(Attending):
     name = "onnx.Attention"
 
     def evaluate(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
-        k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
-        scores = (q * self.scale) @ k.swapaxes(2, 3)
-        scores = scores if mask is None else scores + mask
-        weights = np.exp(scores - scores.max(3, keepdims=True, initial=-np.inf))
-        return np.asarray((weights / weights.sum(3, keepdims=True)) @ v)
+        return self._attend(q, k, v, mask)
 
 
 class CachedAttention(Attending):
@@ -106,6 +109,15 @@ class CachedAttention(Attending):
 
     def all_keys(self, given: Dim) -> Dim:
         return given if self.mask is None else shape(self.mask)[3]
+
+    def evaluate(self, q: Array, k: Array, v: Array, mask: Array, beams: Array | None) -> Array:
+        """The first step: the interpreter keeps nothing from one run to the next."""
+        if mask.shape[3] != k.shape[2]:
+            raise ValueError(
+                f"the cache starts empty, so the mask needs {k.shape[2]} columns, "
+                f"one for each new token, not {mask.shape[3]}"
+            )
+        return self._attend(q, k, v, mask)
 
 
 class Kept(OnnxOp):
