@@ -33,13 +33,14 @@ class Span(NamedTuple):
     stamp: Stamp | None = None
     """The file's, from when the offset was learnt."""
 
-    def read(self, start: int, length: int) -> bytes:
+    def read(self, start: int, length: int) -> memoryview:
+        raw = np.empty(length, np.uint8).data  # numpy asks for huge pages, which fill much faster
         with unchanged(self.path, self.stamp) as file:
             file.seek(self.offset + start)
-            raw = file.read(length)
-        if len(raw) != length:
+            count = file.readinto(raw)
+        if count != length:
             raise CompileError(f"{self.path} ends before the weights that it should hold")
-        return raw
+        return raw.toreadonly()
 
 
 class Recipe(NamedTuple):
@@ -219,7 +220,7 @@ class TensorData:
     def _resized(self, axis: int, size: int) -> tuple[int, ...]:
         return (*self.shape[:axis], size, *self.shape[axis + 1 :])
 
-    def _bytes(self, start: int, length: int) -> bytes | memoryview:
+    def _bytes(self, start: int, length: int) -> memoryview:
         if isinstance(self.source, Span):
             return self.source.read(start, length)
         assert isinstance(self.source, bytes)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -29,7 +30,7 @@ def stamp_now(path: Path) -> Stamp:
 
 
 @contextmanager
-def unchanged(path: Path, stamp: Stamp | None) -> Iterator[BinaryIO]:
+def unchanged(path: Path, stamp: Stamp | None) -> Iterator[BufferedReader]:
     """Open a file for reading, and refuse what was read unless it still has the stamp, if any."""
     try:
         with path.open("rb") as file:

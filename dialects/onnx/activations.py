@@ -10,7 +10,7 @@ from xdsl.ir import Attribute
 from pycomp.dialects.core import Array, Axis, Value, dtype, require, shape, tensor
 from pycomp.dialects.core.shapes import unify_shapes
 from pycomp.dialects.onnx.base import OnnxOp
-from pycomp.dialects.onnx.elementwise import NUMBERS, Binary, Unary, erf
+from pycomp.dialects.onnx.elementwise import NUMBERS, Binary, Unary, erf, in_pieces
 
 __all__ = [
     "Elu",
@@ -34,6 +34,17 @@ __all__ = [
 
 def sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
+
+
+def softmax(x: Array, axis: int) -> Array:
+    powers = _less_greatest(x, axis)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(axis, keepdims=True)
+    return powers
+
+
+def _less_greatest(x: Array, axis: int) -> Array:
+    return x - x.max(axis, keepdims=True, initial=-np.inf)
 
 
 class Relu(Unary):
@@ -105,7 +116,7 @@ class HardSwish(Unary):
     name = "onnx.HardSwish"
 
     def evaluate(self, x: Array) -> Array:
-        return x * np.clip(x / 6 + 0.5, 0, 1)
+        return in_pieces(lambda x: x * (x / 6 + 0.5).clip(0, 1), x)
 
 
 class Swish(Unary):
@@ -114,7 +125,7 @@ class Swish(Unary):
     alpha: float = 1.0
 
     def evaluate(self, x: Array) -> Array:
-        return x * sigmoid(self.alpha * x)
+        return in_pieces(lambda x: x * sigmoid(self.alpha * x), x)
 
 
 class Gelu(Unary):
@@ -123,6 +134,9 @@ class Gelu(Unary):
     approximate: Literal["none", "tanh"] = "none"
 
     def evaluate(self, x: Array) -> Array:
+        return in_pieces(self._formula, x)
+
+    def _formula(self, x: Array) -> Array:
         if self.approximate == "tanh":
             return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
         return x / 2 * (1 + erf(x / math.sqrt(2)))
@@ -158,21 +172,17 @@ class Normalizing(OnnxOp):
         require(dtype(self.input).is_float and self.axis >= 0, "takes floats")
         return tensor(dtype(self.input), shape(self.input))
 
-    def shifted(self, x: Array) -> Array:
-        return x - x.max(self.axis, keepdims=True, initial=-np.inf)
-
 
 class Softmax(Normalizing):
     name = "onnx.Softmax"
 
     def evaluate(self, x: Array) -> Array:
-        powers = np.exp(self.shifted(x))
-        return powers / powers.sum(self.axis, keepdims=True)
+        return softmax(x, self.axis)
 
 
 class LogSoftmax(Normalizing):
     name = "onnx.LogSoftmax"
 
     def evaluate(self, x: Array) -> Array:
-        shifted = self.shifted(x.astype(np.float64))
+        shifted = _less_greatest(x.astype(np.float64), self.axis)
         return shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True))

@@ -21,6 +21,7 @@ from pycomp.dialects.core import (
     tensor,
 )
 from pycomp.dialects.core.shapes import unify, unify_shapes
+from pycomp.dialects.onnx.activations import softmax
 from pycomp.dialects.onnx.base import OnnxOp
 
 __all__ = ["Attending", "Attention", "CachedAttention", "Kept"]
@@ -66,11 +67,12 @@ class Attending(OnnxOp):
         return given
 
     def _attend(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
-        k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
+        if q.shape[1] != k.shape[1]:
+            k, v = (each.repeat(q.shape[1] // each.shape[1], 1) for each in (k, v))
         scores = (q * self.scale) @ k.swapaxes(2, 3)
-        scores = scores if mask is None else scores + mask
-        weights = np.exp(scores - scores.max(3, keepdims=True, initial=-np.inf))
-        return np.asarray((weights / weights.sum(3, keepdims=True)) @ v)
+        if mask is not None:
+            scores += mask
+        return np.asarray(softmax(scores, 3) @ v)
 
 
 class Attention(Attending):

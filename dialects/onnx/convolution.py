@@ -1,6 +1,7 @@
 """Convolutions."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
 
 import numpy as np
@@ -9,9 +10,12 @@ from xdsl.ir import Attribute
 from pycomp.dialects.core import Array, Dim, Value, common_dtype, rank, require, shape, tensor
 from pycomp.dialects.core.shapes import unify, unify_shapes
 from pycomp.dialects.onnx.base import OnnxOp
-from pycomp.dialects.onnx.windows import AutoPad, Window, make_windows, padded, taps
+from pycomp.dialects.onnx.windows import AutoPad, Window, make_windows, padded, patches, taps
 
 __all__ = ["Conv", "ConvTranspose", "Convolution", "Window"]
+
+BLOCK = 1 << 19
+"""How many elements of a convolution's patches are copied into a matrix (im2col) at a time."""
 
 
 class Convolution(OnnxOp):
@@ -49,8 +53,10 @@ class Convolution(OnnxOp):
             unify_shapes(shape(self.bias), [gives], "the bias's shape and the output channels")
         return tensor(common_dtype(*self.operands), [batch, gives, *sizes])
 
-    def _biased(self, y: Array, bias: Array | None) -> Array:
-        return y if bias is None else y + bias.reshape(-1, *(1,) * (rank(self.input) - 2))
+    def _add_bias(self, y: Array, bias: Array | None) -> Array:
+        if bias is not None:
+            y += bias.reshape(-1, *(1,) * (rank(self.input) - 2))
+        return y
 
 
 class Conv(Convolution):
@@ -75,16 +81,20 @@ class Conv(Convolution):
 
     def evaluate(self, x: Array, weight: Array, bias: Array | None) -> Array:
         windows = self.windows(x.shape[2:])
-        x, sizes = padded(x, windows, 0), [int(window.steps) for window in windows]
-        batch, (outputs, inputs), count = len(x), weight.shape[:2], int(np.prod(sizes))
-        filters = weight.reshape(self.group, outputs // self.group, *weight.shape[1:])
-        multiply = np.multiply if inputs == 1 else np.matmul
-        y = np.zeros((batch, *filters.shape[:2], count), x.dtype)
-        for tap, seen in taps(windows):
-            y += multiply(
-                _matrices(filters, tap), x[seen].reshape(batch, self.group, inputs, count)
-            )
-        return self._biased(y.reshape(batch, outputs, *sizes), bias)
+        batch, sizes = len(x), [int(window.steps) for window in windows]
+        y = np.empty((batch, len(weight), *sizes), x.dtype)
+        if not y.size:
+            return y
+        depth, width = math.prod(weight.shape[1:]), math.prod(sizes[1:])
+        filters = weight.reshape(self.group, len(weight) // self.group, depth)
+        sums = y.reshape(batch, *filters.shape[:2], -1)
+        seen = patches(padded(x, windows, 0), windows)
+        seen = seen.reshape(batch, self.group, weight.shape[1], *seen.shape[2:])
+        for groups, rows in _blocks(self.group, sizes[0], batch * depth * width):
+            out = sums[:, groups, :, rows.start * width : rows.stop * width]
+            block = seen[:, groups, ..., rows, *(slice(None) for _ in sizes[1:])]
+            np.matmul(filters[groups], block.reshape(*out.shape[:2], depth, out.shape[3]), out=out)
+        return self._add_bias(y, bias)
 
 
 class ConvTranspose(Convolution):
@@ -120,7 +130,16 @@ class ConvTranspose(Convolution):
         for tap, seen in taps(over_result):
             y[seen] += (_matrices(filters, tap) @ x).reshape(batch, outputs, *sizes)
         kept = (slice(w.before, n - w.after) for w, n in zip(windows, y.shape[2:], strict=True))
-        return self._biased(y[:, :, *kept], bias)
+        return self._add_bias(y[:, :, *kept], bias)
+
+
+def _blocks(groups: int, rows: int, row_size: int) -> Iterator[tuple[slice, slice]]:
+    """Slices of groups and of result rows: several whole groups, or some rows of one."""
+    row_step = max(BLOCK // max(row_size, 1), 1)
+    group_step = max(row_step // rows, 1)
+    for group in range(0, groups, group_step):
+        for row in range(0, rows, row_step):
+            yield slice(group, group + group_step), slice(row, row + row_step)
 
 
 def _matrices(filters: Array, tap: tuple[int, ...]) -> Array:

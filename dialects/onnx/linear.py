@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from dataclasses import KW_ONLY
 
 from xdsl.ir import Attribute
@@ -20,6 +21,9 @@ class MatMul(OnnxOp):
         return tensor(common_dtype(self.a, self.b), matmul_shape(shape(self.a), shape(self.b)))
 
     def evaluate(self, a: Array, b: Array) -> Array:
+        if a.ndim > 2 and b.ndim == 2:  # one large product is faster than one for each matrix
+            rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+            return (rows @ b).reshape(*a.shape[:-1], b.shape[1])
         return a @ b
 
 

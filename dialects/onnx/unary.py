@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.ir import Attribute
 
 from pycomp.dialects.core import BOOL, Array, shape, tensor
-from pycomp.dialects.onnx.elementwise import INTEGERS, NUMBERS, Unary, erf
+from pycomp.dialects.onnx.elementwise import INTEGERS, NUMBERS, Unary, erf, in_pieces
 
 __all__ = [
     "Abs",
@@ -170,7 +170,9 @@ class Atanh(Unary):
 
 class Erf(Unary):
     name = "onnx.Erf"
-    function = erf
+
+    def evaluate(self, x: Array) -> Array:
+        return in_pieces(erf, x)
 
 
 class Not(Unary):

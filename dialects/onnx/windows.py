@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from pycomp.dialects.core import Array, Dim, require
 from pycomp.dialects.core.dims import ceildiv, maximum, minimum
@@ -89,7 +90,17 @@ def pads_of(windows: Sequence[Window]) -> tuple[int, ...]:
 
 def padded(x: Array, windows: Sequence[Window], fill: float) -> Array:
     amounts = [(int(w.before), int(w.after)) for w in windows]
+    if not any(map(any, amounts)):
+        return x
     return np.pad(x, [(0, 0), (0, 0), *amounts], constant_values=fill)
+
+
+def patches(x: Array, windows: Sequence[Window]) -> Array:
+    """What each window sees of the padded [N, C, ...] array, as a view [N, C, *kernel, *steps]."""
+    axes = list(zip(windows, x.strides[2:], strict=True))
+    sizes = [int(w.kernel) for w in windows] + [int(w.steps) for w in windows]
+    strides = [w.dilation * apart for w, apart in axes] + [w.stride * apart for w, apart in axes]
+    return as_strided(x, (*x.shape[:2], *sizes), (*x.strides[:2], *strides), writeable=False)
 
 
 def taps(windows: Sequence[Window]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
