@@ -1,21 +1,23 @@
-"""Time pycomp beside each runtime's own converter, and print the tables as Markdown."""
+"""Measure pycomp beside each runtime's own converter, and print the tables as Markdown."""
 
 import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks import report
-from benchmarks.case import Case, Failure
-from benchmarks.catalog import public_models
-from benchmarks.measures import MEASURES, contest
+from benchmarks import conversion, coverage, inference, pages
+from benchmarks.case import Failure
+from benchmarks.part import TARGETS, Report, Selection
 from pycomp.dialects.core import CompileError
-from pycomp.dialects.core.errors import collect_warnings
-from tests import chromium
 
-TARGETS = {"webnn": "WebNN", "ngraph": "OpenVINO", "ncnn": "ncnn"}
+PARTS: dict[str, Callable[[Selection], Report]] = {
+    "conversion": conversion.measure,
+    "inference": inference.measure,
+    "coverage": coverage.measure,
+}
+"""Each has a section of docs/benchmark.md, between two comments that bear its name."""
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -24,7 +26,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         "choices",
         nargs="*",
         metavar="CHOICE",
-        help=f"measures ({', '.join(MEASURES)}) and targets ({', '.join(TARGETS)}); by default all",
+        help=f"parts ({', '.join(PARTS)}) and targets ({', '.join(TARGETS)}); by default all",
     )
     parser.add_argument("--only", default="", metavar="REGEX", help="models whose names match")
     parser.add_argument(
@@ -34,11 +36,16 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="use DIR/NAME/model.onnx, and inputs.npz beside it, instead of the public models",
     )
     parser.add_argument("--turns", type=int, default=3, help="turns for each side (default: 3)")
+    parser.add_argument(
+        "--write", action="store_true", help="put the figures in docs/benchmark.md and the README"
+    )
     options = parser.parse_args(arguments)
-    if unknown := [word for word in options.choices if word not in MEASURES | TARGETS]:
-        parser.error(f"{unknown[0]!r} is none of {', '.join(MEASURES | TARGETS)}")
+    if unknown := [word for word in options.choices if word not in PARTS | TARGETS]:
+        parser.error(f"{unknown[0]!r} is none of {', '.join(PARTS | TARGETS)}")
     if options.turns < 1:
         parser.error("--turns must be at least 1")
+    if options.write and (options.only or options.models or TARGETS.keys() & options.choices):
+        parser.error("--write takes whole parts: leave out the targets, --only and --models")
     try:
         options.only = re.compile(options.only)
     except re.error as error:
@@ -46,35 +53,18 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     return options
 
 
-def load_cases(models: Path | None, only: re.Pattern[str]) -> list[Case]:
-    if models is None:
-        folders = list(public_models(only))
-    else:
-        found = (path.parent for path in sorted(models.glob("*/model.onnx")))
-        folders = [folder for folder in found if only.search(folder.name)]
-    if not folders:
-        raise Failure(f"no model in {models or 'the catalogue'} matches {only.pattern!r}")
-    with collect_warnings():
-        return [Case(folder) for folder in folders]
-
-
 def run(options: argparse.Namespace) -> None:
-    measures, targets = (
+    parts, targets = (
         [name for name in names if name in options.choices] or list(names)
-        for names in (MEASURES, TARGETS)
+        for names in (PARTS, TARGETS)
     )
-    cases = load_cases(options.models, options.only)
-    if "inference" in measures and "webnn" in targets:
-        chromium.provide()
-    print(report.hardware())
-    for name in measures:
-        for target in targets:
-            measure, results = MEASURES[name], {}
-            for case in cases:
-                print(f"{name}, {target}: {case.name}", file=sys.stderr)
-                results[case.name] = contest(measure, case, target, options.turns)
-            print(f"\n### {name.capitalize()}: {TARGETS[target]}\n")
-            print(report.table(measure.columns, measure.peers[target].title, results), flush=True)
+    selection = Selection(targets, options.only, options.models, options.turns)
+    print(pages.machine(), pages.versions())
+    for name in parts:
+        report = PARTS[name](selection)
+        print(f"\n## {name.capitalize()}\n\n{report.markdown}", flush=True)
+        if options.write:
+            pages.write(name, report)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -10,10 +10,12 @@ from pycomp.compiler import api
 from pycomp.compiler.check.compare import tolerance_for
 from pycomp.compiler.check.inputs import candidates
 from pycomp.compiler.run.runtimes import run_onnx
+from pycomp.dialects import onnx
 from pycomp.dialects.core import Array, is_static, program
 
 LEAST_TOLERANCE = 0.01
 """This check is for models that are plainly wrong, whose speed would mean nothing."""
+_QUANTIZING = onnx.QuantizeLinear | onnx.DequantizeLinear | onnx.DynamicQuantizeLinear
 
 
 class Failure(Exception):
@@ -36,6 +38,7 @@ class Case:
         else:
             self.inputs = next(candidates(module, seed=0))
         self.shapes = {p.name: self.inputs[p.name].shape for p in ports if not is_static(p.value)}
+        self.is_quantized = any(isinstance(op, _QUANTIZING) for op in module.walk())
         self.tolerance = tolerance_for(module, {})
         if self.tolerance.share < LEAST_TOLERANCE:
             self.tolerance = tolerance_for(module, {}, share=LEAST_TOLERANCE)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks import report
-from benchmarks.__main__ import main
+from benchmarks import pages, tables
+from benchmarks.__main__ import PARTS, main
 from benchmarks.case import Case, Failure
+from benchmarks.part import Report
 from tests.support import model, needs, random
 
 
@@ -34,12 +35,54 @@ def test_the_arrays_bind_open_sizes_and_wrong_results_fail(models):
 
 def test_a_failure_is_shown_and_left_out_of_the_mean():
     results = {"a": [(1.0,), (4.0,)], "b": [(2.0,), (2.0,)], "c": [(9.0,), "does not convert"]}
-    assert report.table(["Seconds"], "peer", results).splitlines()[-2:] == [
+    assert tables.comparison(["Seconds"], "peer", {"All": results}).splitlines()[-2:] == [
         "| c | 9.00 | does not convert |  |",
-        "| **Geometric mean of 2** |  |  | **0.50** |",
+        "| **All: geometric mean of 2** |  |  | **0.50** |",
     ]
 
 
 def test_no_matching_model_is_an_error(models):
     with pytest.raises(SystemExit, match="matches 'other'"):
         main(["--models", str(models), "--only", "other"])
+
+
+def test_quantized_models_have_a_mean_of_their_own(models, capsys):
+    (folder := models / "int8").mkdir()
+    body = "w = DequantizeLinear(q, scale) y = MatMul(x, w)"
+    proto = model(body, x="float[3,8]", q=random(8, 4, dtype=np.int8), scale=0.5)
+    (folder / "model.onnx").write_bytes(proto.SerializeToString())
+    with needs("ngraph"):
+        main(["inference", "ngraph", "--models", str(models), "--turns", "1"])
+    assert [line.split("|")[1].strip() for line in capsys.readouterr().out.splitlines()[-4:]] == [
+        "linear",
+        "**Float32: geometric mean of 1**",
+        "int8",
+        "**Quantized: geometric mean of 1**",
+    ]
+
+
+def test_coverage_counts_each_verdict(capsys):
+    with needs("ncnn"):
+        main(["coverage", "ncnn", "--only", "^test_(abs|nonzero_example)$"])
+    assert "| pycomp on ncnn | 50.0% | 1 | 1 | 0 | 0 | 0 |" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_rewrites_its_own_section_and_cells_only(part, tmp_path, monkeypatch):
+    before = {name: getattr(pages, name).read_text() for name in ("README", "PAGE")}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+        monkeypatch.setattr(pages, name, tmp_path / name)
+    with needs("ngraph"):
+        pages.write(part, Report("new figures", {("ncnn", "Coverage"): "new cell"}))
+    for name in PARTS:
+        old, new = (pages.section(t, name)[1] for t in (before["PAGE"], pages.PAGE.read_text()))
+        assert new.startswith("\nnew figures") if name == part else new == old
+    (changed,) = set(pages.README.read_text().splitlines()) - set(before["README"].splitlines())
+    assert changed.startswith("| ncnn |") and "| new cell |" in changed
+
+
+def test_a_partial_run_cannot_replace_the_published_figures(capsys):
+    with pytest.raises(SystemExit):
+        main(["inference", "ncnn", "--write"])
+    assert "--write takes whole parts" in capsys.readouterr().err

@@ -12,8 +12,10 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 from pycomp.compiler import api
+from pycomp.compiler.check.compare import difference
 from pycomp.dialects.core import CompileError
 from pycomp.dialects.core.errors import collect_warnings
+from tests.support import run
 
 _HAS_WEIGHTS = re.compile("Conv|Gemm|Normaliz|RNN|GRU|LSTM|PRelu|uantize|QLinear|Integer|STFT")
 """Ops whose inputs after the first are all constants in practice."""
@@ -44,6 +46,26 @@ class Case(NamedTuple):
                     raise
                 return None, False
         return module, any(each.code == "narrowing" for each in warned)
+
+    def verdict(self, target: str) -> tuple[str, str]:
+        """One of "right", "refused", "narrowed" and "wrong", and how the outputs differ."""
+        module, narrows = self.compile(target)
+        if module is None:
+            return "refused", ""
+        if not (fault := self.fault(run(module, self.inputs, target))):
+            return "right", ""
+        return "narrowed" if narrows and self._needs_wide_types() else "wrong", fault
+
+    def fault(self, outputs) -> str:
+        pairs = zip(outputs, self.outputs, strict=True)
+        return next(filter(None, (difference(*pair).fault for pair in pairs)), "")
+
+    def _needs_wide_types(self) -> bool:
+        """Whether its data hold float64, or integers that float32 does not."""
+        return any(
+            a.dtype == np.float64 or (a.dtype.kind in "iu" and (abs(a / 2**24) > 1).any())
+            for a in (*self.inputs.values(), *self.outputs)
+        )
 
 
 @cache

@@ -97,8 +97,6 @@ def _without_a_class() -> list[str]:
 def page() -> str:
     """The page as it should be."""
     rows = [["op", "tests", *COLUMNS.values()], ["---"] * (len(COLUMNS) + 2)]
-    total = sum(map(len, cases_by_op().values()))
-    rows.append(["**all ops**", str(total), *(f"{share(target):.1%}" for target in COLUMNS)])
     for op, cases in cases_by_op().items():
         words = {len(cases): "all", 0: "none"}
         counts = (compiling(target)[op] for target in COLUMNS)
