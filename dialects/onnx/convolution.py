@@ -15,7 +15,7 @@ from pycomp.dialects.onnx.windows import AutoPad, Window, make_windows, padded, 
 __all__ = ["Conv", "ConvTranspose", "Convolution", "Window"]
 
 BLOCK = 1 << 19
-"""How many elements of a convolution's patches are copied into a matrix (im2col) at a time."""
+"""How many elements of a convolution's patches are copied at a time."""
 
 
 class Convolution(OnnxOp):
@@ -81,19 +81,14 @@ class Conv(Convolution):
 
     def evaluate(self, x: Array, weight: Array, bias: Array | None) -> Array:
         windows = self.windows(x.shape[2:])
-        batch, sizes = len(x), [int(window.steps) for window in windows]
-        y = np.empty((batch, len(weight), *sizes), x.dtype)
+        y = np.empty((len(x), len(weight), *(int(w.steps) for w in windows)), x.dtype)
+        is_depthwise = x.shape[1] == len(weight) == self.group > 1
         if not y.size:
             return y
-        depth, width = math.prod(weight.shape[1:]), math.prod(sizes[1:])
-        filters = weight.reshape(self.group, len(weight) // self.group, depth)
-        sums = y.reshape(batch, *filters.shape[:2], -1)
-        seen = patches(padded(x, windows, 0), windows)
-        seen = seen.reshape(batch, self.group, weight.shape[1], *seen.shape[2:])
-        for groups, rows in _blocks(self.group, sizes[0], batch * depth * width):
-            out = sums[:, groups, :, rows.start * width : rows.stop * width]
-            block = seen[:, groups, ..., rows, *(slice(None) for _ in sizes[1:])]
-            np.matmul(filters[groups], block.reshape(*out.shape[:2], depth, out.shape[3]), out=out)
+        if is_depthwise and self.dilations == (1, 1):
+            _convolve_depthwise(padded(x, windows, 0), weight, windows, y)
+        else:
+            _convolve(padded(x, windows, 0), weight, windows, self.group, y)
         return self._add_bias(y, bias)
 
 
@@ -131,6 +126,36 @@ class ConvTranspose(Convolution):
             y[seen] += (_matrices(filters, tap) @ x).reshape(batch, outputs, *sizes)
         kept = (slice(w.before, n - w.after) for w, n in zip(windows, y.shape[2:], strict=True))
         return self._add_bias(y[:, :, *kept], bias)
+
+
+def _convolve(x: Array, weight: Array, windows: Sequence[Window], group: int, y: Array) -> None:
+    """Fill `y` with the products of each group's filters and its matrix of patches (im2col)."""
+    batch, outputs, height, *others = y.shape
+    depth, width = math.prod(weight.shape[1:]), math.prod(others)
+    filters = weight.reshape(group, outputs // group, depth)
+    sums = y.reshape(batch, group, outputs // group, height * width)
+    seen = patches(x, windows)
+    seen = seen.reshape(batch, group, weight.shape[1], *seen.shape[2:])
+    for groups, rows in _blocks(group, height, batch * depth * width):
+        out = sums[:, groups, :, rows.start * width : rows.stop * width]
+        block = seen[:, groups, ..., rows, *(slice(None) for _ in others)]
+        np.matmul(filters[groups], block.reshape(*out.shape[:2], depth, out.shape[3]), out=out)
+
+
+def _convolve_depthwise(x: Array, weight: Array, windows: Sequence[Window], y: Array) -> None:
+    """As `_convolve`, for images with a filter for each channel, whose time goes into copying.
+
+    Each input row is copied once for each column of the kernel, shifted. The patches of a result
+    row are then a run of those copies, which it shares with its neighbours.
+    """
+    (down, across), (batch, channels, height, _), width = windows, x.shape, y.shape[3]
+    columns, depth = weight.shape[3], weight[0].size
+    shifted = patches(x, [Window(height, 1), across])[:, :, 0].swapaxes(2, 3)
+    runs = [Window(height * columns, depth, down.stride * columns), Window(width, 1)]
+    for some, _ in _blocks(channels, 1, shifted[:, 0].size):
+        copies = shifted[:, some].reshape(batch, -1, height * columns, width)
+        matrices = patches(copies, runs)[:, :, :, 0].swapaxes(2, 3)
+        np.matmul(weight[some].reshape(-1, 1, 1, depth), matrices, out=y[:, some, :, None])
 
 
 def _blocks(groups: int, rows: int, row_size: int) -> Iterator[tuple[slice, slice]]:

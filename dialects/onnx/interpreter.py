@@ -15,6 +15,7 @@ from pycomp.dialects.core import (
     Diagnostic,
     Sym,
     Value,
+    constant,
     describe,
     dtype,
     program,
@@ -25,6 +26,7 @@ from pycomp.dialects.core.dtypes import convert
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx.base import OnnxOp, Opaque
 from pycomp.dialects.onnx.constants import Sizes
+from pycomp.dialects.onnx.slicing import Gather
 
 Observer = Callable[[Operation, Sequence[Array]], None]
 Rounding = Callable[[Operation, Value, Array], Array]
@@ -44,6 +46,8 @@ def interpret(
     """The outputs for these inputs, both in the ports' order. `observe` sees each op's results."""
     if refusals := [r for op in program.operations(program.body(module)) if (r := _refusal(op))]:
         raise CompileError(*refusals)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse: fewer page faults.
+    np.empty(30 << 20, np.uint8)
     machine, ports = _Machine(observe, rounding), program.inputs(module)
     fed = [machine.feed(port, array) for port, array in zip(ports, arrays, strict=True)]
     return machine.run(program.main(module).body, *fed)
@@ -86,7 +90,7 @@ class _Machine:
             self.last_uses[block] = _last_uses(block)
         self.values.update(zip(block.args, arrays, strict=True))
         for op in block.ops:
-            operands = [self._read(operand) for operand in op.operands]
+            operands = self._operands(op)
             if op is not block.last_op and not isinstance(op, ConstantOp):
                 results = self._compute(op, self._rounded(op, op.operands, operands))
                 results = self._rounded(op, op.results, results)
@@ -101,6 +105,11 @@ class _Machine:
         if self.rounding is None:
             return arrays
         return [self.rounding(op, *pair) for pair in zip(values, arrays, strict=True)]
+
+    def _operands(self, op: Operation) -> list[Array]:
+        if isinstance(op, Gather) and not self.rounding and (table := constant(op.data)):
+            return op.narrowed(table, self._read(op.indices))
+        return [self._read(operand) for operand in op.operands]
 
     def _read(self, value: Value) -> Array:
         """Weights are read where they are used, so that no more than a few are in memory."""

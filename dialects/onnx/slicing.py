@@ -21,6 +21,7 @@ from pycomp.dialects.core import (
     shape,
     tensor,
 )
+from pycomp.dialects.core.data import Span
 from pycomp.dialects.core.dims import ceildiv, compact, maximum, may_equal, minimum, unknown
 from pycomp.dialects.core.shapes import with_size
 from pycomp.dialects.onnx.constants import known_sizes, length, sizes
@@ -29,6 +30,8 @@ from pycomp.dialects.onnx.movement import Movement, sizes_or_unknown
 __all__ = ["Gather", "Run", "Slice", "Split"]
 
 _BEYOND_ANY_SIZE = 2**31 - 1
+_BYTES_PER_READ = 1 << 17
+"""Starting one more read of a file takes as long as reading this much more of it."""
 
 
 class Run(NamedTuple):
@@ -163,6 +166,15 @@ class Gather(Movement):
         if rows.size:  # so that a few rows of a large table are all that is read
             data, rows = data.slice(axis, int(rows.min()), int(rows.max()) + 1), rows - rows.min()
         return data.take(rows, axis).reshape(shape(self.result))
+
+    def narrowed(self, table: TensorData, indices: Array) -> list[Array]:
+        """Operands that give the same result. Of a large table they have only the rows in use."""
+        rows, places = np.unique(indices, return_inverse=True)
+        is_few = self.axis == 0 and 0 < len(rows) * _BYTES_PER_READ < table.nbytes
+        if is_few and isinstance(table.source, Span) and 0 <= rows[0] <= rows[-1] < table.shape[0]:
+            read = [table.slice(0, row, row + 1).array() for row in rows.tolist()]
+            return [np.concatenate(read), places.reshape(indices.shape)]
+        return [table.array(), indices]
 
     @staticmethod
     def _check(indices: Array, count: int) -> None:
