@@ -150,7 +150,7 @@ def expected_logits(proto, feeds):
     return logits
 
 
-def merged(*, masked=True):
+def merged(*, masked=True, encoded="encoded"):
     """An encoder's decoder with an If between its first step and the later ones, as Whisper's."""
 
     def heads(name, x):
@@ -158,11 +158,11 @@ def merged(*, masked=True):
             {name} = Transpose<perm=[0,2,1,3]>({name}s)
         """
 
-    def branch(at, cached, encoded, presents):
+    def branch(at, cached, crossed, presents):
         return f"""b{at} () => (float[b,n,{VOCABULARY}] y{at}, {presents}) {{
             x{at} = Gather(table, input_ids)
             {heads(f"q{at}", f"x{at}")} {heads(f"k{at}", f"x{at}")} {heads(f"v{at}", f"x{at}")}
-            {cached} {encoded}
+            {cached} {crossed}
             c{at} = Attention(a{at}, ek{at}, ev{at})  t{at} = Transpose<perm=[0,2,1,3]>(c{at})
             m{at} = Reshape(t{at}, merged)  y{at} = MatMul(m{at}, head)
         }}"""
@@ -170,7 +170,7 @@ def merged(*, masked=True):
     first = branch(
         0,
         "a0 = Attention<is_causal=1>(q0, k0, v0)",
-        heads("ek0", "encoded") + heads("ev0", "encoded"),
+        heads("ek0", encoded) + heads("ev0", encoded),
         "k0, v0, ek0, ev0",
     )
     later = branch(
@@ -186,7 +186,7 @@ def merged(*, masked=True):
         opset=23,
         outputs=outputs,
         input_ids="int64[b,n]",
-        encoded=f"float[b,e,{WIDTH}]",
+        **{encoded: f"float[b,e,{WIDTH}]"},
         **{f"old_{x}": f"float[b,{HEADS},p,{SIZE}]" for x in ("k", "v")},
         **{f"old_{x}": f"float[b,{HEADS},e,{SIZE}]" for x in ("ev", "ek")},
         is_later="bool[1]",

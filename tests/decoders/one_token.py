@@ -1,9 +1,7 @@
-"""Write one step of a small Llama-like decoder, with the ports that exported decoders have.
+"""One step of a small Llama-like decoder, with the ports that exported decoders have.
 
 Its weights are seeded random numbers, so its tokens mean nothing, but each depends on all before.
 """
-
-import sys
 
 import numpy as np
 import onnx
@@ -72,7 +70,3 @@ def make_model() -> onnx.ModelProto:
     for name, array in weights().items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array.astype(np.float32), name))
     return model
-
-
-if __name__ == "__main__":
-    onnx.save(make_model(), sys.argv[1])
