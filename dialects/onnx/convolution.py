@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Attribute
@@ -138,8 +139,9 @@ def _convolve(x: Array, weight: Array, windows: Sequence[Window], group: int, y:
     seen = seen.reshape(batch, group, weight.shape[1], *seen.shape[2:])
     for groups, rows in _blocks(group, height, batch * depth * width):
         out = sums[:, groups, :, rows.start * width : rows.stop * width]
-        block = seen[:, groups, ..., rows, *(slice(None) for _ in others)]
-        np.matmul(filters[groups], block.reshape(*out.shape[:2], depth, out.shape[3]), out=out)
+        index: tuple[Any, ...] = (slice(None), groups, ..., rows, *(slice(None) for _ in others))
+        block = seen[index].reshape(*out.shape[:2], depth, out.shape[3])
+        np.matmul(filters[groups], block, out=out)
 
 
 def _convolve_depthwise(x: Array, weight: Array, windows: Sequence[Window], y: Array) -> None:
