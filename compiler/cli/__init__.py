@@ -1,17 +1,15 @@
 """The `pycomp` command. Nothing heavy is imported until the arguments have been read."""
 
 import argparse
-import atexit
-import gc
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 import pycomp
+from pycomp.compiler.cli.startup import lazy_dataclass_methods, without_garbage_collection
 from pycomp.compiler.termination import unwinding_on_termination
 
 _COMMANDS = {
@@ -24,24 +22,9 @@ _COMMANDS = {
 _REFUSED, _BUG, _INTERRUPTED, _PIPE_CLOSED = 1, 70, 130, 141
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The collector would walk the whole graph again and again, and find next to nothing."""
-    was_collecting, is_first_call = gc.isenabled(), "xdsl" not in sys.modules
-    gc.disable()
-    try:
-        yield
-    finally:
-        if is_first_call:  # most objects are modules' now: call them old, and skip them at exit
-            gc.freeze()
-            gc.unfreeze()
-            atexit.register(gc.freeze)
-        if was_collecting:
-            gc.enable()
-
-
 @unwinding_on_termination()
-@_without_garbage_collection()
+@without_garbage_collection()
+@lazy_dataclass_methods()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status. It can be called many times in one process."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting threads costs more than they save
