@@ -107,18 +107,19 @@ def _out_of_blocks(emit: onnx.Builder, op: onnx.Quantization, y: Value) -> Value
 
 
 def dynamic_grid(emit: onnx.Builder, op: onnx.DynamicQuantizeLinear) -> tuple[Value, Value]:
-    """The scale and the zero point that span the op's operand and 0."""
+    """The scale that spans the op's operand and 0, and how far below 0 that span begins."""
     axes = tuple(range(rank(op.x)))
     low = emit.min(emit(onnx.ReduceMin(op.x, axes=axes, keepdims=False)), 0)
     span = emit.sub(emit.max(emit(onnx.ReduceMax(op.x, axes=axes, keepdims=False)), 0), low)
     step = emit.div(span, op.levels) if may_hold_ties(op.x) else emit.mul(span, 1 / op.levels)
     scale = emit.add(step, emit.sub(1, emit(onnx.Sign(span))))  # 1 if all elements are 0
-    return scale, emit(onnx.QuantizeLinear(emit(onnx.Abs(low)), scale, to=UINT8))
+    return scale, emit(onnx.Abs(low))
 
 
 @decompose
 def dynamic_quantize(op: onnx.DynamicQuantizeLinear, emit: onnx.Builder) -> list[Value]:
-    scale, zero_point = dynamic_grid(emit, op)
+    scale, depth = dynamic_grid(emit, op)
+    zero_point = emit(onnx.QuantizeLinear(depth, scale, to=UINT8))
     return [emit(onnx.QuantizeLinear(op.x, scale, zero_point, to=UINT8)), scale, zero_point]
 
 

@@ -104,10 +104,7 @@ def _is_small(weight: Stored | None) -> bool:
 def _rounded(op: Operation, *, on_integers: bool) -> list[Value] | None:
     """The results of an op that ends the rounding of an activation, from floats alone."""
     if isinstance(op, onnx.DynamicQuantizeLinear) and on_integers:
-        emit = onnx.Builder(op)
-        scale, zero = dynamic_grid(emit, op)
-        steps = emit.add(_steps(emit, op.x, scale), emit.cast(zero, FLOAT32))
-        return [emit.cast(_fake_quantize(emit, steps, 0, op.levels), UINT8), scale, zero]
+        return _on_dynamic_grid(onnx.Builder(op), op)
     pair = round_trip(op) if isinstance(op, onnx.DequantizeLinear) else None
     if pair is None or pair[1].codes.bits != 8 or dtype(pair[0]) is not FLOAT32:
         return None
@@ -118,6 +115,18 @@ def _rounded(op: Operation, *, on_integers: bool) -> list[Value] | None:
     if may_hold_ties(x, grid.step):  # FakeQuantize rounds them otherwise
         x = emit.mul(_steps(emit, x, emit.like(grid.step, x)), grid.step)
     return [_fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)]
+
+
+def _on_dynamic_grid(emit: onnx.Builder, op: onnx.DynamicQuantizeLinear) -> list[Value]:
+    scale, depth = dynamic_grid(emit, op)
+    if may_hold_ties(op.x):
+        zero, steps = (_steps(emit, each, scale) for each in (depth, op.x))
+    else:  # before a Round, `onnx.Reciprocal` would get its exact form, of 22 layers
+        inverse = emit(ngraph.Divide(emit.like(1, scale), scale))
+        zero, steps = (emit(onnx.Round(emit.mul(each, inverse))) for each in (depth, op.x))
+    zero = emit.clip(zero, *UINT8.bounds)
+    codes = _fake_quantize(emit, emit.add(steps, zero), 0, op.levels)
+    return [emit.cast(codes, UINT8), scale, emit.cast(zero, UINT8)]
 
 
 def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
