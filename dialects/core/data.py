@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,12 +65,15 @@ class TensorData:
         self.size: Final = math.prod(shape)
         self.nbytes: Final = dtype.byte_length(self.size)
         self.is_small: Final = self.nbytes <= SMALL
+        self._identity: Hashable = None
 
     @staticmethod
     def of(values: ArrayLike, dtype: DType | None = None) -> TensorData:
         array = np.asarray(values)
         dtype = dtype or BY_NAME[array.dtype.name]
-        return TensorData(dtype, array.shape, pack(convert(array, dtype), dtype).tobytes())
+        array = convert(array, dtype)
+        packed = array if dtype.bits >= 8 else pack(array, dtype)
+        return TensorData(dtype, array.shape, packed.tobytes())
 
     @cached_property
     def _steps(self) -> int:
@@ -80,19 +83,18 @@ class TensorData:
         before = [operand._steps for operand in recipe.operands]
         return 1 + (max(before) if recipe.step == "concat" else sum(before))
 
-    @cached_property
     def _key(self) -> Hashable:
         """Small constants are equal by content, large ones by where they come from."""
-        if self.is_small:
-            return self.dtype, self.shape, self.tobytes()
-        origin = id(self.source) if isinstance(self.source, bytes) else self.source
-        return self.dtype, self.shape, origin
+        if self._identity is None:
+            origin = id(self.source) if isinstance(self.source, bytes) else self.source
+            self._identity = self.dtype, self.shape, self.tobytes() if self.is_small else origin
+        return self._identity
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorData) and self._key == other._key
+        return isinstance(other, TensorData) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return hash(self._key())
 
     def __repr__(self) -> str:
         return f"TensorData({self.dtype}, {list(self.shape)})"
@@ -107,6 +109,10 @@ class TensorData:
         for piece in self.pieces():
             whole[start : (start := start + piece.size)] = piece
         return whole.reshape(self.shape)
+
+    def numbers(self) -> tuple[Any, ...]:
+        """The elements in row-major order, as Python's numbers."""
+        return _small_numbers(self) if self.is_small else _numbers(self)
 
     def tobytes(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else b"".join(self.chunks())
@@ -264,6 +270,14 @@ class TensorData:
     def _rows(self, first: int, last: int) -> Array:
         row = self.size // self.shape[0]
         return self._elements(first * row, last * row).reshape(last - first, *self.shape[1:])
+
+
+def _numbers(data: TensorData) -> tuple[Any, ...]:
+    return tuple(data.array().reshape(-1).tolist())
+
+
+_small_numbers = lru_cache(maxsize=256)(_numbers)
+"""Type rules read the same few shapes and axes again and again."""
 
 
 def _compute_rows(recipe: Recipe, first: int, last: int) -> Array:

@@ -18,6 +18,9 @@ class DataAttr(Data[TensorData]):
 
     name = "pycomp.data"
 
+    def __init__(self, data: TensorData) -> None:
+        object.__setattr__(self, "data", data)  # xDSL's constructor would verify nothing, slowly
+
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> TensorData:
         from pycomp.dialects.core import syntax_data

@@ -1,7 +1,7 @@
 """Element types, and what each can hold."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -29,11 +29,11 @@ class DType:
     def __reduce__(self) -> str:
         return self.name.upper()
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.kind == "float"
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
 
@@ -66,6 +66,7 @@ class DType:
         reach = min(2 ** (self._info.nmant + 1), int(high))
         return (-reach if low < 0 else 1), reach
 
+    @cache  # noqa: B019 (the types live for ever anyway)
     def holds(self, other: "DType") -> bool:
         """Whether every value of `other` is also one of this type."""
         if self is other or {self.kind, other.kind} & {"complex", "string"}:

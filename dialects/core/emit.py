@@ -12,8 +12,9 @@ from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dims import Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.interfaces import Constant, ConstantOp
-from pycomp.dialects.core.op import Op
+from pycomp.dialects.core.op import FULL_PRECISION, Op
 from pycomp.dialects.core.types import Value, dtype
+from pycomp.dialects.core.xdsl_internals import operands_of
 
 Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
 """A value, or a number, array or size that takes the type of the operand beside it."""
@@ -31,7 +32,7 @@ class Emit:
         self.anchor = anchor
         self.location: LocationAttr = anchor.location
         self.emitted: list[Operation] = []
-        self.keeps_full_precision = isinstance(anchor, Op) and anchor.full_precision
+        self.keeps_full_precision = FULL_PRECISION in anchor.attributes
 
     @contextmanager
     def full_precision(self, *, keep: bool = True) -> Iterator[None]:
@@ -50,7 +51,7 @@ class Emit:
         """Insert an op and give all its results."""
         assert self.anchor.parent is not None
         op.location = self.location
-        if self.keeps_full_precision and isinstance(op, Op) and op.operands:
+        if self.keeps_full_precision and isinstance(op, Op) and operands_of(op):
             op.keep_full_precision()
         self.anchor.parent.insert_op_before(op, self.anchor)
         self.emitted.append(op)

@@ -76,6 +76,7 @@ def _float(exact: str) -> Attribute:
 
 def _list_of(item: Codec) -> Codec:
     key = f"pycomp_list_of {item.description}"  # rules read lists far too often to decode each time
+    verdict = f"pycomp_is_list_of {item.description}"
 
     def decode(attribute: Any) -> tuple[Any, ...]:
         if key not in (kept := notes_on(attribute)):
@@ -85,7 +86,9 @@ def _list_of(item: Codec) -> Codec:
     def accepts(attribute: Any) -> bool:
         if type(attribute) is not builtin.ArrayAttr:
             return False
-        return all(map(item.accepts, attribute.data))
+        if verdict not in (kept := notes_on(attribute)):
+            kept[verdict] = all(map(item.accepts, attribute.data))
+        return kept[verdict]
 
     return Codec(
         f"a list, each {item.description}",

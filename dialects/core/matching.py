@@ -1,5 +1,6 @@
 """Questions that rules ask about a value."""
 
+from functools import lru_cache
 from math import inf
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from pycomp.dialects.core.errors import Unsupported
 from pycomp.dialects.core.interfaces import ConstantOp
 from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value
+from pycomp.dialects.core.xdsl_internals import operands_of
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -33,20 +35,20 @@ def users(value: Value) -> list[Operation]:
 
 def operand_orders(op: Op) -> list[tuple[Value, Value]]:
     """The two operands as they stand and, if the op is commutative, the other way round."""
-    a, b = op.operands
+    a, b = operands_of(op)
     return [(a, b), (b, a)] if op.commutative else [(a, b)]
 
 
 def constant_last(op: Op) -> tuple[Value, Value]:
     """The two operands with a constant last, if there is one, whether or not the op commutes."""
-    a, b = op.operands
+    a, b = operands_of(op)
     return (b, a) if constant(b) is None and constant(a) is not None else (a, b)
 
 
 def constant(value: Value | None) -> TensorData | None:
     """The value, if it is a constant of any dialect."""
-    op = producer(value, ConstantOp)
-    return op.value if op else None
+    op = getattr(value, "op", None)
+    return op.value if isinstance(op, ConstantOp) else None
 
 
 def known(value: Value, what: str) -> TensorData:
@@ -64,6 +66,11 @@ def scalar(value: Value | None) -> float | None:
     data = constant(value)
     if data is None or not data.is_small or not data.size:
         return None
+    return _only_number(data)
+
+
+@lru_cache(maxsize=1024)
+def _only_number(data: TensorData) -> float | None:
     raw = data.array().reshape(-1)
     if data.size > 1 and not (raw == raw[0]).all():
         return None

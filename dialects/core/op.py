@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
-from xdsl.dialects.builtin import UnitAttr, UnknownLoc
-from xdsl.ir import Attribute, Operation, OpResult, OpTraits, SSAValues
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Attribute, Operation, OpTraits
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
@@ -24,14 +24,20 @@ from pycomp.dialects.core.fields import (
 )
 from pycomp.dialects.core.shapes import normalize_axis
 from pycomp.dialects.core.types import Value, compatible, describe, rank
-from pycomp.dialects.core.xdsl_internals import DeclaredOperation, operand_list, operand_reader
+from pycomp.dialects.core.xdsl_internals import (
+    DeclaredOperation,
+    initialize,
+    make_results,
+    operand_reader,
+    operands_of,
+)
 
 if TYPE_CHECKING:
     from xdsl.parser import Parser
     from xdsl.printer import Printer
 
 FULL_PRECISION = "pycomp.full_precision"
-_NOWHERE = UnknownLoc()
+_MARK = UnitAttr()
 _NO_FIELD: tuple[object, ...] = (KW_ONLY, ClassVar)
 _RESERVED = frozenset(dir(Operation)) | Operation.__annotations__.keys() | {"result", "absent"}
 
@@ -74,31 +80,29 @@ class Op(DeclaredOperation):
             setattr(cls, each.name, _reader(cls, each))
 
     def __init__(self, *positional: Any, **named: Any) -> None:
-        named.update(zip(self.fields, positional, strict=False))
-        if len(positional) > len(self.fields) or not named.keys() <= self.fields.keys():
-            raise TypeError(f"{self.name} takes {', '.join(self.fields) or 'nothing'}")
+        fields = self.fields
+        if len(positional) > len(fields) or (named and not named.keys() <= fields.keys()):
+            raise TypeError(f"{self.name} takes {', '.join(fields) or 'nothing'}")
         slots: list[Value | None] = []
         properties, regions = {}, []
-        for name, each in self.fields.items():
-            value = named.get(name, each.default)
+        for index, (name, each) in enumerate(fields.items()):
+            value = positional[index] if index < len(positional) else named.get(name, each.default)
             if value is REQUIRED:
                 raise TypeError(f"{self.name} needs {name}")
-            if each.codec:
-                if value is not None and value != each.default:
+            if each.role == "operand":
+                slots.append(value)
+            elif each.codec:
+                if value is not None and (each.default is REQUIRED or value != each.default):
                     properties[name] = encoded = each.codec.encode(value)
                     _check_attribute(each, encoded)
             elif each.role == "region":
                 regions.append(value)
             else:
-                slots += value if each.role == "variadic" else [value]
+                slots += value
         operands, holes = split_slots(slots)
-        Operation.__init__(
-            self,
-            operands=operands,
-            properties=properties | holes,
-            regions=regions,
-            location=_NOWHERE,
-        )
+        initialize(self, operands, properties | holes)
+        for region in regions:
+            self.add_region(region)
         try:
             if len(operands) < len(slots):
                 self._check_operands()
@@ -106,7 +110,7 @@ class Op(DeclaredOperation):
         except Exception:
             self.operands = []
             raise
-        self.results = SSAValues([OpResult(type, self, index) for index, type in enumerate(types)])
+        self.results = make_results(self, types)
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         """The type of the result, or of each result. Use `require` for what must hold."""
@@ -115,7 +119,7 @@ class Op(DeclaredOperation):
     @property
     def slots(self) -> list[Value | None]:
         """The operands by position, with None for one left out before a given one."""
-        slots: list[Value | None] = operand_list(self)
+        slots: list[Value | None] = [*operands_of(self)]
         if "absent" in self.properties:
             for position in _decoder(ABSENT)(self):
                 slots.insert(position, None)
@@ -127,7 +131,7 @@ class Op(DeclaredOperation):
         return FULL_PRECISION in self.attributes
 
     def keep_full_precision(self) -> None:
-        self.attributes[FULL_PRECISION] = UnitAttr()
+        self.attributes[FULL_PRECISION] = _MARK
 
     def settings(self) -> dict[str, Any]:
         """Every attribute by name, defaults included."""
@@ -146,6 +150,8 @@ class Op(DeclaredOperation):
                 raise VerifyException(f"has no attribute {name!r} (its attributes: {known})")
             _check_attribute(each, attribute)
         for name in self.attributes:
+            if name == FULL_PRECISION:
+                continue
             if meant := next((each for each in self.fields if are_alike(each, name)), None):
                 role = "attribute" if meant in self.attribute_fields else "operand or region"
                 raise VerifyException(
@@ -164,14 +170,16 @@ class Op(DeclaredOperation):
 
     def _inferred(self) -> Sequence[Attribute]:
         types = self.infer()
-        if isinstance(types, list | tuple):
+        if isinstance(types, (list, tuple)):
             return types
-        if not isinstance(types, Attribute):
+        if Attribute not in type(types).__mro__:  # `isinstance` is slow for an abstract class
             raise VerifyException(f"the infer() of {self.name} must return a type, such as x.type")
         return [types]
 
     def _check_operands(self) -> None:
         slots, fields = self.slots, self.operand_fields
+        if len(slots) == len(fields) and "absent" not in self.properties:
+            return
         if len(slots) > len(fields):
             require(
                 fields and fields[-1].role == "variadic", f"takes {len(fields)} operands at most"
@@ -219,7 +227,7 @@ def _reader(cls: type[Op], each: Field) -> property:
         return property(lambda op: tuple(op.slots[index:]))
     if all(before.default is REQUIRED for before in cls.operand_fields[: index + 1]):
         return property(operand_reader(index))
-    return property(lambda op: next(iter(op.slots[index:]), None))
+    return property(lambda op: slots[index] if index < len(slots := op.slots) else None)
 
 
 def _from_start(axes: int | tuple[int, ...] | None, rank: int) -> int | tuple[int, ...] | None:

@@ -13,6 +13,7 @@ from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, 
 from pycomp.dialects.core.errors import CompileError, Diagnostic
 from pycomp.dialects.core.locations import node_of, nodes_of
 from pycomp.dialects.core.types import Value, dtype, is_ranked, shape
+from pycomp.dialects.core.xdsl_internals import ops_in
 
 __all__ = [
     "Port",
@@ -85,7 +86,7 @@ def returned(block: Block) -> Sequence[Value]:
 
 def operations(block: Block) -> Iterator[Operation]:
     """Every op in order, each after those in its regions. Quicker than xDSL's `walk`."""
-    for op in block.ops:
+    for op in ops_in(block):
         for region in op.regions:
             for inner in region.blocks:
                 yield from operations(inner)
@@ -237,7 +238,7 @@ def describe_ports(
 def weight_files(module: builtin.ModuleOp) -> set[Path]:
     """The files that the program's constants are read from."""
     properties = (each for op in operations(body(module)) for each in op.properties.values())
-    waiting = [each.data for each in properties if isinstance(each, DataAttr)]
+    waiting = [each.data for each in properties if type(each) is DataAttr]
     files = set()
     while waiting:
         match waiting.pop().source:

@@ -54,7 +54,7 @@ class ReleasedOp(Op):
 def describe_needs(module: ModuleOp, oldest: Release) -> dict[str, Any]:
     """The interface file's `needs`: the least release, and what earlier ones lack."""
     ops = (op for op in program.operations(program.body(module)) if isinstance(op, ReleasedOp))
-    needs = [need for op in ops for need in op.needs() if need.release > oldest]
+    needs = [need for op in ops for need in op.needs() if need.release.version > oldest.version]
     least = max((need.release for need in needs), default=oldest)
     features = {need.feature for need in needs if need.release == least}
     return {"needs": {"release": str(least), "for": sorted(features)}}

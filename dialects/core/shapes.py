@@ -26,11 +26,11 @@ MAX_INDICES = 1 << 26
 
 def common_dtype(*values: Typed | None) -> DType:
     """The one element type of these values; absent ones are passed over."""
-    first, *rest = (dtype(value) for value in values if value is not None)
-    for other in rest:
-        if other is not first:
-            require(False, f"operands must have one element type, not {first} and {other}")
-    return first
+    elements = [dtype(value) for value in values if value is not None]
+    for other in elements:
+        if other is not elements[0]:
+            require(False, f"operands must have one element type, not {elements[0]} and {other}")
+    return elements[0]
 
 
 def normalize_axis(axis: int, rank: int) -> int:
@@ -86,19 +86,22 @@ def broadcast(*shapes: Sequence[Dim]) -> Shape:
     """numpy's broadcasting. A symbolic size may turn out to be 1."""
     result = tuple(shapes[0])
     for other in shapes[1:]:
-        if other == result:
+        if other == result or not other:
             continue
         rank = max(len(result), len(other))
-        pairs = list(zip(with_rank(result, rank), with_rank(other, rank), strict=True))
-        if not all(1 in pair or may_equal(*pair) for pair in pairs):
-            require(False, f"shapes {list(result)} and {list(other)} do not broadcast")
-        result = tuple(_broadcast_size(a, b) for a, b in pairs)
+        sizes = []
+        for a, b in zip(with_rank(result, rank), with_rank(other, rank), strict=True):
+            if a == 1 or b == 1:
+                sizes.append(b if a == 1 else a)
+            elif may_equal(a, b):
+                sizes.append(_broadcast_size(a, b))
+            else:
+                require(False, f"shapes {list(result)} and {list(other)} do not broadcast")
+        result = tuple(sizes)
     return result
 
 
 def _broadcast_size(a: Dim, b: Dim) -> Dim:
-    if a == 1 or b == 1:
-        return b if a == 1 else a
     if a == b or not isinstance(a, Sym) or not isinstance(b, Sym):
         return unify(a, b)
     if maximum(a, 0) == maximum(b, 0):  # they are equal, as no tensor has a negative size

@@ -48,6 +48,7 @@ class _Layout(NamedTuple):
     shape: Shape | None
 
 
+_TENSORS = (builtin.TensorType, builtin.UnrankedTensorType)
 _LAYOUT = "pycomp_layout"
 """Where a type keeps its decoded form: rules ask for shapes far too often to decode each time."""
 
@@ -99,11 +100,10 @@ def _tensor(dtype: DType, shape: Shape | None) -> Attribute:
 
 
 def _layout(typed: Typed) -> _Layout:
-    type = getattr(typed, "type", typed)
-    try:
-        return notes_on(type)[_LAYOUT]
-    except KeyError:
-        return notes_on(type).setdefault(_LAYOUT, _decode(type_of(typed)))
+    notes = notes_on(type := type_of(typed))
+    if _LAYOUT not in notes:
+        notes[_LAYOUT] = _decode(type)
+    return notes[_LAYOUT]
 
 
 def _decode(type: Attribute) -> _Layout:
@@ -127,7 +127,7 @@ def type_of(typed: Typed) -> Attribute:
 
 
 def is_tensor(typed: Typed) -> bool:
-    return type(type_of(typed)) in (builtin.TensorType, builtin.UnrankedTensorType)
+    return type(getattr(typed, "type", typed)) in _TENSORS
 
 
 def holds_floats(typed: Typed) -> bool:
@@ -135,15 +135,22 @@ def holds_floats(typed: Typed) -> bool:
 
 
 def is_ranked(typed: Typed) -> bool:
-    return type(type_of(typed)) is builtin.TensorType
+    return type(getattr(typed, "type", typed)) is builtin.TensorType
 
 
 def dtype(typed: Typed) -> DType:
-    return _layout(typed).dtype
+    try:  # this and `shape` are called so often that each call within them counts
+        return getattr(typed, "type", typed).pycomp_layout.dtype  # type: ignore[union-attr]
+    except AttributeError:
+        return _layout(typed).dtype
 
 
 def shape(typed: Typed) -> Shape:
-    if (dims := _layout(typed).shape) is None:
+    try:
+        dims = getattr(typed, "type", typed).pycomp_layout.shape  # type: ignore[union-attr]
+    except AttributeError:
+        dims = _layout(typed).shape
+    if dims is None:
         raise Unsupported("needs to know the rank of its operands")
     return dims
 
@@ -171,7 +178,7 @@ def static_shape(typed: Typed) -> tuple[int, ...]:
 
 def compatible(a: Typed, b: Typed) -> bool:
     """Whether one tensor can have both types."""
-    if (a := type_of(a)) is (b := type_of(b)):
+    if (a := getattr(a, "type", a)) is (b := getattr(b, "type", b)):
         return True
     if not is_tensor(a) or not is_tensor(b):
         return a == b

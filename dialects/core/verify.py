@@ -11,6 +11,7 @@ from pycomp.dialects.core.errors import CompileError, Diagnostic
 from pycomp.dialects.core.interfaces import Terminator
 from pycomp.dialects.core.program import body, main, node_of, returned
 from pycomp.dialects.core.types import Value, compatible
+from pycomp.dialects.core.xdsl_internals import operands_of, ops_in
 
 
 def faults(module: ModuleOp) -> Iterator[tuple[Operation, str]]:
@@ -34,12 +35,13 @@ def verify(module: ModuleOp) -> None:
 
 def _block_faults(block: Block, outer: set[Value]) -> Iterator[tuple[Operation, str]]:
     visible = outer | set(block.args)
-    for op in block.ops:
-        if not visible.issuperset(op.operands):
+    for op in ops_in(block):
+        if not visible.issuperset(operands_of(op)):
             yield op, "uses a value before its definition"
-        for inner in (inner for region in op.regions for inner in region.blocks):
-            yield from _block_faults(inner, visible)
-        if op is not block.last_op and (isinstance(op, Terminator) or op.name == ReturnOp.name):
+        for region in op.regions:
+            for inner in region.blocks:
+                yield from _block_faults(inner, visible)
+        if (isinstance(op, Terminator) or op.name == ReturnOp.name) and op is not block.last_op:
             yield op, "must be the last op of its block"
         try:
             if op.name != ReturnOp.name:  # xDSL would demand the very same symbolic sizes

@@ -4,18 +4,30 @@ Look here first when moving to another release of xDSL.
 """
 
 from abc import ABCMeta
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
-from xdsl.dialects.builtin import ArrayAttr, FusedLoc, NameLoc, NoneAttr, StringAttr
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
+from xdsl.dialects.builtin import ArrayAttr, FusedLoc, NameLoc, NoneAttr, StringAttr, UnknownLoc
+from xdsl.ir import Attribute, Block, Data, Operation, OpResult, SSAValue, SSAValues, Use
 
 _item = tuple.__getitem__  # xDSL's own views of operands and results cost three calls for each read
 _NO_METADATA = NoneAttr()
+_NOWHERE = UnknownLoc()
 
 notes_on: Callable[[Any], dict[str, Any]] = vars
 """Where to cache what was decoded from an attribute. It is frozen, but has a `__dict__`."""
+operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands")
+"""`op.operands` for loops over a whole program: a tuple, where xDSL makes a view each time."""
+
+
+class _Result(OpResult):
+    """What xDSL's class does in Python methods, this one leaves to the interpreter's own."""
+
+    if not TYPE_CHECKING:
+        __hash__, __eq__ = object.__hash__, object.__eq__
+        type, owner = property(attrgetter("_type")), property(attrgetter("op"))
 
 
 class _QuickToTest(ABCMeta):
@@ -46,6 +58,8 @@ class DeclaredOperation(_Declared):
         location: Any = field(init=False)
         regions: tuple[Any, ...] = field(init=False)
         parent: Any = field(init=False)
+    else:
+        __hash__, __eq__ = object.__hash__, object.__eq__
 
     @property
     def result(self) -> SSAValue:
@@ -53,8 +67,28 @@ class DeclaredOperation(_Declared):
         return _item(self.results, 0)
 
 
-def operand_list(op: Operation) -> list[Any]:
-    return list(op._operands)
+def initialize(
+    op: Operation, operands: Sequence[SSAValue], properties: dict[str, Attribute]
+) -> None:
+    """`Operation.__init__`, without its work on successors, regions and the operands before."""
+    op._operands, uses = SSAValues(operands), []
+    for index, operand in enumerate(operands):
+        uses.append(use := Use(op, index))
+        operand.add_use(use)
+    op._operand_uses = tuple(uses)
+    op.properties, op.attributes, op.location = properties, {}, _NOWHERE
+
+
+def make_results(op: Operation, types: Iterable[Attribute]) -> SSAValues[OpResult]:
+    return SSAValues([_Result(type, op, index) for index, type in enumerate(types)])
+
+
+def ops_in(block: Block) -> Iterator[Operation]:
+    """`block.ops`, without two calls for each op. As there, the op at hand may be erased."""
+    following = block.first_op
+    while (op := following) is not None:
+        following = op._next_op
+        yield op
 
 
 def operand_reader(index: int) -> Callable[[Operation], SSAValue]:
@@ -64,12 +98,18 @@ def operand_reader(index: int) -> Callable[[Operation], SSAValue]:
 def name_location(name: str, inner: Attribute) -> NameLoc:
     """A `NameLoc` without its constructor's checks, which cost a tenth of an import."""
     location = object.__new__(NameLoc)
-    vars(location).update(desc=StringAttr(name), location=inner)
+    vars(location).update(desc=_unchecked(StringAttr, name), location=inner)
     return location
 
 
 def fused_location(parts: Iterable[Attribute]) -> FusedLoc:
     """A `FusedLoc`, likewise."""
     location = object.__new__(FusedLoc)
-    vars(location).update(locations=ArrayAttr(parts), metadata=_NO_METADATA)
+    vars(location).update(locations=_unchecked(ArrayAttr, tuple(parts)), metadata=_NO_METADATA)
     return location
+
+
+def _unchecked(kind: type[Data[Any]], data: object) -> Attribute:
+    attribute = object.__new__(kind)
+    vars(attribute)["data"] = data
+    return attribute

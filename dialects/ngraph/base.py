@@ -11,6 +11,7 @@ from pycomp.dialects.core import (
     Need,
     ReleasedOp,
     Shape,
+    Unsupported,
     Value,
     common_dtype,
     constant,
@@ -88,7 +89,8 @@ class Layer(ReleasedOp):
 
 
 def element(type: DType) -> DType:
-    supported(type in ELEMENT_TYPES, f"OpenVINO has no {type} tensors")
+    if type not in ELEMENT_TYPES:
+        raise Unsupported(f"OpenVINO has no {type} tensors")
     return type
 
 
@@ -124,7 +126,7 @@ def integers(value: Value) -> tuple[int, ...] | None:
     """The elements of an integer operand, unless they are computed at run time."""
     require(dtype(value).is_integer, f"needs integers where it has {dtype(value)}")
     data = constant(value)
-    return None if data is None else tuple(data.array().reshape(-1).tolist())
+    return None if data is None else data.numbers()
 
 
 def sizes(vector: Value, what: str) -> Shape:
@@ -140,7 +142,7 @@ def unknown_shape(rank: int) -> Shape:
 def axes_of(axes: Value, rank: int) -> tuple[int, ...]:
     """The distinct axes that a constant lists, counted from the start."""
     require(dtype(axes).is_integer, "axes must be integers")
-    listed = known(axes, "the axes").array().reshape(-1).tolist()
+    listed = known(axes, "the axes").numbers()
     found = tuple(normalize_axis(axis, rank) for axis in listed)
     require(len(set(found)) == len(found), "an axis is listed twice")
     return found

@@ -1,9 +1,9 @@
 """Writing OpenVINO IR v11: the graph as XML, and its constants in a .bin file."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
-from html import escape
+from functools import cache, lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.releases import describe_needs
+from pycomp.dialects.core.xdsl_internals import ops_in
 from pycomp.dialects.ngraph.base import ELEMENT_TYPES, Layer, XmlName
 from pycomp.dialects.ngraph.control_flow import If, Loop
 from pycomp.dialects.ngraph.conversion import Const, Convert
@@ -70,7 +71,7 @@ class OpenVINO(Target):
             if not weights.length:  # the reader cannot map an empty file
                 file.write(b"\0")
         with output.open(".xml") as file:
-            file.writelines(line.encode() for line in xml.lines)
+            file.writelines(map(str.encode, xml.lines))
         fed = [None if port.name in fixed else names[port] for port in program.inputs(module)]
         ports = program.describe_ports(module, fed, [names[port] for port in outputs])
         return ports | describe_needs(module, RELEASES[0])
@@ -98,7 +99,9 @@ class _Xml:
         self.line(f"</{tag}>")
 
 
-_WHITESPACE = str.maketrans({"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"}
+_ESCAPES |= {"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
+_SPECIAL = re.compile(f"[{''.join(_ESCAPES)}]")
 
 
 def _attributes(attributes: dict[str, object]) -> str:
@@ -112,7 +115,7 @@ def _spell(value: object) -> str:
         case int():
             return str(value)
         case str():
-            return escape(value).translate(_WHITESPACE)
+            return _SPECIAL.sub(lambda found: _ESCAPES[found[0]], value)
         case tuple():
             return ",".join(map(_spell, value))
         case DType():
@@ -149,7 +152,7 @@ class _Graph:
         self.layer_count = 0
         self.sources: dict[Value, tuple[int, int]] = {}
         """The layer and port that give each value."""
-        self.edges: list[tuple[int, int, int, int]] = []
+        self.edges: list[str] = []
 
     def write(
         self,
@@ -160,7 +163,9 @@ class _Graph:
         """Inputs and outputs come with the names of their layers."""
         with self.xml.element("layers"):
             parameters = [self._parameter(*each) for each in inputs]
-            for op in block.ops:
+            for op in ops_in(block):
+                if isinstance(op, Const):
+                    continue
                 operands, copies = self.weights.operands(op)
                 for copy in copies:
                     self._operation(copy, copy.operands)
@@ -168,7 +173,7 @@ class _Graph:
             results = [self._result(*each) for each in outputs]
         with self.xml.element("edges"):
             for edge in self.edges:
-                self.xml.line(_EDGE.format(*edge))
+                self.xml.line(edge)
         return _Body(parameters, results)
 
     def _layer(
@@ -193,8 +198,10 @@ class _Graph:
         if outputs:
             ports = map(_port, count(len(inputs)), outputs, map(self.names.listed, outputs))
             line(f"\t<output>{''.join(ports)}</output>")
-        self.edges += ((*self.sources[value], id, port) for port, value in enumerate(inputs))
-        self.sources.update((value, (id, port)) for port, value in enumerate(outputs, len(inputs)))
+        for port, value in enumerate(inputs):
+            self.edges.append(_EDGE.format(*self.sources[value], id, port))
+        for port, value in enumerate(outputs, len(inputs)):
+            self.sources[value] = id, port
         if write_rest:
             write_rest()
         line("</layer>")
@@ -221,7 +228,7 @@ class _Graph:
         if not isinstance(op, Layer) or isinstance(op, Const):
             return
         kind, node = op.name.removeprefix("ngraph."), program.node_of(op)
-        data = {_xml_name(op, name): value for name, value in op.settings().items()}
+        data = {spelled: getattr(op, name) for name, spelled in _xml_names(type(op)).items()}
         captured = _captured(op) if op.regions else []
         name = node.name if node else kind
         rest = partial(self._beyond_ports, op, captured)
@@ -279,9 +286,13 @@ _EDGE = '<edge from-layer="{}" from-port="{}" to-layer="{}" to-port="{}"/>'
 _JOINED = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 1}
 
 
-def _xml_name(op: Layer, attribute: str) -> str:
-    extras = op.attribute_fields[attribute].metadata
-    return next((extra for extra in extras if isinstance(extra, XmlName)), attribute)
+@cache
+def _xml_names(kind: type[Layer]) -> dict[str, str]:
+    """What the file calls each attribute."""
+    return {
+        name: next((extra for extra in field.metadata if isinstance(extra, XmlName)), name)
+        for name, field in kind.attribute_fields.items()
+    }
 
 
 def _captured(op: Operation) -> list[Value]:

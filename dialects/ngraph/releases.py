@@ -1,5 +1,7 @@
 """The releases of OpenVINO that its operations are known on."""
 
+from functools import cache
+
 from pycomp.dialects.core import Release
 
 V2024_6 = Release("openvino", (2024, 6))
@@ -12,6 +14,7 @@ NEWEST_OPSETS = {V2024_6: 15, V2025_4: 16, V2026_5: 16}
 RELEASES = tuple(NEWEST_OPSETS)
 
 
+@cache
 def first_with(opset: int) -> Release:
     """The first release with an opset. One that is newer still takes at least the last known."""
     return next((each for each in RELEASES if opset <= NEWEST_OPSETS[each]), RELEASES[-1])

@@ -33,4 +33,5 @@ class TensorNames:
 
     def listed(self, value: Value) -> str:
         """The `names` attribute of the port that gives this value."""
-        return ",".join(name.replace(",", r"\,") for name in self._names.get(value, {}).values())
+        names = self._names.get(value)
+        return ",".join(name.replace(",", r"\,") for name in names.values()) if names else ""

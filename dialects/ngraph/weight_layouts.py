@@ -10,6 +10,7 @@ from collections.abc import Hashable, Sequence
 from xdsl.ir import Operation, OpResult
 
 from pycomp.dialects.core import TensorData, Value, WeightFile, constant
+from pycomp.dialects.core.xdsl_internals import operands_of
 from pycomp.dialects.ngraph.base import Layer, integers
 from pycomp.dialects.ngraph.conversion import Const
 from pycomp.dialects.ngraph.linear import MatMul
@@ -36,11 +37,12 @@ class WeightLayouts:
 
     def operands(self, op: Operation) -> tuple[Sequence[Value], Sequence[Operation]]:
         """What an op is to read, and the ops to write for that. Ask for each op in order."""
-        is_function = isinstance(op, Layer) and op.repeatable and op.operands and not op.regions
-        if is_function and all(map(self._is_fixed, op.operands)):
+        operands = operands_of(op)
+        is_function = isinstance(op, Layer) and op.repeatable and operands and not op.regions
+        if is_function and all(map(self._is_fixed, operands)):
             self._fixed.add(op)
-        if not isinstance(op, MatMul | Filtered) or not self._is_fixed(weights := op.operands[1]):
-            return op.operands, ()
+        if not isinstance(op, (MatMul, Filtered)) or not self._is_fixed(weights := operands[1]):
+            return operands, ()
         steps = self._steps(weights)
         kind = MatMul if isinstance(op, MatMul) else Filtered
         is_turned = op.transpose_b if isinstance(op, MatMul) else isinstance(op, Backprop)

@@ -82,9 +82,10 @@ class Shape(OnnxOp):
 
 def sizes(value: Value) -> tuple[Dim, ...] | None:
     """The elements of an integer tensor, flattened, unless they depend on data."""
-    require(dtype(value).is_integer, f"sizes must be integers, not {dtype(value)}")
+    if not dtype(value).is_integer:
+        require(False, f"sizes must be integers, not {dtype(value)}")
     if (data := constant(value)) is not None:
-        return tuple(data.array().reshape(-1).tolist())
+        return data.numbers()
     if op := producer(value, Sizes):
         return op.values
     if of := producer(value, Shape):

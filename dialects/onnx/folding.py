@@ -23,6 +23,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.data import SMALL
 from pycomp.dialects.core.data_attr import DataAttr
 from pycomp.dialects.core.effects import is_pure
+from pycomp.dialects.core.xdsl_internals import operands_of
 from pycomp.dialects.onnx.base import OnnxOp, listed
 from pycomp.dialects.onnx.constants import MAX_SIZES, Shape, Sizes
 from pycomp.dialects.onnx.elementwise import Cast, Where
@@ -46,12 +47,12 @@ def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
         return [operand]
     if isinstance(op, Shape):
         return [_folded_sizes(np.array(shape(op.data), object), op.result)]
-    if op.regions or not op.repeatable or not op.operands:
+    if op.regions or not op.repeatable or not (operands := operands_of(op)):
         return None
-    if isinstance(op, Cast | Where) and (found := _fold_ratios(op)):
+    if isinstance(op, (Cast, Where)) and (found := _fold_ratios(op)):
         return found
     data = []
-    for operand in op.operands:
+    for operand in operands:
         if (each := constant(operand)) is None:
             return _fold_sizes(op) if producer(operand, Sizes) else None
         data.append(each)

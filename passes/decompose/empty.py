@@ -4,6 +4,7 @@ import numpy as np
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype, is_static, rank, scalar, shape, static_shape
+from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite.rules import Rules
 
@@ -20,8 +21,9 @@ def _is_empty(value: Value) -> bool:
 def empty_results(op: onnx.OnnxOp, emit: onnx.Builder) -> list[Value] | None:
     if isinstance(op, onnx.Opaque):  # its types are only what the model declares
         return None
-    if not all(is_static(result) and _is_empty(result) for result in op.results):
-        return None
+    for result in op.results:
+        if not (is_ranked(result) and _is_empty(result) and is_static(result)):
+            return None
     return [emit.constant(np.zeros(static_shape(result)), dtype(result)) for result in op.results]
 
 

@@ -15,10 +15,10 @@ from pycomp.dialects.core import (
     constant,
     dtype,
     shape,
-    supported,
     tensor,
 )
 from pycomp.dialects.core.types import compatible
+from pycomp.dialects.core.xdsl_internals import operands_of
 from pycomp.passes.analysis.solver import stands_for
 from pycomp.passes.lowering.narrowing import loses_values, narrowed
 from pycomp.passes.lowering.profile import Profile
@@ -89,11 +89,12 @@ class Lower(Emit):
 
     def reads_source(self, op: Operation) -> bool:
         """Whether an operand is a value of the `onnx` graph, where its counterpart belongs."""
-        return not self.counterparts.keys().isdisjoint(map(self.resolve, op.operands))
+        return not self.counterparts.keys().isdisjoint(map(self.resolve, operands_of(op)))
 
     def element_type(self, source: DType) -> DType:
         stored = self.profile.element_types
-        supported(source in stored, f"{self.target} has no {source} tensors")
+        if source not in stored:
+            raise Unsupported(f"{self.target} has no {source} tensors")
         return stored[source]
 
     def run_type(self, source: DType) -> DType:

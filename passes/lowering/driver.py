@@ -1,7 +1,7 @@
 """Trying a target's rules, and then the shared decompositions, on each op."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Block, Operation
@@ -19,6 +19,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.effects import is_pure
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.locations import location_of
+from pycomp.dialects.core.xdsl_internals import ops_in
 from pycomp.passes.decompose import decompose
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.lowering.narrowing import counts_in_floats, may_lose_values
@@ -46,7 +47,7 @@ class Driver:
         """`inputs` and `outputs` name the block's ports, if it is the program's."""
         emit, sources, end = self.emit, block.args, block.last_op
         assert block.first_op is not None and end is not None
-        ops = [op for op in block.ops if op is not end]
+        ops = [op for op in ops_in(block) if op is not end]
         readers = first_readers(ops)
         emit.move_to(block.first_op)
         for source, port in zip_longest(sources, inputs):
@@ -97,7 +98,8 @@ class Driver:
                     waiting += ((new, depth + 1) for new in reversed(made))
                     self._discard([op])
                     break
-                self._discard(self.emit.emitted)
+                if self.emit.emitted:
+                    self._discard(self.emit.emitted)
             else:
                 self._keep_or_refuse(op, reasons)
 
@@ -109,7 +111,7 @@ class Driver:
                 yield from shared[type(op)]
 
     def _discard(self, ops: Iterable[Operation]) -> None:
-        self.unwanted.update(op for op in ops if not is_pure(op))
+        self.unwanted.update(filterfalse(is_pure, ops))
 
     def _apply(self, pattern: RewritePattern, op: Operation) -> list[Operation] | None:
         """Try a rule. If it applies, give the ops that it left to lower."""

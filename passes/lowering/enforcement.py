@@ -1,6 +1,6 @@
 """Keeping a lowered program within its profile: remedies, rewrites and the last check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, get_args
 
@@ -14,6 +14,7 @@ from pycomp.dialects.core.locations import about
 from pycomp.passes.lowering.profile import Fault, Profile, choose_profile
 from pycomp.passes.rewrite import Rule, Rules, sweep
 
+_Obstacles = dict[Operation, Unsupported | None]
 _MOST_SWEEPS = 8
 """A remedy can give an earlier op a fault. Any that is left after so many sweeps is refused."""
 
@@ -43,20 +44,21 @@ def within(profile: Profile, rules: Rules) -> Rules:
 
 
 class _Remedy(_RuleWithin):
-    """A fault as a rule. It notes in `obstacles` why a remedy could not be built."""
+    """A fault as a rule. `obstacles` gets each op with the fault, and why a remedy failed."""
 
-    def __init__(
-        self, fault: Fault, profile: Profile, obstacles: dict[Operation, Unsupported]
-    ) -> None:
+    def __init__(self, fault: Fault, profile: Profile, obstacles: _Obstacles) -> None:
         assert fault.remedy is not None
         super().__init__(Rule(fault.remedy), profile)
         self.op_types = get_args(fault.ops) or (fault.ops,)
         self.test = fault.test
         self.obstacles = obstacles
 
-    def call(self, op: Operation, emit: Emit) -> list[Value | None] | None:
+    def rewrite(self, op: Operation, emit: Emit) -> list[Value | None] | None:
         try:
-            return super().call(op, emit) if self.test(op) else None
+            if not self.test(op):
+                return None
+            self.obstacles.setdefault(op, None)
+            return super().rewrite(op, emit)
         except Unsupported as why:
             self.obstacles[op] = why
             raise
@@ -64,13 +66,15 @@ class _Remedy(_RuleWithin):
 
 def avoid_faults(profile: Profile, module: ModuleOp) -> None:
     """Apply the remedy wherever a fault's test holds, and refuse where that cannot be done."""
-    remedies, obstacles = Rules(), dict[Operation, Unsupported]()
+    remedies, obstacles = Rules(), _Obstacles()
     if not (faults := [fault for fault in profile.faults if fault.remedy]):
         return
     for fault in faults:
         remedies.add(_Remedy(fault, profile, obstacles))
     for _ in range(_MOST_SWEEPS):
         if not sweep(remedies, module):
+            if all(op.parent is None for op in obstacles):  # that sweep tested every op in vain
+                return
             break
     _refuse_any(
         [
@@ -90,14 +94,13 @@ def check_profile(profile: Profile, module: ModuleOp) -> None:
             profile.admit(op)
         except Unsupported as why:
             found.append(about(op, str(why), "unsupported"))
-        faults = (fault for fault in profile.faults_of(op) if fault.remedy and fault.test(op))
-        found += (_unremedied(profile, fault, op, {}) for fault in faults)
+        for fault in profile.faults_of(op):
+            if fault.remedy and fault.test(op):
+                found.append(_unremedied(profile, fault, op, {}))
     _refuse_any(found)
 
 
-def _unremedied(
-    profile: Profile, fault: Fault, op: Operation, obstacles: Mapping[Operation, Unsupported]
-) -> Diagnostic:
+def _unremedied(profile: Profile, fault: Fault, op: Operation, obstacles: _Obstacles) -> Diagnostic:
     why = obstacles.get(op)
     message = f"{profile.name} {fault.effect}, and no other form could be built"
     return about(

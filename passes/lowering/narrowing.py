@@ -52,14 +52,12 @@ def may_lose_values(value: Value, to: DType) -> bool:
 
 def counts_in_floats(op: Op, profile: Profile) -> bool:
     """Whether it works on integers or truth values that the runtime might hold in 16-bit floats."""
-    if not profile.narrow_floats or not op.results:
+    if not profile.narrow_floats or not profile.stored_as_floats or not op.results:
         return False
     computed = (v for v in op.operands if constant(v) is None and not producer(v, Sizes))
     elements = (dtype(value) for value in (*op.results, *computed) if is_ranked(value))
     return any(
-        not each.is_float
-        and profile.element_types.get(each, each).is_float
-        and not (isinstance(op, Quantization) and each.bits <= 8)
+        each in profile.stored_as_floats and not (isinstance(op, Quantization) and each.bits <= 8)
         for each in elements
     )
 

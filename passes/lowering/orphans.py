@@ -9,12 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from xdsl.ir import Block, Operation
 
 from pycomp.dialects.core import Value, program
+from pycomp.dialects.core.xdsl_internals import operands_of
 from pycomp.passes.lowering.builder import Lower
 from pycomp.passes.rewrite.provenance import computes, givers, take_in
 
 
 def first_readers(ops: Sequence[Operation]) -> dict[Value, Operation]:
-    return {value: op for op in reversed(ops) if computes(op) for value in op.operands}
+    return {value: op for op in reversed(ops) if computes(op) for value in operands_of(op)}
 
 
 def adopt_orphans(

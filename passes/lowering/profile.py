@@ -98,6 +98,12 @@ class Profile:
     def meets(self, need: Need) -> bool:
         return self.release is None or need.release <= self.release
 
+    @cached_property
+    def stored_as_floats(self) -> frozenset[DType]:
+        """The types of integers and truth values that it has only floats for."""
+        types = self.element_types
+        return frozenset(each for each in types if types[each].is_float and not each.is_float)
+
     def faults_of(self, op: Operation) -> Sequence[Fault]:
         """The faults to test an op for."""
         if (kind := type(op)) not in self._faults_by_class:
@@ -120,7 +126,7 @@ class Profile:
             for limits, value in self._limited_values(op):
                 if excess := limits.excess(value):
                     raise Unsupported(f"{self.name} has no {op.name} for {excess}")
-        if isinstance(op, Op):
+        if self.fixed_sizes and isinstance(op, Op):
             self.admit_sizes(op.results)
         for fault in self.faults_of(op):
             if fault.remedy is None and fault.test(op):

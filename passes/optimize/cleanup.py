@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import Op, program
 from pycomp.dialects.core.effects import is_pure
+from pycomp.dialects.core.xdsl_internals import ops_in
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
 from pycomp.passes.rewrite.provenance import computes, hand_on_precision, take_in
 
@@ -34,7 +35,7 @@ class MergeEqualOps(ModulePass):
 
 
 def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
-    for op in block.ops:
+    for op in ops_in(block):
         for region in op.regions:
             for inner in region.blocks:
                 _merge(inner, ChainMap({}, seen))
@@ -48,6 +49,8 @@ def _merge(block: Block, seen: MutableMapping[Hashable, Operation]) -> None:
 
 
 def _identity(op: Op) -> Hashable:
-    # Floats go by their text, in which 0.0 differs from -0.0 and NaN equals NaN.
-    settings = (v.hex() if isinstance(v, float) else v for v in op.settings().values())
-    return type(op), *op.slots, *settings
+    parts: list[Hashable] = [type(op), *op.slots]
+    for name in op.attribute_fields:
+        # Floats go by their text, in which 0.0 differs from -0.0 and NaN equals NaN.
+        parts.append(v.hex() if isinstance(v := getattr(op, name), float) else v)
+    return tuple(parts)

@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Iterable, Sequence
 
-from xdsl.ir import Block, Operation, OpResult, SSAValues
+from xdsl.ir import Block, Operation, SSAValues
 from xdsl.rewriter import Rewriter
 
 from pycomp.dialects.core import Value, dtype, is_static, shape, tensor
 from pycomp.dialects.core.effects import is_removable
 from pycomp.dialects.core.shapes import unify_shapes
 from pycomp.dialects.core.types import is_ranked
+from pycomp.dialects.core.xdsl_internals import operands_of, ops_in
 
 
 def is_dead(op: Operation, unwanted: Container[Operation] = ()) -> bool:
@@ -32,23 +33,20 @@ def erase_if_dead(ops: Iterable[Operation], unwanted: Container[Operation] = ())
     while waiting:
         op = waiting.pop()
         if op.parent is not None and is_dead(op, unwanted):
-            waiting += (value.op for value in op.operands if isinstance(value, OpResult))
+            waiting += [value.op for value in operands_of(op) if hasattr(value, "op")]
             erase(op)
             erased.append(op)
     return erased
 
 
 def erase_dead_code(block: Block, unwanted: Container[Operation] = ()) -> None:
-    op = block.last_op
-    while op is not None:
-        before = op.prev_op
+    for op in reversed([*ops_in(block)]):
         if is_dead(op, unwanted):
             erase(op)
         else:
             for region in op.regions:
                 for inner in region.blocks:
                     erase_dead_code(inner, unwanted)
-        op = before
 
 
 def replace(op: Operation, values: Sequence[Value | None]) -> list[Operation]:

@@ -63,8 +63,9 @@ class Rule(RewritePattern):
         values: list[Value | None] = [given] if isinstance(given, SSAValue) else self._listed(given)
         if len(values) != len(op.results):
             raise RuleError(self, f"gave {len(values)} values for the results of {op.name}")
-        if any(new is None and old.uses for new, old in zip(values, op.results, strict=True)):
-            raise RuleError(self, f"gave no value for a result of {op.name} that is used")
+        for new, old in zip(values, op.results, strict=True):
+            if new is None and old.uses:
+                raise RuleError(self, f"gave no value for a result of {op.name} that is used")
         return values
 
     def _listed(self, given: Any) -> list[Value | None]:

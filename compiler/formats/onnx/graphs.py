@@ -1,4 +1,7 @@
-"""The structure of an ONNX graph: what it defines, what its nodes read, and their order."""
+"""The structure of an ONNX graph: what it defines, what its nodes read, and their order.
+
+Loops over all nodes read `node.input[:]`: protobuf copies a list twice as fast as it iterates.
+"""
 
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -7,7 +10,7 @@ from pycomp.compiler.formats.onnx.reader import pb
 from pycomp.dialects.core.errors import Node
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
-_GRAPH_KINDS = (pb.AttributeProto.GRAPH, pb.AttributeProto.GRAPHS)
+GRAPH_KINDS = (pb.AttributeProto.GRAPH, pb.AttributeProto.GRAPHS)
 
 
 def canonical_domain(domain: str) -> str:
@@ -19,8 +22,11 @@ def label(node: pb.NodeProto) -> Node:
 
 
 def subgraphs(node: pb.NodeProto) -> list[pb.GraphProto]:
-    holders = [each for each in node.attribute if each.type in _GRAPH_KINDS]
-    return [graph for each in holders for graph in each.graphs or [each.g]]
+    found: list[pb.GraphProto] = []
+    for attribute in node.attribute:
+        if attribute.type in GRAPH_KINDS:
+            found += attribute.graphs or [attribute.g]
+    return found
 
 
 def initializers(graph: pb.GraphProto) -> list[tuple[str, pb.TensorProto | pb.SparseTensorProto]]:
@@ -37,7 +43,7 @@ def real_inputs(graph: pb.GraphProto) -> list[pb.ValueInfoProto]:
 def captured(node: pb.NodeProto) -> list[str]:
     """The outer values that a node's subgraphs read."""
     names: dict[str, None] = {}
-    for graph in subgraphs(node):
+    for graph in subgraphs(node) if node.attribute else ():
         own = {info.name for info in graph.input} | {name for name, _ in initializers(graph)}
         own.update(name for inner in graph.node for name in inner.output)
         read = [name for inner in graph.node for name in reads(inner)]
@@ -47,12 +53,12 @@ def captured(node: pb.NodeProto) -> list[str]:
 
 
 def reads(node: pb.NodeProto) -> list[str]:
-    return [*filter(None, node.input), *captured(node)]
+    return [*filter(None, node.input[:]), *captured(node)]
 
 
 def in_order(nodes: Sequence[pb.NodeProto]) -> Sequence[pb.NodeProto]:
     """The nodes, each after those that it reads. With a cycle, they are left as they are."""
-    position = {name: index for index, node in enumerate(nodes) for name in node.output}
+    position = {name: index for index, node in enumerate(nodes) for name in node.output[:]}
     needs = {
         index: [position[name] for name in reads(node) if name in position]
         for index, node in enumerate(nodes)

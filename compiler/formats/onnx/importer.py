@@ -41,6 +41,7 @@ MAX_NESTING = 32
 MAX_NODES = 1_000_000
 """How many nodes a model may have once its functions and unrolled loops are expanded."""
 
+_IMPORTED = (SSAValue, Tensors)
 Entry = Imported | pb.TensorProto | pb.SparseTensorProto
 
 
@@ -100,7 +101,7 @@ class Scope:
 
     def lookup(self, name: str) -> Imported:
         entry = self.names.get(name)
-        if not isinstance(entry, SSAValue | Tensors):  # weights become ops when first used
+        if not isinstance(entry, _IMPORTED):  # weights become ops when first used
             entry = self.names[name] = self._constant(name, entry)
         return entry
 
@@ -150,7 +151,7 @@ class Scope:
             outputs = self._opaque(
                 proto, [], [UNKNOWN] * len(proto.output), Unsupported(str(fault))
             )
-        for name, output in zip(proto.output, outputs, strict=False):
+        for name, output in zip(proto.output[:], outputs, strict=False):
             if name and output is not None:
                 self.names[name] = output
 
@@ -291,10 +292,10 @@ def _check_opset(op_type: str, opset: int) -> None:
 
 
 def _checked(node: OnnxNode, outputs: converters.Outputs) -> Sequence[Imported | None]:
-    listed = [outputs] if isinstance(outputs, SSAValue | Tensors) else list(outputs or ())
+    listed = [outputs] if isinstance(outputs, _IMPORTED) else list(outputs or ())
     if node.unread:
         raise Unsupported(f"its attribute {min(node.unread)!r} is not supported")
-    for index, name in enumerate(node.proto.output):
+    for index, name in enumerate(node.proto.output[:]):
         if name and (index >= len(listed) or listed[index] is None):
             raise Unsupported(f"its output {index} is not supported")
     return listed

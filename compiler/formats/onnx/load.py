@@ -86,8 +86,9 @@ def _import(model: Model, options: ImportOptions, squeezes: Squeezes) -> tuple[M
         add_input(name, type)
     for node in graphs.in_order(graph.node):
         scope.import_node(node)
-        for name in (name for name in node.output if name in options.start_at):
-            add_input(name, options.binding.for_cut(name, scope.value(name).type))
+        for name in node.output if options.start_at else ():
+            if name in options.start_at:
+                add_input(name, options.binding.for_cut(name, scope.value(name).type))
     outputs = list(options.stop_at) or [info.name for info in graph.output]
     end.operands = [scope.value(name) for name in outputs]
     unsqueezed = squeezes.least_sizes(graph, outputs, scope.value)

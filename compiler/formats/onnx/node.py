@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -38,15 +37,18 @@ class OnnxNode:
         self.opset = opset
         """The version of the node's domain."""
         self.scope = scope
-        self._attributes = {attribute.name: attribute for attribute in proto.attribute}
+        self._attributes = {attribute.name: attribute for attribute in proto.attribute or ()}
         self.unread = set(self._attributes)
+        self._inputs: list[Value | None] | None = None
 
-    @cached_property
+    @property
     def inputs(self) -> list[Value | None]:
-        return [self.scope.value(name) if name else None for name in self.proto.input]
+        if self._inputs is None:
+            self._inputs = [self.scope.value(n) if n else None for n in self.proto.input[:]]
+        return self._inputs
 
     def optional(self, index: int) -> Value | None:
-        return self.inputs[index] if index < len(self.inputs) else None
+        return inputs[index] if index < len(inputs := self.inputs) else None
 
     def input(self, index: int) -> Value:
         if (value := self.optional(index)) is None:
@@ -65,7 +67,7 @@ class OnnxNode:
         """The elements of an input that must be a constant; None if it is absent."""
         if (value := self.optional(index)) is None:
             return None
-        return tuple(known(value, f"its {what}").array().reshape(-1).tolist())
+        return known(value, f"its {what}").numbers()
 
     def setting(self, name: str, index: int) -> tuple[Any, ...] | None:
         """A list that older opsets give as an attribute, and newer ones as a constant input."""

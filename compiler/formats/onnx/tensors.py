@@ -22,16 +22,18 @@ UNKNOWN = OpaqueType("unknown")
 
 
 def element_type(code: int) -> DType:
-    require(code in dtypes.BY_CODE, f"{code} is not an element type")
+    if code not in dtypes.BY_CODE:
+        raise VerifyException(f"{code} is not an element type")
     return dtypes.BY_CODE[code]
 
 
 def tensor_data(proto: pb.TensorProto | pb.SparseTensorProto, model: Model) -> TensorData:
     if isinstance(proto, pb.SparseTensorProto):
         return _densified(proto, model)
-    element, dims = element_type(proto.data_type), tuple(proto.dims)
+    element, dims = element_type(proto.data_type), tuple(proto.dims[:])
     supported(element is not dtypes.STRING, "strings are not supported")
-    require(all(dim >= 0 for dim in dims), f"the shape {list(dims)} has a negative size")
+    if dims and min(dims) < 0:
+        raise VerifyException(f"the shape {list(dims)} has a negative size")
     needed = element.byte_length(math.prod(dims))
     source: Span | bytes
     if proto.data_location == pb.TensorProto.EXTERNAL:

@@ -34,6 +34,7 @@ TOLERATED = frozenset(
 )
 """The codes of faults that leave the model one clear meaning, so that compiling only warns."""
 _LONGEST_PATH = 24
+_TENSOR_KINDS = (pb.AttributeProto.TENSOR, pb.AttributeProto.SPARSE_TENSOR)
 
 Faults = Iterator[Diagnostic]
 
@@ -43,7 +44,7 @@ def structural_faults(model: Model, shaped: Collection[str] = ()) -> list[Diagno
 
     Raises `CompileError` for names that are not text, with which nothing more can be said.
     """
-    if garbled := next((t for t in _texts(model.proto) if isinstance(t, bytes)), None):
+    if garbled := next((t for t in _texts(model.proto) if type(t) is bytes), None):
         message = f"{model.name} is damaged: the name {garbled!r} is not UTF-8"
         raise CompileError(Diagnostic(message, hint="Export or copy it again.", code="unreadable"))
     graph, place = model.proto.graph, _Place(model)
@@ -72,27 +73,26 @@ def validate(model: Model, options: ImportOptions | None = None) -> list[Diagnos
     return list(dict.fromkeys([*faults, *news]))
 
 
-def _texts(model: pb.ModelProto) -> Iterator[str | bytes]:
+def _texts(model: pb.ModelProto) -> list[str | bytes]:
     """The strings that compiling reads. Protobuf gives bytes for one that is not UTF-8."""
     bodies: list[pb.GraphProto | pb.FunctionProto] = [model.graph, *model.functions]
-    yield from (each.domain for each in model.opset_import)
+    texts: list[str | bytes] = [each.domain for each in model.opset_import]
     for body in bodies:
-        yield body.name
+        texts.append(body.name)
         if isinstance(body, pb.GraphProto):
             for info in (*body.input, *body.output):
-                yield info.name
-                yield from (dim.dim_param for dim in info.type.tensor_type.shape.dim)
+                texts += info.name, *(dim.dim_param for dim in info.type.tensor_type.shape.dim)
             for tensor in (*body.initializer, *(each.values for each in body.sparse_initializer)):
-                yield tensor.name
-                yield from (entry.value for entry in tensor.external_data)
+                texts += tensor.name, *(entry.value for entry in tensor.external_data)
         else:
-            yield from (body.domain, *body.input, *body.output)
+            texts += body.domain, *body.input, *body.output
         for node in body.node:
-            yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
-            for attribute in node.attribute:
-                yield attribute.name
-                if attribute.type == attribute.GRAPH:
+            texts += node.name, node.op_type, node.domain, *node.input[:], *node.output[:]
+            for attribute in node.attribute or ():
+                texts.append(attribute.name)
+                if attribute.type == pb.AttributeProto.GRAPH:
                     bodies.append(attribute.g)
+    return texts
 
 
 def _port_faults(graph: pb.GraphProto, shaped: Collection[str]) -> Faults:
@@ -179,7 +179,7 @@ class _Place:
         """Each value must be defined once, and before it is read."""
         producers: dict[str, int] = {}
         for index, node in enumerate(nodes):
-            for name in filter(None, node.output):
+            for name in filter(None, node.output[:]):
                 if name in producers or name in given:
                     first = (
                         given.get(name) or f"the output of {graphs.label(nodes[producers[name]])}"
@@ -200,9 +200,9 @@ class _Place:
 
         needs: list[list[tuple[int, str]]] = []
         for index, node in enumerate(nodes):  # noqa: B007 (`is_taken` reads it)
-            read = list(node.input)
+            read = node.input[:]
             for name in read:
-                if name and not exists(name):
+                if name and name not in producers and not exists(name):
                     message = f"its input {name!r} is not defined"
                     yield self.fault(message, "undefined", graphs.label(node))
             if node.attribute:
@@ -221,10 +221,12 @@ class _Place:
             if attribute.ref_attr_name:
                 continue
             kind, name = attribute.type, attribute.name
-            if kind in (attribute.TENSOR, attribute.SPARSE_TENSOR):
-                tensor = attribute.t if kind == attribute.TENSOR else attribute.sparse_tensor
+            if kind in _TENSOR_KINDS:
+                tensor = (
+                    attribute.t if kind == pb.AttributeProto.TENSOR else attribute.sparse_tensor
+                )
                 yield from self.tensor_faults(tensor, f"its attribute {name!r}", graphs.label(node))
-            elif kind in (attribute.GRAPH, attribute.GRAPHS):
+            elif kind in graphs.GRAPH_KINDS:
                 inner = _Place(self.model, f" in {name} of {graphs.label(node)}", exists, is_taken)
                 for graph in attribute.graphs if kind == attribute.GRAPHS else [attribute.g]:
                     yield from inner.graph_faults(graph)
