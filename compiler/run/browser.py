@@ -1,6 +1,7 @@
 """Running a WebNN module in a browser, which Playwright drives."""
 
 import os
+import re
 import secrets
 import shutil
 import threading
@@ -14,7 +15,7 @@ from typing import Any, ClassVar
 import numpy as np
 from playwright.sync_api import Browser, Error, Page, Playwright, sync_playwright
 
-from pycomp.compiler.backend import Job, Ran, Unavailable
+from pycomp.compiler.backend import Arrays, Feeds, Job, Ran, Unavailable
 
 _FLAGS = ["--enable-features=WebMachineLearningNeuralNetwork"]
 _INSTALLED = ("chrome", "msedge")
@@ -22,6 +23,7 @@ _GET_ONE = "Install Chrome or Edge, or set PYCOMP_BROWSER to a Chromium that has
 _MEDIA_TYPES = {"": "text/html", ".mjs": "text/javascript"}
 _PROBE = "async () => { (await navigator.ml.createContext({deviceType: 'cpu'})).destroy(); }"
 _RUN = Path(__file__).with_name("browser.js").read_text(encoding="utf-8")
+_DECODE = Path(__file__).with_name("browser_decoder.js").read_text(encoding="utf-8")
 
 
 def launch(playwright: Playwright) -> Browser:
@@ -96,21 +98,44 @@ def _page() -> tuple[Browser, Page]:
 def run(job: Job) -> Ran:
     browser, page = _page()
     base = f"/{secrets.token_hex()}"  # a page imports each URL only once
-    _Exchange.results = {f"{base}/output{index}.bin": b"" for index in range(len(job.outputs))}
-    _Exchange.files = {
-        f"{base}/model.mjs": job.file(".mjs"),
-        f"{base}/model.weights": job.file(".weights"),
-        **{f"{base}/input{i}.bin": array.tobytes() for i, (_, array) in enumerate(job.feeds)},
-    }
-    names = [port["port"] for port, _ in job.feeds]
+    _Exchange.files = {f"{base}/model{suffix}": job.file(suffix) for suffix in (".mjs", ".weights")}
+    is_decoder = any("role" in port for port, _ in job.feeds)
     try:
-        seconds, shapes = page.evaluate(_RUN, [base, names, dict(job.sizes), job.runs])
+        return (_run_decoder if is_decoder else _run_graph)(page, base, job)
     except Error as error:  # a graph can take the browser's GPU process down with it
         _page.cache_clear()
         browser.close()
-        raise RuntimeError(error.message.splitlines()[0].removeprefix("Page.evaluate: ")) from None
+        message = error.message.splitlines()[0]
+        raise RuntimeError(re.sub(r"^\w+\.evaluate\w*: ", "", message)) from None
+
+
+def _offer(base: str, feeds: Feeds, job: Job) -> None:
+    """Let the page fetch these inputs, and send the job's outputs."""
+    _Exchange.files |= {f"{base}/input{i}.bin": x.tobytes() for i, (_, x) in enumerate(feeds)}
+    _Exchange.results = {f"{base}/output{index}.bin": b"" for index in range(len(job.outputs))}
+
+
+def _run_graph(page: Page, base: str, job: Job) -> Ran:
+    _offer(base, job.feeds, job)
+    names = [port["port"] for port, _ in job.feeds]
+    seconds, shapes = page.evaluate(_RUN, [base, names, dict(job.sizes), job.runs])
     outputs = [
         np.frombuffer(data, port["dtype"]).reshape(shape)
         for data, port, shape in zip(_Exchange.results.values(), job.outputs, shapes, strict=True)
     ]
     return Ran(outputs, seconds)
+
+
+def _run_decoder(page: Page, base: str, job: Job) -> Ran:
+    decoder, (logits,) = page.evaluate_handle(_DECODE, base), job.outputs
+
+    def infer(feeds: Feeds) -> Arrays:
+        _offer(base, feeds, job)
+        ports = [port | {"shape": list(array.shape)} for port, array in feeds]
+        decoder.evaluate("(decoder, ports) => decoder.step(ports)", ports)
+        (data,) = _Exchange.results.values()
+        return [np.frombuffer(data, np.float32).reshape(logits["shape"])]
+
+    ran = job.in_turn(infer)
+    decoder.evaluate("(decoder) => decoder.destroy()")
+    return ran

@@ -16,6 +16,7 @@ from pycomp.dialects.webnn.recurrent import *
 from pycomp.dialects.webnn.reduction import *
 from pycomp.dialects.webnn.sizes import *
 from pycomp.dialects.webnn.spatial import *
+from pycomp.dialects.webnn.state import *
 from pycomp.dialects.webnn.target import WebNN
 
 DIALECT = make_dialect("webnn", globals().values(), Constants(Constant), WebNN())

@@ -1,7 +1,7 @@
 """A WebNN graph as the statements that build it."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from xdsl.ir import Block, Operation
@@ -14,6 +14,7 @@ from pycomp.dialects.core import (
     TensorData,
     Value,
     WeightFile,
+    constant,
     dtype,
     known,
     producer,
@@ -46,29 +47,41 @@ class Statements:
         self._variables: dict[Value, int] = {}
         self._free: list[int] = []
         self._declared = 0
-        self._last_reader: dict[Value, Operation] = {}
+        self._last_reader: dict[Value, Operation | None] = {}
 
     def of(
         self, block: Block, inputs: Sequence[str | None], outputs: Sequence[str]
     ) -> Iterator[str]:
-        self._last_reader = {value: op for op in block.ops for value in op.operands}
+        returned = program.returned(block)
+        self._start(block.ops, returned)
         for value, name in zip(block.args, inputs, strict=True):
             if name is not None:
-                descriptor = {"dataType": dtype(value), "shape": shape(value)}
-                yield from self._assign(
-                    [value], self._unless_empty(value, call("builder.input", name, descriptor))
-                )
-        commented = None
-        for op in calls(block):
-            if (node := program.node_of(op)) and node != commented:
-                commented = node
-                yield f"// {literal(f'{node.op_type} {node.name}'.strip())[1:-1]}"
-            yield from self._call(op)
-        returned = program.returned(block)
+                port = call("builder.input", name, descriptor(value))
+                yield from self._assign([value], self._unless_empty(value, port))
+        yield from self._calls(calls(block))
         results: object = dict(zip(outputs, map(self._expression, returned), strict=True))
         if any(map(self._may_be_empty, returned)):
             results = call("withoutEmpty", results)
         yield f"return {call('builder.build', results)};"
+
+    def _start(self, ops: Iterable[Operation], returned: Iterable[Value]) -> None:
+        """Begin a function, in which no variable is declared yet."""
+        self._variables, self._free, self._declared = {}, [], 0
+        self._last_reader = {value: op for op in ops for value in op.operands}
+        self._last_reader |= dict.fromkeys(returned)
+
+    def _calls(self, ops: Iterable[Any]) -> Iterator[str]:
+        commented = None
+        for op in ops:
+            if (node := program.node_of(op)) and node != commented:
+                commented = node
+                yield f"// {literal(f'{node.op_type} {node.name}'.strip())[1:-1]}"
+            yield from self._call(op)
+
+    def _release(self, op: Operation) -> None:
+        for value in op.operands:
+            if self._last_reader[value] is op and value in self._variables:
+                heapq.heappush(self._free, self._variables.pop(value))
 
     def _may_be_empty(self, value: Value) -> bool:
         return bool(self._empties and self._empties.may_be_zero(value))
@@ -78,8 +91,7 @@ class Statements:
         return Code(f"{all_positive(sizes)} ? {code} : {otherwise}") if sizes else code
 
     def _call(self, op: WebNNOp) -> Iterator[str]:
-        operands = dict.fromkeys(op.operands)
-        for value in operands:
+        for value in dict.fromkeys(op.operands):
             is_constant = is_weight(value) or producer(value, FromSizes)
             is_shared = is_constant and not value.has_one_use() and rank(value) > 0
             if is_shared and value not in self._variables:
@@ -89,9 +101,7 @@ class Statements:
             arguments[0] = Code(f"{literal(arguments[0])}.filter(Boolean)")
         if options := op.options():
             arguments.append({name: self._expression(each) for name, each in options.items()})
-        for value in operands:
-            if self._last_reader[value] is op and value in self._variables:
-                heapq.heappush(self._free, self._variables.pop(value))
+        self._release(op)
         expression = call(f"builder.{op.method}", *arguments)
         if isinstance(op, Pad) and self._may_be_empty(op.input):
             filler = call("constant", call("numbers", dtype(op.input), (), [op.value]))
@@ -125,18 +135,25 @@ class Statements:
             return _variable(self._variables[argument])
         if made := producer(argument, FromSizes):
             return self._unless_empty(argument, call("constant", _computed(made)))
-        if op := quantized_weight(argument):
-            self.dequantizes = True
+        data = constant(argument)
+        if data and not data.shape and data.dtype not in _NO_NUMBER_LITERAL:
+            return call("builder.constant", data.dtype, data.array().item())
+        self.dequantizes |= data is None
+        return self._weight(argument)
+
+    def _weight(self, value: Value) -> Code:
+        if op := quantized_weight(value):
             parts = (self._place(known(part, "a weight")) for part in op.operands)
             function = "dequantizeOnce" if self._empties else "dequantize"
             return call("constant", call(function, *(call("stored", *p) for p in parts)))
-        data = known(argument, "a weight")
-        if not data.shape and data.dtype not in _NO_NUMBER_LITERAL:
-            return call("builder.constant", data.dtype, data.array().item())
-        return call("weight", *self._place(data))
+        return call("weight", *self._place(known(value, "a weight")))
 
     def _place(self, data: TensorData) -> tuple[object, ...]:
         return self._weights.add(data), data.dtype, data.shape
+
+
+def descriptor(value: Value) -> dict[str, object]:
+    return {"dataType": dtype(value), "shape": shape(value)}
 
 
 def _computed(op: FromSizes) -> Code:

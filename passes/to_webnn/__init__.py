@@ -8,9 +8,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from pycomp.dialects import webnn
 from pycomp.dialects.core import Unsupported, program
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.compress.half_weights import storing_weights_as
+from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.from_webnn import WebNNToOnnx, raise_ops
 from pycomp.passes.lowering import LoweringPass, Profile, ProfilePass, within
 from pycomp.passes.lowering.enforcement import avoid_faults, check_profile
@@ -19,9 +21,11 @@ from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.optimize.slice_lengths import FixSliceLengths
+from pycomp.passes.optimize.tied_tables import TieTables
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
+from pycomp.passes.to_webnn.decoder import PadDecoder
 from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.least_sizes import require_buildable
 from pycomp.passes.to_webnn.profiles import PROFILES, keeping_types
@@ -104,7 +108,9 @@ class RequireWebNNSizes(ModulePass):
 
 
 def _webnn_ops(module: ModuleOp) -> list[Operation]:
-    return [op for op in program.body(module).ops if op.dialect_name() == "webnn"]
+    """Those that `onnx` has a counterpart of."""
+    ops = (op for op in program.body(module).ops if not isinstance(op, webnn.Stateful))
+    return [op for op in ops if op.dialect_name() == "webnn"]
 
 
 def _lower_again(ctx: Context, module: ModuleOp, ops: list[Operation], profile: Profile) -> None:
@@ -140,13 +146,16 @@ class OnnxToWebNN(Pipeline, ProfilePass):
     name = "onnx-to-webnn"
     profiles = PROFILES
     weights: str | None = None
+    decoder: bool = False
 
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
         return [
             FixSliceLengths(),
-            Optimize(),
+            MakeDecoder() if self.decoder else Optimize(),
+            TieTables(),
             *storing_weights_as(self.weights),
+            *([PadDecoder()] if self.decoder else []),
             LowerToWebNN(profile=profile),
             TuneForWebNN(profile=profile),
             SplitLargeWeights(),
@@ -172,6 +181,7 @@ PASSES = (
     LowerToWebNN,
     AdaptToBrowser,
     WebNNToOnnx,
+    PadDecoder,
     TuneForWebNN,
     SplitLargeWeights,
     AvoidBrowserFaults,

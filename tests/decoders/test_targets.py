@@ -22,7 +22,7 @@ from tests.decoders.models import (
 )
 from tests.support import assert_close, compiled, needs, random, refusal
 
-TARGETS = ("ngraph", "ncnn")
+TARGETS = ("ngraph", "ncnn", "webnn")
 
 
 def assert_generates(proto, target, folder, feeds, tolerance=None, **options):

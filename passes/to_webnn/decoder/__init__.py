@@ -1,0 +1,38 @@
+"""A decoder for graphs of fixed sizes, each of which serves any number of tokens up to its own."""
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pycomp.dialects import onnx, webnn
+from pycomp.dialects.core import Unsupported, program
+from pycomp.passes.decoder.caches import keeps_state, refusal
+from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.rewrite import editing
+from pycomp.passes.to_webnn.decoder.padding import Padder, TokenSizes
+from pycomp.passes.to_webnn.decoder.probing import Probe
+
+
+class PadDecoder(ModulePass):
+    """Let a decoder's tokens and caches end in padding, and give the caches to the module."""
+
+    name = "pad-webnn-decoder"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not keeps_state(op):
+            return
+        block, probe = program.body(op), Probe(op)
+        decoding = probe.decoding()
+        padder = Padder(TokenSizes(probe.count, probe.total, decoding.max_tokens))
+        for each in list(block.ops)[:-1]:
+            try:
+                padder.pad(each)
+            except Unsupported as why:
+                reason = f"WebNN's graphs pad the tokens to fixed sizes, but {why}"
+                raise refusal(reason, each) from None
+        for each in block.ops:
+            if isinstance(each, onnx.Kept):
+                editing.replace(each, [onnx.Builder(each)(webnn.Keep(each.input, each.cache))])
+        editing.erase_dead_code(block)
+        MergeEqualOps().apply(ctx, op)
+        decoding.record(op)
