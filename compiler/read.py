@@ -77,7 +77,9 @@ def with_plugins_ops(
     model: reader.Model, options: ImportOptions, extensions: Extensions
 ) -> ImportOptions:
     domains = {graphs.canonical_domain(each.domain) for each in model.proto.opset_import}
-    if domains - _BUILT_IN_DOMAINS - {function.domain for function in model.proto.functions}:
+    foreign = domains - _BUILT_IN_DOMAINS - {function.domain for function in model.proto.functions}
+    # onnxruntime's tools list all of its domains in a model, whether or not a node is of them.
+    if foreign and any(node.domain in foreign for node in graphs.all_nodes(model.proto)):
         add_installed_plugins(extensions)
     return replace(options, ops=extensions.onnx_ops)
 

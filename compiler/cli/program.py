@@ -19,7 +19,6 @@ from pycomp.compiler.formats.onnx.load import ImportOptions
 from pycomp.compiler.pass_manager import Step
 from pycomp.compiler.plugins.extensions import Extensions
 from pycomp.compiler.plugins.rule_log import RuleLog
-from pycomp.compiler.run.samples import read_samples
 from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
 from pycomp.dialects.core.suggestions import unknown_name
@@ -40,6 +39,8 @@ def options(args: argparse.Namespace) -> Options:
     flags = {each.name: getattr(args, each.name, None) for each in fields(Options)}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     if "calibration" in given:
+        from pycomp.compiler.run.samples import read_samples
+
         given["calibration"] = args.calibration = read_samples(args.calibration, progress)
     given["keep_float32"] = tuple(given.get("keep_float32", ()))
     return Options(**given)

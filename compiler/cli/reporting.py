@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from pycomp.compiler.cli import diagnostics
 from pycomp.dialects.core import CompileError, Diagnostic
 from pycomp.dialects.core.errors import collect_warnings
 
@@ -15,6 +14,8 @@ def reporting(command: Callable[[argparse.Namespace], int], args: argparse.Names
         try:
             return command(args)
         except CompileError as error:
+            from pycomp.compiler.cli import diagnostics
+
             _flush(warnings)
             model = getattr(args, "model", "")
             inputs = getattr(args, "inputs_declared", {})

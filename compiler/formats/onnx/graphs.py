@@ -3,7 +3,7 @@
 Loops over all nodes read `node.input[:]`: protobuf copies a list twice as fast as it iterates.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from pycomp.compiler.formats.onnx.reader import pb
@@ -23,10 +23,19 @@ def label(node: pb.NodeProto) -> Node:
 
 def subgraphs(node: pb.NodeProto) -> list[pb.GraphProto]:
     found: list[pb.GraphProto] = []
-    for attribute in node.attribute:
+    for attribute in node.attribute or ():
         if attribute.type in GRAPH_KINDS:
             found += attribute.graphs or [attribute.g]
     return found
+
+
+def all_nodes(model: pb.ModelProto) -> Iterator[pb.NodeProto]:
+    """Those of its subgraphs and functions too."""
+    bodies: list[pb.GraphProto | pb.FunctionProto] = [model.graph, *model.functions]
+    for body in bodies:
+        for node in body.node:
+            yield node
+            bodies += subgraphs(node)
 
 
 def initializers(graph: pb.GraphProto) -> list[tuple[str, pb.TensorProto | pb.SparseTensorProto]]:
@@ -43,7 +52,7 @@ def real_inputs(graph: pb.GraphProto) -> list[pb.ValueInfoProto]:
 def captured(node: pb.NodeProto) -> list[str]:
     """The outer values that a node's subgraphs read."""
     names: dict[str, None] = {}
-    for graph in subgraphs(node) if node.attribute else ():
+    for graph in subgraphs(node):
         own = {info.name for info in graph.input} | {name for name, _ in initializers(graph)}
         own.update(name for inner in graph.node for name in inner.output)
         read = [name for inner in graph.node for name in reads(inner)]
