@@ -316,5 +316,9 @@ def _defer(
 ) -> TensorData:
     recipe = Recipe(step, tuple(operands), parameters, shape)
     result = TensorData(dtype or operands[0].dtype, shape, recipe)
+    if result.is_small and result.size and all(each.is_small for each in operands):
+        with np.errstate(all="ignore"):
+            whole = STEPS[step].compute([each.array() for each in operands], parameters)
+        return TensorData.of(whole, result.dtype).reshape(shape)
     is_due = result.is_small or result._steps > MAX_DEFERRED
     return TensorData(result.dtype, shape, result.tobytes()) if is_due else result

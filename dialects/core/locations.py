@@ -39,13 +39,13 @@ def fuse(locations: Iterable[LocationAttr]) -> LocationAttr:
     """One location for all of these, in their order."""
     parts: dict[int, Any] = {}  # by identity, as an attribute is slow to hash
     for location in locations:
-        members = _members(location) if isinstance(location, FusedLoc) else (location,)
+        members = _members(location) if type(location) is FusedLoc else (location,)
         for part in members if len(members) <= _MOST_COPIED else (members[0], location):
-            if not isinstance(part, UnknownLoc):
+            if type(part) is not UnknownLoc:
                 parts[id(part)] = part
     if len(parts) > 1:
         return fused_location(parts.values())
-    return next(iter(parts.values()), UnknownLoc())
+    return parts.popitem()[1] if parts else UnknownLoc()
 
 
 def flattened(location: LocationAttr) -> LocationAttr:
@@ -67,7 +67,8 @@ def nodes_of(op: Operation) -> list[Node]:
 
 
 def node_at(location: Attribute) -> Node | None:
-    return _node(location) if isinstance(location, NameLoc) else next(_nodes(location), None)
+    first = next(iter(_members(location)), None) if type(location) is FusedLoc else location
+    return _node(first) if type(first) is NameLoc else next(_nodes(location), None)
 
 
 def about(op: Operation, message: str, code: str, **details: Any) -> Diagnostic:

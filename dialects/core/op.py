@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_origin
 
 from xdsl.dialects.builtin import UnitAttr
@@ -111,6 +112,11 @@ class Op(DeclaredOperation):
             self.operands = []
             raise
         self.results = make_results(self, types)
+
+    @classmethod
+    @cache
+    def dialect_name(cls) -> str:
+        return super().dialect_name()
 
     def infer(self) -> Attribute | Sequence[Attribute]:
         """The type of the result, or of each result. Use `require` for what must hold."""

@@ -15,6 +15,7 @@ from pycomp.dialects.core import (
     TensorData,
     Unsupported,
     Value,
+    constant,
     dtype,
     product,
     rank,
@@ -160,6 +161,8 @@ class Builder(EmitWithNumbers):
         new = movement.reshaped(shape(x), dims, allowzero=True)
         if new == shape(x):
             return x
+        if (data := constant(x)) is not None and data.is_small and Sym not in map(type, new):
+            return self.constant(data.reshape(new))  # as folding would, at a third of the cost
         may_be_zero = any(dim == 0 or isinstance(dim, Sym) for dim in new)
         return self(movement.Reshape(x, self.sizes(new), allowzero=may_be_zero))
 

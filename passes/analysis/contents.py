@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ class Contents(NamedTuple):
     @staticmethod
     def of(array: Array) -> Contents:
         numbers = np.asarray(array, np.float64)
+        if numbers.size == 1 and math.isfinite(only := numbers.item()):
+            return Contents(only, only, only.is_integer())
         if numbers.size and math.isfinite(
             (low := float(numbers.min())) - (high := float(numbers.max()))
         ):
@@ -108,11 +111,13 @@ def union(parts: Iterable[Contents]) -> Contents:
 
 def applied(function: Callable[..., Array], *operands: Contents, whole: bool) -> Contents:
     """What an elementwise function gives, if it is monotonic between the operands' `samples`."""
-    points = np.meshgrid(*([*each.samples(), *each.specials()] for each in operands))
-    points = tuple(np.asarray(each, np.float64).reshape(-1) for each in points)
+    combinations = [*product(*([*each.samples(), *each.specials()] for each in operands))]
+    points = np.array(combinations, np.float64).reshape(-1, len(operands)).T
     with np.errstate(all="ignore"):
         results = np.asarray(function(*points), np.float64)
     found = Contents.of(results)
+    if found.is_finite:
+        return found._replace(whole=whole)
     # On its way from a finite operand to infinity, as at a pole, it takes every large value.
     unbounded = Contents.of(results[np.isfinite(points).all(0)])
     most = float(np.finfo(np.float64).max)

@@ -129,7 +129,7 @@ class Driver:
                 self.emit.alias(old, part)
             # Only an alias points at the new values, and rules take one without uses to be dead.
             used = [part for old, part in given.items() if old.uses]
-            Emit(op).results(UnrealizedConversionCastOp.get(used, []))
+            Emit(op).results(UnrealizedConversionCastOp.create(operands=used))
             return builder.emitted
         if (values := pattern.call(op, self.emit)) is None:
             return None

@@ -30,7 +30,7 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.analysis.grids import may_hold_ties, round_trip
 from pycomp.passes.analysis.solver import caching
-from pycomp.passes.analysis.storage import Stored, centred, stored
+from pycomp.passes.analysis.storage import Stored, centred, stored, uniform
 from pycomp.passes.decompose.quantization import dynamic_grid, in_steps
 from pycomp.passes.rewrite import Rules, sweep
 from pycomp.passes.rewrite.editing import replace
@@ -158,6 +158,8 @@ def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
     """The constant matrix less its zero point, if that is int8."""
     if rank(op.b) != 2 or (weight := centred(op.b, op.b_zero_point)) is None:
         return None
+    if weight.codes.dtype is INT8 and uniform(weight.zero_points) == 0:
+        return weight.codes
     low, high = weight.step_range()
     return weight.steps().astype(INT8) if INT8.bounds[0] <= low and high <= INT8.bounds[1] else None
 
