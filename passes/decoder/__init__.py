@@ -1,13 +1,10 @@
-"""Making a language model keep its key-value cache between calls."""
+"""Making a language model keep its key-value cache between calls. It loads on request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.passes import ModulePass
 
-from pycomp.passes.decoder.branches import JoinBranches
-from pycomp.passes.decoder.growth import GrowCache
-from pycomp.passes.decoder.state import KeepCache
 from pycomp.passes.optimize import Optimize, Simplify
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.rewrite import Pipeline
@@ -24,6 +21,10 @@ class MakeDecoder(Pipeline):
     """Whether the batch stays open, and an input says which beam each entry continues."""
 
     def passes(self) -> Sequence[ModulePass]:
+        from pycomp.passes.decoder.branches import JoinBranches
+        from pycomp.passes.decoder.growth import GrowCache
+        from pycomp.passes.decoder.state import KeepCache
+
         return [
             JoinBranches(),
             GrowCache(self.batched),

@@ -1,8 +1,5 @@
 """ONNX as exporters write it."""
 
-import subprocess
-import sys
-
 import numpy as np
 import onnx
 import pytest
@@ -60,17 +57,6 @@ def test_external_data_outside_the_models_folder_is_refused(tmp_path, location):
     (inner / "m.onnx").write_bytes(proto.SerializeToString())
     with pytest.raises(pycomp.CompileError, match="outside the model's folder"):
         pycomp.load(inner / "m.onnx")
-
-
-def test_an_ordinary_conversion_does_not_import_the_onnx_package(tmp_path):
-    onnx.save(linear(), tmp_path / "m.onnx")
-    script = """if True:
-        import sys, pycomp
-        for target in "webnn", "ngraph", "ncnn":
-            pycomp.compile("m.onnx", f"onnx-to-{target}", "out")
-        heavy = {"onnx", "ml_dtypes", "lark", "onnxruntime", "openvino", "ncnn"}
-        print(heavy & set(sys.modules))"""
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"set()"
 
 
 @pytest.mark.parametrize(

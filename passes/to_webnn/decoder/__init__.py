@@ -6,11 +6,8 @@ from xdsl.passes import ModulePass
 
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import Unsupported, program
-from pycomp.passes.decoder.caches import keeps_state, refusal
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.rewrite import editing
-from pycomp.passes.to_webnn.decoder.padding import Padder, TokenSizes
-from pycomp.passes.to_webnn.decoder.probing import Probe
 
 
 class PadDecoder(ModulePass):
@@ -19,6 +16,10 @@ class PadDecoder(ModulePass):
     name = "pad-webnn-decoder"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        from pycomp.passes.decoder.caches import keeps_state, refusal
+        from pycomp.passes.to_webnn.decoder.padding import Padder, TokenSizes
+        from pycomp.passes.to_webnn.decoder.probing import Probe
+
         if not keeps_state(op):
             return
         block, probe = program.body(op), Probe(op)
