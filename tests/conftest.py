@@ -17,6 +17,15 @@ def browser():
             yield launch(playwright)
 
 
+@pytest.fixture(scope="module")
+def site(browser, tmp_path_factory):
+    """A browser page that can fetch whatever a test writes to its `tmp_path`."""
+    from tests.webnn.graphs import serve
+
+    with serve(browser, tmp_path_factory.getbasetemp()) as served:
+        yield served
+
+
 @pytest.fixture
 def pycomp_command(tmp_path, capsys, monkeypatch):
     """Run a command line in `tmp_path`. Gives its status, standard output and standard error.

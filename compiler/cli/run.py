@@ -4,6 +4,7 @@
 
 The keys of in.npz are input names, or arr_0, arr_1 ... in the graph's order. --inputs also takes
 ONNX's test data: an input_0.pb, or a folder of such files.
+With --decoder it takes one step, which needs no pasts, mask or positions.
 """
 
 import argparse
@@ -33,10 +34,12 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.dialects.core.program import output_names, weight_files
 
     arrays = feeding.read_arrays(args.inputs) if args.inputs else {}
-    shapes = {} if args.model == "-" else feeding.shapes_for(args.model, arrays)
+    stays_open = args.model == "-" or args.decoder
+    shapes = {} if stays_open else feeding.shapes_for(args.model, arrays)
     cut = {name: arrays[name].shape for name in args.start_at if name in arrays}
     module = program.load(args, {**shapes, **cut})
-    fed, protected = feeding.by_port(module, arrays), [Path(args.model), *weight_files(module)]
+    fed = (feeding.for_prompt if args.decoder else feeding.by_port)(module, arrays)
+    protected = [Path(args.model), *weight_files(module)]
     program.transform(args, module)
     computed = execute(module, fed, program.extensions(args))
     results = list(zip(output_names(module), computed, strict=True))

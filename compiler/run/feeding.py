@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
@@ -16,8 +17,11 @@ from pycomp.compiler.formats.onnx.tensors import tensor_data
 from pycomp.compiler.formats.signatures import naming_wrong_files, unreadable
 from pycomp.dialects.core import Array, CompileError, Diagnostic, dtype, program
 from pycomp.dialects.core.dtypes import convert
+from pycomp.dialects.core.errors import collect_warnings
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.core.types import is_tensor
+from pycomp.passes.decoder import MakeDecoder
+from pycomp.passes.decoder.prompts import first_step
 
 
 class _TensorName(str):
@@ -111,6 +115,14 @@ def by_port(module: ModuleOp, arrays: Mapping[str, Array]) -> dict[str, Array]:
             message = f"the input {name!r} is fixed at {array}, but its array is {typed[name]}"
             raise CompileError(Diagnostic(message, code="bad-data"))
     return typed | fixed
+
+
+def for_prompt(module: ModuleOp, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """As `by_port`, for the first step of the decoder that the program is about to become."""
+    named, decoder = by_name([port.name for port in program.inputs(module)], arrays), module.clone()
+    with collect_warnings():  # compiling will show them
+        MakeDecoder(batched=True).apply(Context(), decoder)
+    return by_port(decoder, first_step(decoder, named))
 
 
 def _typed(port: program.Port, array: Array) -> Array:

@@ -8,7 +8,7 @@ const MOST_WASTE = 4;
  * Fetch the weights. `step(ids)` appends tokens to the text, and gives the logits of the next one.
  * The options are in the declarations beside this module.
  */
-export async function loadDecoder({ capacity = 256, chunk = 256, shareWeights, ...options } = {}) {
+export async function loadDecoder({ capacity = 512, chunk = 256, shareWeights, ...options } = {}) {
   for (const [name, value] of Object.entries({ capacity, chunk })) {
     if (!Number.isSafeInteger(value) || value < 1) {
       throw new RangeError(`The option ${name} must be a whole number from 1 on, not ${value}.`);

@@ -154,3 +154,13 @@ def test_an_ncnn_without_the_cache():
     assert "ncnn-20260114" in refusal(
         decoder("products"), "ncnn", decoder=True, profile="ncnn-20250916"
     )
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_run_needs_only_the_prompt(target, pycomp_command):
+    proto, feed = decoder("products"), next(steps([5]))
+    np.savez("in.npz", input_ids=feed["input_ids"])
+    flags = ["--decoder", "--pipeline", f"onnx-to-{target}", "--inputs", "in.npz", "-o", "out.npz"]
+    with needs(target):
+        assert pycomp_command("run", proto, *flags)[0] == 0
+    assert_close(list(np.load("out.npz").values()), expected_logits(proto, [feed]))
