@@ -12,7 +12,7 @@ from pycomp.dialects.core.data import TensorData
 from pycomp.dialects.core.dims import Sym
 from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.interfaces import Constant, ConstantOp
-from pycomp.dialects.core.op import FULL_PRECISION, Op
+from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value, dtype
 from pycomp.dialects.core.xdsl_internals import operands_of
 
@@ -32,7 +32,7 @@ class Emit:
         self.anchor = anchor
         self.location: LocationAttr = anchor.location
         self.emitted: list[Operation] = []
-        self.keeps_full_precision = FULL_PRECISION in anchor.attributes
+        self.keeps_full_precision = isinstance(anchor, Op) and anchor.full_precision
 
     @contextmanager
     def full_precision(self, *, keep: bool = True) -> Iterator[None]:
