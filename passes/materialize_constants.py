@@ -9,6 +9,7 @@ from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
 from pycomp.dialects.core import CompileError, ConstantOp, TensorData, Value, program
+from pycomp.dialects.core.xdsl_internals import ops_in
 from pycomp.passes.rewrite.editing import erase_dead_code, replace
 
 __all__ = ["MaterializeConstants"]
@@ -37,7 +38,7 @@ class MaterializeConstants(ModulePass):
 
 def _materialize(block: Block, dialect: str, maker: ConstantMaterializationInterface) -> None:
     made: dict[TensorData, Value] = {}
-    for op in block.ops:
+    for op in ops_in(block):
         for region in op.regions:
             for inner in region.blocks:
                 _materialize(inner, dialect, maker)

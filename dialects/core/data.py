@@ -94,7 +94,7 @@ class TensorData:
         return isinstance(other, TensorData) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(self._identity or self._key())
 
     def __repr__(self) -> str:
         return f"TensorData({self.dtype}, {list(self.shape)})"

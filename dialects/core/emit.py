@@ -14,7 +14,7 @@ from pycomp.dialects.core.dtypes import DType
 from pycomp.dialects.core.interfaces import Constant, ConstantOp
 from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value, dtype
-from pycomp.dialects.core.xdsl_internals import operands_of
+from pycomp.dialects.core.xdsl_internals import insert_before, operands_of
 
 Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
 """A value, or a number, array or size that takes the type of the operand beside it."""
@@ -49,11 +49,10 @@ class Emit:
 
     def results(self, op: Operation) -> Sequence[Value]:
         """Insert an op and give all its results."""
-        assert self.anchor.parent is not None
         op.location = self.location
         if self.keeps_full_precision and isinstance(op, Op) and operands_of(op):
             op.keep_full_precision()
-        self.anchor.parent.insert_op_before(op, self.anchor)
+        insert_before(op, self.anchor)
         self.emitted.append(op)
         return op.results
 

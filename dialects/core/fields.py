@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from operator import index
+from operator import attrgetter, index
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
 
@@ -108,7 +108,7 @@ def _one_of(options: tuple[Any, ...]) -> Codec:
 
 
 _BOOLEANS = [builtin.IntegerAttr.from_bool(value) for value in (False, True)]
-_INTEGER = Codec("an integer", _integer, lambda a: a.value.data, _is_integer)
+_INTEGER = Codec("an integer", _integer, attrgetter("value.data"), _is_integer)
 _INTEGERS = _list_of(_INTEGER)
 _cached_integers = lru_cache(maxsize=4096)(_INTEGERS.encode)
 _CODECS: dict[Any, Codec] = {
@@ -129,7 +129,7 @@ _CODECS: dict[Any, Codec] = {
     str: Codec(
         "a string",
         lru_cache(maxsize=256)(builtin.StringAttr),
-        lambda attribute: attribute.data,
+        attrgetter("data"),
         _instance(builtin.StringAttr),
     ),
     DType: Codec(
@@ -138,7 +138,7 @@ _CODECS: dict[Any, Codec] = {
         dtype_of_element,
         lambda attribute: isinstance(attribute, TypeAttribute),
     ),
-    TensorData: Codec("#pycomp.data", DataAttr, lambda a: a.data, _instance(DataAttr)),
+    TensorData: Codec("#pycomp.data", DataAttr, attrgetter("data"), _instance(DataAttr)),
     tuple[int, ...]: _INTEGERS._replace(encode=lambda values: _cached_integers(tuple(values))),
     Dim: Codec(
         "an integer or a size",
@@ -199,8 +199,6 @@ ABSENT = declare("absent", tuple[int, ...], ())
 def split_slots(slots: Sequence[SSAValue | None]) -> tuple[list[SSAValue], dict[str, Attribute]]:
     """The operands that are present, and the property that records the holes between them."""
     operands = [slot for slot in slots if slot is not None]
-    if len(operands) == len(slots):
-        return operands, {}
     end = max((i for i, slot in enumerate(slots) if slot is not None), default=0)
     holes = tuple(i for i in range(end) if slots[i] is None)
     assert ABSENT.codec

@@ -14,6 +14,7 @@ from pycomp.dialects.core.interfaces import ConstantOp
 from pycomp.dialects.core.op import Op
 from pycomp.dialects.core.types import Value
 from pycomp.dialects.core.xdsl_internals import operands_of
+from pycomp.dialects.core.xdsl_internals import users as users
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -27,10 +28,6 @@ def producer(value: Value | None, kind: type[OpT]) -> OpT | None:
 def sole_producer(value: Value | None, kind: type[OpT]) -> OpT | None:
     """As `producer`, but only if the value has one use, so that absorbing the op saves it."""
     return producer(value, kind) if value is not None and value.has_one_use() else None
-
-
-def users(value: Value) -> list[Operation]:
-    return [use.operation for use in value.uses]
 
 
 def operand_orders(op: Op) -> list[tuple[Value, Value]]:

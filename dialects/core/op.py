@@ -84,7 +84,7 @@ class Op(DeclaredOperation):
         fields = self.fields
         if len(positional) > len(fields) or (named and not named.keys() <= fields.keys()):
             raise TypeError(f"{self.name} takes {', '.join(fields) or 'nothing'}")
-        slots: list[Value | None] = []
+        slots: list[Any] = []
         properties, regions = {}, []
         for index, (name, each) in enumerate(fields.items()):
             value = positional[index] if index < len(positional) else named.get(name, each.default)
@@ -100,7 +100,7 @@ class Op(DeclaredOperation):
                 regions.append(value)
             else:
                 slots += value
-        operands, holes = split_slots(slots)
+        operands, holes = split_slots(slots) if None in slots else (slots, {})
         initialize(self, operands, properties | holes)
         for region in regions:
             self.add_region(region)

@@ -1,11 +1,11 @@
 """A program is a module with one function, `@main`, whose arguments and results are its ports."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from xdsl.dialects import builtin, func
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Attribute, Block, Region
 
 from pycomp.dialects.core.data import Recipe, Span, TensorData
 from pycomp.dialects.core.data_attr import DataAttr
@@ -13,7 +13,7 @@ from pycomp.dialects.core.dims import Dim, Sym, is_unknown, substitute, symbol, 
 from pycomp.dialects.core.errors import CompileError, Diagnostic
 from pycomp.dialects.core.locations import node_of, nodes_of
 from pycomp.dialects.core.types import Value, dtype, is_ranked, shape
-from pycomp.dialects.core.xdsl_internals import ops_in
+from pycomp.dialects.core.xdsl_internals import operations
 
 __all__ = [
     "Port",
@@ -82,15 +82,6 @@ def returned(block: Block) -> Sequence[Value]:
     """The operands of the block's terminator."""
     assert block.last_op is not None
     return tuple(block.last_op.operands)
-
-
-def operations(block: Block) -> Iterator[Operation]:
-    """Every op in order, each after those in its regions. Quicker than xDSL's `walk`."""
-    for op in ops_in(block):
-        for region in op.regions:
-            for inner in region.blocks:
-                yield from operations(inner)
-        yield op
 
 
 def inputs(module: builtin.ModuleOp) -> list[Port]:

@@ -91,6 +91,37 @@ def ops_in(block: Block) -> Iterator[Operation]:
         yield op
 
 
+def operations(block: Block) -> Iterator[Operation]:
+    """Every op in order, each after those in its regions. Quicker than xDSL's `walk`."""
+    following = block.first_op
+    while (op := following) is not None:
+        following = op._next_op
+        for region in op.regions:
+            for inner in region.blocks:
+                yield from operations(inner)
+        yield op
+
+
+def insert_before(op: Operation, anchor: Operation) -> None:
+    """`Block.insert_op_before`, without searching the anchor's ancestors for the op."""
+    block, before = anchor.parent, anchor._prev_op
+    assert block is not None
+    if before is None or op.regions or op.parent is not None:
+        block.insert_op_before(op, anchor)
+    else:
+        op.parent, op._prev_op, op._next_op = block, before, anchor
+        before._next_op = anchor._prev_op = op
+
+
+def users(value: SSAValue) -> list[Operation]:
+    """The op of each use."""
+    found, use = [], value.first_use
+    while use is not None:
+        found.append(use._operation)
+        use = use._next_use
+    return found
+
+
 def operand_reader(index: int) -> Callable[[Operation], SSAValue]:
     return lambda op: _item(op._operands, index)
 

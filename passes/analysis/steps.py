@@ -17,7 +17,17 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Op, TensorData, Value, constant, dtype, producer, product, shape
+from pycomp.dialects.core import (
+    Op,
+    TensorData,
+    Value,
+    constant,
+    dtype,
+    producer,
+    product,
+    shape,
+    users,
+)
 from pycomp.dialects.core.types import holds_floats, is_ranked
 from pycomp.passes.analysis.solver import Analysis, Asking, originals
 from pycomp.passes.analysis.storage import expanded
@@ -73,8 +83,8 @@ def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
         for original in originals(value):
             if (yield original):
                 return True
-        for use in value.uses:
-            if test(reader := use.operation, value):
+        for reader in users(value):
+            if test(reader, value):
                 return True
             for result in reader.results:
                 if (yield result) and not blurs(reader):  # in this order, few weights are read

@@ -21,8 +21,10 @@ def neutral_operand(
     op: onnx.Add | onnx.Sub | onnx.Mul | onnx.Div, emit: onnx.Builder
 ) -> Value | None:
     neutral = int(isinstance(op, onnx.Mul | onnx.Div))
-    orders = operand_orders(op)
-    return next((x for x, y in orders if x.type == op.result.type and scalar(y) == neutral), None)
+    for x, y in operand_orders(op):
+        if scalar(y) == neutral and x.type == op.result.type:
+            return x
+    return None
 
 
 @simplify

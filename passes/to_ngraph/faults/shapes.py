@@ -1,7 +1,7 @@
 """Shapes that OpenVINO works out wrongly."""
 
 from pycomp.dialects import ngraph
-from pycomp.dialects.core import Sym, Value, rank, shape, size
+from pycomp.dialects.core import Sym, Value, product, rank, shape
 from pycomp.dialects.ngraph.base import integers
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_ngraph.shorthands import Builder
@@ -9,7 +9,8 @@ from pycomp.passes.to_ngraph.shorthands import Builder
 
 def _gains_axes_from_one_element(op: ngraph.Binary) -> bool:
     """The plugin moves such an op ahead of reshapes and gathers, with the element as a scalar."""
-    return any(size(x) == 1 and rank(x) > min(map(rank, op.operands)) for x in op.operands)
+    a, b = shape(op.a), shape(op.b)
+    return len(a) != len(b) and product(max(a, b, key=len)) == 1
 
 
 def at_one_rank(op: ngraph.Binary, emit: Builder) -> Value:
