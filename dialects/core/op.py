@@ -175,7 +175,7 @@ class Op(DeclaredOperation):
             raise VerifyException(f"gives {gives}, but is declared to give {has}")
 
     def _inferred(self) -> Sequence[Attribute]:
-        types = self.infer()
+        types: Any = self.infer()
         if isinstance(types, (list, tuple)):
             return types
         if Attribute not in type(types).__mro__:  # `isinstance` is slow for an abstract class

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -39,13 +40,10 @@ class OnnxNode:
         self.scope = scope
         self._attributes = {attribute.name: attribute for attribute in proto.attribute or ()}
         self.unread = set(self._attributes)
-        self._inputs: list[Value | None] | None = None
 
-    @property
+    @cached_property
     def inputs(self) -> list[Value | None]:
-        if self._inputs is None:
-            self._inputs = [self.scope.value(n) if n else None for n in self.proto.input[:]]
-        return self._inputs
+        return [self.scope.value(name) if name else None for name in self.proto.input[:]]
 
     def optional(self, index: int) -> Value | None:
         return inputs[index] if index < len(inputs := self.inputs) else None

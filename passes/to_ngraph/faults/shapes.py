@@ -10,7 +10,7 @@ from pycomp.passes.to_ngraph.shorthands import Builder
 def _gains_axes_from_one_element(op: ngraph.Binary) -> bool:
     """The plugin moves such an op ahead of reshapes and gathers, with the element as a scalar."""
     a, b = shape(op.a), shape(op.b)
-    return len(a) != len(b) and product(max(a, b, key=len)) == 1
+    return len(a) != len(b) and product(a if len(a) > len(b) else b) == 1
 
 
 def at_one_rank(op: ngraph.Binary, emit: Builder) -> Value:
