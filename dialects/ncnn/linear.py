@@ -85,6 +85,7 @@ class BlockGemm(Layer):
     name = "ncnn.BlockGemm"
     since = OCTOBER_2026
     BLOCKS: ClassVar[tuple[int, ...]] = (32, 64, 128)
+    TILE_ROWS: ClassVar[int] = 64
     x: Value
     weight: Tagged
     weight_scales: Raw
@@ -111,7 +112,9 @@ class BlockGemm(Layer):
     def implied_params(self) -> Params:
         (columns, inner), eight_bits = self.weight.shape, 800
         stored: Params = {3: 1, 5: 1, 6: 1, 8: columns, 9: inner, 10: -1}
-        return stored | {18: eight_bits + self.BLOCKS.index(self.block)}
+        # ncnn's own tiles cut the rows, and one token then waits twice as long for its weights.
+        tiles: Params = {21: self.TILE_ROWS, 22: inner}
+        return stored | tiles | {18: eight_bits + self.BLOCKS.index(self.block)}
 
 
 class InnerProduct(Activated):

@@ -5,6 +5,9 @@ from typing import NamedTuple
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import (
     FLOAT32,
+    INT4,
+    INT8,
+    UINT4,
     Value,
     constant,
     dtype,
@@ -15,6 +18,7 @@ from pycomp.dialects.core import (
     sole_producer,
 )
 from pycomp.dialects.core.matching import constant_last
+from pycomp.passes.analysis.storage import uniform
 from pycomp.passes.rewrite import RulePass, Rules
 
 FEWEST_ROWS = 16
@@ -62,6 +66,16 @@ def linear_as_convolution(
     sums = onnx.Conv(image, filters, layer.bias, strides=(1, 1), dilations=(1, 1), pads=(0,) * 4)
     activated = emit(op.but(input=emit(sums)))
     return emit.reshape(emit.transpose(activated, (0, 2, 3, 1)), shape(op.result))
+
+
+@tune
+def without_zero_points(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
+    """Symmetric 4-bit weights as signed codes, whose kernel has a quarter less to do."""
+    codes, zeros, middle = constant(op.x), onnx.weights(op.zero_point), -INT4.bounds[0]
+    if codes is None or zeros is None or codes.dtype is not UINT4 or uniform(zeros) != middle:
+        return None
+    signed = (codes.astype(INT8) - middle).astype(INT4)
+    return emit(op.but(x=emit.constant(signed), zero_point=None))
 
 
 class _Linear(NamedTuple):
