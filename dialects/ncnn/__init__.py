@@ -54,6 +54,7 @@ from pycomp.dialects.ncnn.linear import (
     Keep,
     MatMul,
     Recurrent,
+    RotaryEmbed,
 )
 from pycomp.dialects.ncnn.movement import (
     BATCH_AXIS,
@@ -180,6 +181,7 @@ __all__ = [
     "Reduction",
     "ReductionKind",
     "Reshape",
+    "RotaryEmbed",
     "RowNorm",
     "Scale",
     "ShuffleChannel",

@@ -166,6 +166,25 @@ class Embed(Weighted):
         return {0: width, 1: rows, 2: 0, 3: self.weight.size}
 
 
+class RotaryEmbed(Layer):
+    """Turns the pairs of [heads, positions, width] by angles of [positions, width / 2]."""
+
+    name = "ncnn.RotaryEmbed"
+    since = JANUARY_2026
+    x: Value
+    cos: Value
+    sin: Value
+    interleaved: Annotated[bool, Id(0)] = False
+    """Whether neighbours are paired. Otherwise the first half is paired with the second."""
+
+    def infer(self) -> Attribute:
+        _, *plane = floats(self.x, 3)
+        for angles in (self.cos, self.sin):
+            positions, pairs = floats(angles, 2)
+            unify_shapes((positions, 2 * pairs), plane, "the sizes of the angles' pairs and of x")
+        return self.x.type
+
+
 class SDPA(Layer):
     """Attention over [heads, positions, width]. Several heads may share a key and a value."""
 

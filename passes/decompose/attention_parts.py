@@ -41,6 +41,14 @@ def scaled_scores(emit: onnx.Builder, q: Value, k: Value, scale: float) -> Value
     return emit.mul(scores, scale) if scale != 1 and few_keys else scores
 
 
+def attention_by_products(
+    emit: onnx.Builder, q: Value, k: Value, v: Value, mask: Value | None, scale: float
+) -> Value:
+    scores = scaled_scores(emit, q, k, scale)
+    scores = scores if mask is None else emit.add(scores, mask)
+    return grouped_product(emit, emit(onnx.Softmax(scores, axis=3)), v)
+
+
 def additive(emit: onnx.Builder, visible: Value, like: Value, hidden: float = -math.inf) -> Value:
     """A mask to add to scores, from one that is true where a key takes part."""
     return emit.where(visible, emit.like(0, like), hidden)

@@ -34,6 +34,7 @@ lower = Rules(
     "pycomp.passes.to_ncnn.rules",
     [
         "steps",
+        "rotary",
         "activations",
         "arithmetic",
         "casts",

@@ -4,8 +4,9 @@ import numpy as np
 
 from pycomp.dialects import ngraph, onnx
 from pycomp.dialects.core import INT32, Dim, Shape, Value, dtype, rank, shape
-from pycomp.dialects.core.dims import symbols, unknown
+from pycomp.dialects.core.dims import may_equal, symbols, unknown
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.decompose.attention_parts import attention_by_products
 from pycomp.passes.options import current_options
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
@@ -15,17 +16,14 @@ from pycomp.passes.to_ngraph.rules import lower
 def attention(op: onnx.Attention, emit: Lowerer) -> list[Value] | None:
     if shape(op.q)[:2] != shape(op.k)[:2] or shape(op.k)[:2] != shape(op.v)[:2]:
         return None
-    return _attend(op, emit, emit[op.k], emit[op.v])
+    return None if _prefers_products(op) else _attend(op, emit, emit[op.k], emit[op.v])
 
 
 @lower
 def grouped_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
-    """The kernel takes no groups, so a group's queries become the rows of one head.
-
-    For a single query, two products are quicker: the kernel transposes all keys first.
-    """
+    """The kernel takes no groups, so a group's queries become the rows of one head."""
     (batch, heads, queries, size), (key_batch, groups, keys, _) = shape(op.q), shape(op.k)
-    if queries == 1 or heads == groups or batch != key_batch or symbols([heads, groups]):
+    if heads == groups or batch != key_batch or symbols([heads, groups]):
         return None
     rows, mask = heads // groups * queries, op.mask
     if mask is not None and with_rank(shape(mask), 4)[1:3] != (1, 1):
@@ -33,8 +31,12 @@ def grouped_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
         kept = 1 if own == 1 else groups
         mask = emit.expand(mask, [outer, kept * (heads // groups), queries, keys])
         mask = emit.reshape(mask, [outer, kept, rows, keys])
-    stacked = op.but(q=emit.reshape(op.q, [batch, groups, rows, size]), mask=mask)
-    return emit.reshape(emit(stacked), shape(op.result))
+    q = emit.reshape(op.q, [batch, groups, rows, size])
+    if _prefers_products(op):
+        y = attention_by_products(emit, q, op.k, op.v, mask, op.scale)
+    else:
+        y = emit(op.but(q=q, mask=mask))
+    return emit.reshape(y, shape(op.result))
 
 
 @lower
@@ -55,6 +57,16 @@ def kept(op: onnx.Kept, emit: Lowerer) -> Value:
     held = emit(ngraph.ReadValue(initial, op.cache, dtype(initial), shape(op.input)))
     emit(ngraph.Assign(held, op.cache))
     return held
+
+
+def _prefers_products(op: onnx.Attention) -> bool:
+    """Whether one query may meet many keys, as in generation, in a model without state.
+
+    The plugin makes the same kernel of either form there, but for the op it first copies all
+    keys into a transpose, which takes longer than one query's attention.
+    """
+    queries, keys = shape(op.q)[2], shape(op.k)[2]
+    return may_equal(queries, 1) and queries != keys and not current_options().decoder
 
 
 def _attend(op: onnx.Attending, emit: Lowerer, k: Value, v: Value) -> list[Value]:
