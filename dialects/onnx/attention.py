@@ -104,9 +104,7 @@ class CachedAttention(Attending):
         result = super().infer()
         unify(shape(self.q)[2], shape(self.k)[2], "the numbers of queries and of new keys")
         require(self.key_cache != self.value_cache, "needs two caches")
-        if self.beams is not None:
-            require(dtype(self.beams) is INT32, "the beams must be int32")
-            unify_shapes(shape(self.beams), shape(self.q)[:1], "the beams and the batch")
+        _check_beams(self.beams, self.q)
         return result
 
     def all_keys(self, given: Dim) -> Dim:
@@ -123,16 +121,25 @@ class CachedAttention(Attending):
 
 
 class Kept(OnnxOp):
-    """Its operand, which is the same in all steps of a decoder, so that a target may keep it."""
+    """What its operand was in a decoder's first step. Every step is fed the same."""
 
     name = "onnx.Kept"
     only_selects = True
     input: Value
     _: KW_ONLY
+    beams: Value | None = None
+    """As for CachedAttention. After the first step they reorder what was kept."""
     cache: str
 
     def infer(self) -> Attribute:
+        _check_beams(self.beams, self.input)
         return self.input.type
 
-    def evaluate(self, input: Array) -> Array:
+    def evaluate(self, input: Array, beams: Array | None) -> Array:
         return input
+
+
+def _check_beams(beams: Value | None, batched: Value) -> None:
+    if beams is not None:
+        require(dtype(beams) is INT32, "the beams must be int32")
+        unify_shapes(shape(beams), shape(batched)[:1], "the beams and the batch")

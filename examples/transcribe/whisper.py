@@ -15,7 +15,8 @@ class Whisper:
         """Compiles optimum's export into `out`."""
         pycomp.compile(export / "encoder_model.onnx", "onnx-to-openvino", out, stem="encoder")
         merged = export / "decoder_model_merged.onnx"
-        pycomp.compile(merged, "onnx-to-openvino", out, stem="decoder", decoder=True)
+        one = {"batch_size": 1}
+        pycomp.compile(merged, "onnx-to-openvino", out, stem="decoder", dims=one, decoder=True)
         core = openvino.Core()
         self.encoder = core.compile_model(out / "encoder.xml", "CPU")
         self.decoder = core.compile_model(out / "decoder.xml", "CPU").create_infer_request()

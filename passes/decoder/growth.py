@@ -15,7 +15,6 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     INT64,
-    Diagnostic,
     Dim,
     Value,
     producer,
@@ -23,7 +22,6 @@ from pycomp.dialects.core import (
     shape,
     symbol,
     tensor,
-    warn,
 )
 from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.names import UniqueNames
@@ -38,6 +36,7 @@ from pycomp.passes.decoder.caches import (
     refusal,
     sources,
 )
+from pycomp.passes.decoder.padding import forbid_padding
 from pycomp.passes.rewrite import editing
 from pycomp.passes.rewrite.rebinding import substitute_sizes
 
@@ -56,9 +55,9 @@ class GrowCache(ModulePass):
             return
         caches = find_caches(op)
         batch, _, count, _ = shape(caches[0].new)
-        total = _total_length(op, caches) or _add_mask(op, batch)
+        total = _total_length(op, caches) or _add_mask(op, caches, batch)
         sizes = _past_sizes(op, caches, total - count)
-        _append(caches)
+        _append(op, caches, total - count)
         substitute_sizes(op, sizes)
         if not self.batched and batch != 1:
             if (name := name_of(batch)) is None:
@@ -96,12 +95,13 @@ def _first_attention(keys: Value) -> Operation | None:
     return None
 
 
-def _add_mask(module: ModuleOp, batch: Dim) -> Dim:
+def _add_mask(module: ModuleOp, caches: Sequence[Cache], batch: Dim) -> Dim:
     """An input that tells the total length, by the name that generation libraries feed."""
     taken = symbols(dim for port in program.inputs(module) for dim in _dims(port.value))
     total = symbol(UniqueNames(taken).claim("total_sequence_length"))
-    add_input(module, "attention_mask", tensor(INT64, [batch, total]))
-    _warn_of_padding("the model gains the input 'attention_mask', of which only the length is read")
+    mask = add_input(module, "attention_mask", tensor(INT64, [batch, total]))
+    cause = "the model gains the input 'attention_mask', which only tells the length"
+    forbid_padding(module, caches, lambda emit: emit.sub(mask, 1), cause)
     return total
 
 
@@ -127,19 +127,14 @@ def _past_sizes(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> dict[
     return sizes
 
 
-def _append(caches: Sequence[Cache]) -> None:
+def _append(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> None:
     """Rows that are written where a count of the mask says go at the end, unless it has zeros."""
     writes = [(op, cache) for cache in caches if (op := producer(cache.present, onnx.Where))]
-    if writes:
-        _warn_of_padding("GroupQueryAttention's tokens are appended to the cache", writes[0][0])
+    if writes and (is_earlier := producer(writes[0][0].condition, onnx.Less)):
+        place, cause = is_earlier.b, "GroupQueryAttention's tokens are appended to the cache"
+        forbid_padding(module, caches, lambda emit: emit.sub(place, length), cause, writes[0][0])
     for op, cache in writes:
         editing.replace(op, [onnx.Builder(op).concat([cache.past, cache.new], TOKENS)])
-
-
-def _warn_of_padding(cause: str, op: Operation | None = None) -> None:
-    message = f"with --decoder {cause}, so use no padding"
-    node = program.node_of(op) if op else None
-    warn(Diagnostic(message, node, "Feed an attention mask of ones.", "decoder"))
 
 
 def _dims(value: Value) -> Sequence[Dim]:

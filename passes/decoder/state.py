@@ -39,6 +39,8 @@ class KeepCache(ModulePass):
         batch, _, count, _ = shape(caches[0].new)
         beams = add_input(op, BEAMS, tensor(INT32, [batch])) if self.batched else None
         _cache_attention(op, caches, beams)
+        if beams and batch != 1:
+            _reorder_kept(op, beams)
         drop_ports(op, {each.past for each in caches}, {each.present for each in caches})
         _keep_last_logits(op, count)
 
@@ -67,6 +69,12 @@ def _cache_attention(module: ModuleOp, caches: Sequence[Cache], beams: Value | N
     for cache in left.values():
         reason = f"the cache {cache.name!r} is not the key or value of a plain attention"
         raise refusal(reason, producer(cache.present, Operation))
+
+
+def _reorder_kept(module: ModuleOp, beams: Value) -> None:
+    for op in program.body(module).ops:
+        if isinstance(op, onnx.Kept):
+            editing.replace(op, [onnx.Builder(op)(op.but(beams=beams))])
 
 
 def _keep_last_logits(module: ModuleOp, count: Dim) -> None:

@@ -12,5 +12,5 @@ def attention(op: onnx.Attention, emit: onnx.Builder) -> Value:
 
 
 @decompose
-def computed_each_time(op: onnx.Kept, emit: onnx.Builder) -> Value:
-    return op.input
+def computed_each_time(op: onnx.Kept, emit: onnx.Builder) -> Value | None:
+    return None if op.beams else op.input

@@ -49,6 +49,8 @@ def test_chat_reads_only_what_is_new(target, name, options, form, tmp_path):
 
 def test_transcribe(tmp_path):
     proto = merged(masked=False, encoded="encoder_hidden_states")
+    for port in proto.graph.input[:-1]:
+        port.type.tensor_type.shape.dim[0].dim_param = "batch_size"
     onnx.save(proto, tmp_path / "decoder_model_merged.onnx")
     onnx.save(model("y = Neg(x)", x=f"float[1,7,{WIDTH}]"), tmp_path / "encoder_model.onnx")
     languages, suppressed = [1, 2, 3], list(range(10))

@@ -129,6 +129,36 @@ def test_the_encoders_keys_are_computed_once(masked, target, tmp_path):
     assert_close(logits, expected_of_merged(proto, feeds))
 
 
+def test_beams_reorder_the_encoders_keys(tmp_path):
+    """The first step's beams are zeros, as openvino-genai feeds them. Then the batch grows."""
+    proto, encoded = merged(), random(2, 7, WIDTH)
+    api.write(compiled(proto, "onnx-to-ngraph", decoder=True), tmp_path)
+    request = loaded(tmp_path).create_infer_request()
+    for _ in range(2):
+        request.reset_state()
+        origins, tokens = np.arange(2), np.zeros((2, 0), int)
+        for at, beams in enumerate([[0, 0], [1, 0], [0, 1], [1, 0, 0], [2, 0]]):
+            origins, tokens = (each[beams] if at else each for each in (origins, tokens))
+            tokens = np.c_[tokens, np.arange(len(beams)) + 3 * at]
+            feed = {"input_ids": tokens[:, -1:], "encoded": encoded[origins]}
+            given = feed | {"attention_mask": np.ones_like(tokens), "beam_idx": np.int32(beams)}
+            for row, logits in enumerate(request.infer(given)["logits"]):
+                alone = {"input_ids": tokens[[row]], "encoded": feed["encoded"][[row]]}
+                assert_close([logits[None]], expected_of_merged(proto, [alone]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("form", ["group-query", "causal-attention"])
+def test_padding_that_cannot_be_honoured_gives_nan(form, target, tmp_path):
+    feeds = list(steps([3, 1]))
+    feeds[1]["attention_mask"][:, 2] = 0
+    api.write(compiled(decoder(form), f"onnx-to-{target}", decoder=True), tmp_path)
+    with needs(target):
+        first, padded = runtimes.run_steps(target, tmp_path, "model", feeds).outputs
+    assert np.isfinite(first).all()
+    assert np.isnan(padded).all()
+
+
 def test_openvino_starts_anew_after_a_reset(tmp_path):
     proto = merged()
     api.write(compiled(proto, "onnx-to-ngraph", decoder=True), tmp_path)

@@ -109,4 +109,5 @@ def attention(op: onnx.Attention | onnx.CachedAttention, emit: Lowerer) -> Value
 
 @lower
 def kept(op: onnx.Kept, emit: Lowerer) -> Value:
+    supported(op.beams is None, "ncnn cannot reorder its cache for beams")
     return emit(ncnn.Keep(emit.view(emit[op.input], views.natural(shape(op.input))), op.cache))

@@ -56,7 +56,7 @@ def kept(op: onnx.Kept, emit: Lowerer) -> Value:
     initial = emit[op.input]
     held = emit(ngraph.ReadValue(initial, op.cache, dtype(initial), shape(op.input)))
     emit(ngraph.Assign(held, op.cache))
-    return held
+    return emit.gather(held, _origins(emit, op.cache, emit[op.beams])) if op.beams else held
 
 
 def _prefers_products(op: onnx.Attention) -> bool:
@@ -87,6 +87,20 @@ def _appended(emit: Lowerer, variable: str, new: Value, beams: Value, dims: Shap
     whole = emit(ngraph.Concat([emit.gather(held, beams), new], axis=2))
     emit(ngraph.Assign(whole, variable))
     return whole
+
+
+def _origins(emit: Lowerer, cache: str, beams: Value) -> Value:
+    """For each entry of the batch, the entry of the first step that it descends from.
+
+    The first step's beams mean nothing, so the variable starts with a mark for "itself".
+    """
+    variable, (batch,) = f"{cache}/origins", shape(beams)
+    unset = emit(ngraph.Broadcast(emit.like(-1, beams), emit.sizes([batch])))
+    last = emit.gather(emit(ngraph.ReadValue(unset, variable, INT32, (unknown(),))), beams)
+    own = emit(ngraph.CumSum(emit.mul(unset, -1), emit.integers(0), exclusive=True))
+    origins = emit.select(emit.less(last, 0), own, last)
+    emit(ngraph.Assign(origins, variable))
+    return origins
 
 
 def _repeated(emit: Lowerer, x: Value, heads: Dim) -> Value:
