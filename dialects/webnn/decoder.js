@@ -211,7 +211,7 @@ function readOthers(values, before) {
   }
   const others = inputs.filter(({ role, port }) => !role && port !== null);
   const own = Object.fromEntries(others.map(({ name }) => [name, values[name]]));
-  const [sizes, arrays] = [{ ...sizesOf(own), ...before?.sizes }, new Map(before?.arrays)];
+  const [sizes, arrays] = [before?.sizes ?? sizesOf(own), new Map(before?.arrays)];
   for (const input of others) {
     const { name } = input;
     if (!own[name] && before) continue;

@@ -6,6 +6,7 @@ import pytest
 
 from pycomp.compiler import api
 from pycomp.dialects import webnn
+from pycomp.dialects.webnn import weights
 from tests.decoders.models import (
     FORMS,
     VOCABULARY,
@@ -265,6 +266,13 @@ def test_a_tied_table_is_stored_once(tmp_path):
     table, stored = random(VOCABULARY, WIDTH), (tmp_path / "model.weights").read_bytes()
     assert stored.count(table.tobytes()) == 1
     assert table.T.tobytes() not in stored
+
+
+def test_a_table_above_the_browsers_limit_is_stored_once_in_pieces(script, tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "MAX_CONSTANT_BYTES", 9000)
+    assert_steps(script, decoder("products"), (11, 1, 1), **SMALL)
+    stored = (tmp_path / "model.weights").read_bytes()
+    assert {stored.count(row.tobytes()) for row in random(VOCABULARY, WIDTH)} == {1}
 
 
 @pytest.mark.parametrize(
