@@ -119,7 +119,9 @@ _OF_OPEN_SIZES = _Kind(
     ("model.txt", "tensors.txt", "open_sizes.txt"),
 )
 _OF_A_DECODER = _Kind(
-    "Use `loadDecoder`.", ("decoder.js", "device.js", "sizes.js"), ("tensors.txt", "decoder.txt")
+    "Use `loadDecoder`.",
+    ("decoder.js", "steps.js", "device.js", "sizes.js"),
+    ("tensors.txt", "decoder.txt"),
 )
 
 

@@ -17,7 +17,7 @@ from tests.decoders.models import (
     merged,
     steps,
 )
-from tests.support import assert_close, compiled, random, refusal
+from tests.support import assert_close, assert_matches, compiled, model, random, refusal
 
 SMALL = {"capacity": 4, "chunk": 8}
 """So that a few tokens outgrow the cache several times, and a prompt has several pieces."""
@@ -187,6 +187,18 @@ def test_the_text_ends_where_the_table_of_positions_does(form, script):
     assert "positions for 64 tokens, and this step would make 65" in message
 
 
+def test_a_mask_that_is_cut_from_a_table_limits_the_text_too(script):
+    proto = edited(
+        "earlier = LessOrEqual(keys, queries)",
+        """twenty = Constant<value_int=20>()  all = Range(i0, twenty, i1)
+        column = Unsqueeze(all, l1)  triangle = LessOrEqual(all, column)
+        p1 = Unsqueeze(old, l0)  t1 = Unsqueeze(total, l0)
+        band = Slice(triangle, p1, t1, l0)  earlier = Slice(band, l0, t1, l1)""",
+    )
+    assert_steps(script, proto, (3, 1, 13, 2, 1), **SMALL)
+    assert script(proto)("return module.maxTokens") == 20
+
+
 def test_wrong_calls_are_refused_and_change_nothing(script):
     proto, feeds = decoder("products"), list(steps((3, 1)))
     wrong = {
@@ -266,6 +278,15 @@ def test_a_tied_table_is_stored_once(tmp_path):
     table, stored = random(VOCABULARY, WIDTH), (tmp_path / "model.weights").read_bytes()
     assert stored.count(table.tobytes()) == 1
     assert table.T.tobytes() not in stored
+
+
+@pytest.mark.parametrize("head", ["MatMul(x, head)", "Gemm(x, head, bias)"])
+def test_a_tied_table_without_a_cache(head, tmp_path):
+    table = random(VOCABULARY, WIDTH)
+    values = {"table": table, "head": table.T.copy(), "bias": random(VOCABULARY)}
+    proto = model(f"x = Gather(table, ids)  y = {head}", ids="int64[3]", **values)
+    api.write(assert_matches(proto, "webnn"), tmp_path)
+    assert (tmp_path / "model.weights").stat().st_size < 1.1 * table.nbytes
 
 
 def test_a_table_above_the_browsers_limit_is_stored_once_in_pieces(script, tmp_path, monkeypatch):

@@ -17,8 +17,9 @@ class PadDecoder(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         from pycomp.passes.decoder.caches import keeps_state, refusal
-        from pycomp.passes.to_webnn.decoder.padding import Padder, TokenSizes
+        from pycomp.passes.to_webnn.decoder.padding import Padder
         from pycomp.passes.to_webnn.decoder.probing import Probe
+        from pycomp.passes.to_webnn.decoder.token_sizes import TokenSizes
 
         if not keeps_state(op):
             return

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from xdsl.ir import Operation
 
@@ -18,18 +18,15 @@ from pycomp.dialects.core import (
     INT32,
     Dim,
     DType,
-    Sym,
     Unsupported,
     Value,
     dtype,
     is_static,
-    product,
     rank,
     shape,
     size,
     supported,
 )
-from pycomp.dialects.core.dims import substitute, symbols
 from pycomp.dialects.core.emit import Operand
 from pycomp.dialects.core.shapes import with_size
 from pycomp.dialects.onnx.constants import MAX_SIZES
@@ -38,10 +35,8 @@ from pycomp.passes.decoder.caches import TOKENS
 from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite import Rule, editing
 from pycomp.passes.rewrite.rules import Index
+from pycomp.passes.to_webnn.decoder.token_sizes import TokenSizes
 
-_TRIED = (0, 1, 2, 3, 5, 8, 13, 31, 64, 100, 257, 1000, 4099, 70001)
-"""Numbers of tokens at which sizes are compared: clamped ones are beyond the symbolic proofs."""
-_OTHER_SIZE = 7
 _MOST_DECOMPOSITIONS = 6
 _GIVE_SHAPES: dict[type[Operation], Sequence[int]] = {
     **dict.fromkeys([onnx.Reshape, onnx.Expand, onnx.Split, onnx.Pad, onnx.Tile], (1,)),
@@ -55,44 +50,6 @@ _NEUTRAL: dict[type[Operation], Callable[[DType], float]] = {
     onnx.ReduceMin: lambda to: math.inf if to.is_float else min(to.bounds[1], INT32.bounds[1]),
 }
 """What leaves a reduction as it is. WebNN's integers have 32 bits."""
-
-
-class TokenSizes:
-    """Compares sizes. `count` and `total` are the numbers of new and of all tokens."""
-
-    def __init__(self, count: Dim, total: Sym, limit: int | None) -> None:
-        self.count, self.total, self._limit = count, total, limit or math.inf
-        self._names = symbols([count, total])
-        self.samples = cache(self._samples)
-
-    def are_padded(self, *dims: Dim) -> bool:
-        return not self._names.isdisjoint(symbols(dims))
-
-    def _samples(self, dim: Dim) -> dict[tuple[int, int], int]:
-        """Its values, by the numbers of old and of new tokens."""
-        others = dict.fromkeys(symbols([dim]), _OTHER_SIZE)
-        counts = _TRIED[1:] if isinstance(self.count, Sym) else [self.count]
-
-        def at(old: int, new: int) -> int:
-            sizes = dict.fromkeys(self._names, new) | {str(self.total.factor): old + new}
-            return int(substitute(dim, others | sizes))
-
-        return {(p, n): at(p, n) for p in _TRIED for n in counts if p + n <= self._limit}
-
-    def grows(self, dim: Dim) -> bool:
-        """Whether more tokens never make it smaller, so that the padded size has room."""
-        samples = self.samples(dim)
-        return all(
-            samples.get(more, math.inf) >= samples.get(fewer, -math.inf)
-            for low, high in pairwise(_TRIED)
-            for other in (*_TRIED, self.count)
-            for fewer, more in (((low, other), (high, other)), ((other, low), (other, high)))
-        )
-
-    def layout(self, dims: Sequence[Dim]) -> list[object]:
-        """For each padded axis, its size and that of the axes before it."""
-        padded = (axis for axis, dim in enumerate(dims) if self.are_padded(dim))
-        return [(self.samples(product(dims[:axis])), self.samples(dims[axis])) for axis in padded]
 
 
 class Padder:

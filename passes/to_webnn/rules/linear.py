@@ -1,7 +1,7 @@
 """Matrix products."""
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, producer, product, rank, shape
+from pycomp.dialects.core import Value, constant, producer, product, rank, shape
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
@@ -26,4 +26,7 @@ def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
 @lower
 def gemm(op: onnx.Gemm, emit: Lowerer) -> Value:
     c, beta = (emit[op.c], op.beta) if op.c is not None and op.beta else (None, 1.0)
-    return emit(webnn.Gemm(emit[op.a], emit[op.b], c, op.alpha, beta, op.trans_a, op.trans_b))
+    b, trans_b = op.b, op.trans_b
+    if (transpose := producer(emit.resolve(b), onnx.Transpose)) and constant(transpose.data):
+        b, trans_b = transpose.data, trans_b != (transpose.perm == (1, 0))  # a tied table
+    return emit(webnn.Gemm(emit[op.a], emit[b], c, op.alpha, beta, op.trans_a, trans_b))
