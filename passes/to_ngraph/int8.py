@@ -151,7 +151,7 @@ def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
     if zero and 2 * LEVELS * abs(totals).max() > FLOAT32.exact_integers[1]:
         return None  # the zero point's share would cancel against sums that are rounded already
     y = emit.reshape(_rows_times(emit, _unsigned_steps(emit, sums.a), weights), shape(op.result))
-    return emit.sub(y, emit.mul(emit.cast(zero, FLOAT32), totals)) if zero else y
+    return emit.sub(y, emit.mul(_as_floats(emit, zero), totals)) if zero else y
 
 
 def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
@@ -162,6 +162,16 @@ def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
         return weight.codes
     low, high = weight.step_range()
     return weight.steps().astype(INT8) if INT8.bounds[0] <= low and high <= INT8.bounds[1] else None
+
+
+def _as_floats(emit: onnx.Builder, zero: Value) -> Value:
+    """An unsigned zero point. One from `_on_dynamic_grid` was a float before."""
+    cast = producer(zero, onnx.Cast)
+    clip = producer(cast.input, onnx.Clip) if cast and dtype(cast.input) is FLOAT32 else None
+    is_whole = clip and producer(clip.input, onnx.Round)
+    if clip and is_whole and (scalar(clip.min), scalar(clip.max)) == UINT8.bounds:
+        return clip.result
+    return emit.cast(zero, FLOAT32)
 
 
 def _unsigned_steps(emit: onnx.Builder, quantized: Value) -> Value:

@@ -37,6 +37,17 @@ def uses_integer_kernels(module, folder):
     )
 
 
+@pytest.mark.parametrize("factor", [1, 0])
+def test_a_dynamic_grid_without_ties_needs_no_exact_quotient(factor, tmp_path):
+    body = """n = LayerNormalization(x, g) q, s, z = DynamicQuantizeLinear(n)
+              i = MatMulInteger(q, w, z) f = Cast<to=1>(i) y = Mul(f, s)"""
+    proto = model(body, x="float[2,5,96]", g=random(96) * factor, w=weights(64, 96, 64))
+    expected = ReferenceEvaluator(proto).run(None, feeds(proto))
+    module = assert_matches(proto, "ngraph", expected=expected, tolerance=1e-6)
+    assert [op.name for op in module.walk()].count("ngraph.Divide") == 1
+    assert uses_integer_kernels(module, tmp_path)
+
+
 @pytest.mark.parametrize(("most", "is_safe"), [(64, True), (127, False)])
 def test_a_product_gets_integer_kernels_only_if_they_cannot_saturate(most, is_safe, tmp_path):
     proto = dynamic_product(weights(most, 96, 64))
