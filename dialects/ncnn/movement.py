@@ -321,6 +321,20 @@ class Padding(Layer):
         return {n: pad for side, pads in sides for n, pad in zip(side, pads[::-1], strict=False)}
 
 
+class PixelShuffle(Layer):
+    """Spreads each run of `block`² channels over squares of `block` x `block` pixels."""
+
+    name = "ncnn.PixelShuffle"
+    x: Value
+    block: Annotated[int, Id(0)]
+
+    def infer(self) -> Attribute:
+        channels, height, width = floats(self.x, 3)
+        area = self.block**2
+        require(self.block > 0 and channels % area == 0, f"needs a multiple of {area} channels")
+        return blob((channels // area, height * self.block, width * self.block))
+
+
 class ShuffleChannel(Layer):
     """Transposes axis 0, seen as `group` rows."""
 

@@ -70,6 +70,11 @@ class Conv(Convolution):
     _: KW_ONLY
     auto_pad: AutoPad = "NOTSET"
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each pixel of the result reads one of the input: a 1x1 kernel, not padded."""
+        return set(self.kernel_shape) == {1} and not any(self.pads)
+
     def windows(self, sizes: Sequence[Dim] | None = None) -> list[Window]:
         windows = super().windows(sizes)
         return windows if self.auto_pad == "NOTSET" else [w.same(self.auto_pad) for w in windows]

@@ -1,9 +1,11 @@
 """Transposed convolutions without padding, or as ordinary convolutions."""
 
+import math
+
 import numpy as np
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import Dim, Value, product, rank, shape
+from pycomp.dialects.core import Dim, Value, constant, product, rank, shape, size
 from pycomp.dialects.core.dims import ceildiv
 from pycomp.dialects.onnx.windows import Window
 from pycomp.passes.decompose import decompose
@@ -32,19 +34,36 @@ def convolution_by_phases(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value:
     dense = [w._replace(dilation=w.dilation // d) for w, d in zip(windows, dilations, strict=True)]
     weight = _phase_filters(emit, op, dense)
     margins = tuple((int(n) - 1) * d for n, d in zip(shape(weight)[2:], dilations, strict=True))
-    ones = (1,) * count
-    y = emit(
-        onnx.Conv(
-            op.input, weight, strides=ones, dilations=dilations, pads=margins * 2, group=op.group
-        )
+    surplus = [-w.extent % w.stride for w in windows]
+    bias = None
+    if op.bias is not None and constant(op.bias) and max(_growth(op, surplus)) <= 0:
+        bias = emit.gather(op.bias, np.arange(int(size(op.bias))).repeat(math.prod(op.strides)))
+    ones, pads = (1,) * count, margins * 2
+    conv = onnx.Conv(
+        op.input, weight, bias, strides=ones, dilations=dilations, pads=pads, group=op.group
     )
-    batch, channels, sizes = *shape(op.result)[:2], shape(y)[2:]
-    y = emit.reshape(y, [batch * channels, *op.strides, *sizes])
+    y = _to_size(emit, op, _interleaved(emit, emit(conv), op.strides), surplus)
+    return y if bias else biased(emit, y, op.bias)
+
+
+def has_full_phases(op: onnx.ConvTranspose) -> bool:
+    """Whether its phases' filters can be stored ready-made, with at most half of them zeros."""
+    if rank(op.input) > 4 or constant(op.weight) is None or not op.weight.has_one_use():
+        return False
+    taps = product(ceildiv(w.extent, w.stride) * w.stride for w in op.windows())
+    return int(taps) <= 2 * int(product(op.kernel_shape))
+
+
+def _interleaved(emit: onnx.Builder, phases: Value, strides: tuple[int, ...]) -> Value:
+    (batch, depth, *sizes), count = shape(phases), len(strides)
+    if count == 2 and strides[0] == strides[1] > 1:
+        return emit(onnx.DepthToSpace(phases, blocksize=strides[0], mode="CRD"))
+    channels = depth // math.prod(strides)
+    y = emit.reshape(phases, [batch * channels, *strides, *sizes])
     y = emit.transpose(
         y, [0, *(axis + side for axis in range(1, count + 1) for side in (count, 0))]
     )
-    y = emit.reshape(y, [batch, channels, *(n * s for n, s in zip(sizes, op.strides, strict=True))])
-    return biased(emit, _to_size(emit, op, y, [-w.extent % w.stride for w in windows]), op.bias)
+    return emit.reshape(y, [batch, channels, *(n * s for n, s in zip(sizes, strides, strict=True))])
 
 
 def _phase_filters(emit: onnx.Builder, op: onnx.ConvTranspose, windows: list[Window]) -> Value:
@@ -72,13 +91,15 @@ def _phase_filters(emit: onnx.Builder, op: onnx.ConvTranspose, windows: list[Win
     )
 
 
+def _growth(op: onnx.ConvTranspose, surplus: list[Dim]) -> list[Dim]:
+    """By how much the result reaches beyond the end of what is computed, on each axis."""
+    amounts = zip(op.output_padding, op.windows(), surplus, strict=True)
+    return [extra - w.after - more for extra, w, more in amounts]
+
+
 def _to_size(emit: onnx.Builder, op: onnx.ConvTranspose, y: Value, surplus: list[Dim]) -> Value:
     """Cut or extend the whole result, which has `surplus` more zeros at the end of each axis."""
-    windows = op.windows()
-    growth = [
-        extra - w.after - more
-        for extra, w, more in zip(op.output_padding, windows, surplus, strict=True)
-    ]
+    windows, growth = op.windows(), _growth(op, surplus)
     y = emit.pad(y, [(0, 0), (0, 0), *((0, max(amount, 0)) for amount in growth)])
     crops = {
         axis: (w.before, amount if amount < 0 else onnx.END, 1)

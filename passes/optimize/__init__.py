@@ -9,6 +9,7 @@ from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import fold_casts
 from pycomp.passes.optimize.fold_constants import fold
 from pycomp.passes.optimize.fuse import absorb, fuse
+from pycomp.passes.optimize.sampling import reorder_sampling
 from pycomp.passes.optimize.simplify import simplify
 from pycomp.passes.rewrite import Pipeline, RulePass
 
@@ -36,10 +37,25 @@ class Absorb(RulePass):
     rules = absorb
 
 
+class ReorderSampling(RulePass):
+    """Move convolutions to the side of a stride, pool or resize that has fewer pixels."""
+
+    name = "reorder-sampling"
+    rules = reorder_sampling
+
+
 class Optimize(Pipeline):
     """Simplify and fuse the `onnx` dialect."""
 
     name = "optimize"
 
     def passes(self) -> Sequence[ModulePass]:
-        return [Simplify(), MergeEqualOps(), Fuse(), Absorb(), Simplify(), MergeEqualOps()]
+        return [
+            Simplify(),
+            MergeEqualOps(),
+            Fuse(),
+            Absorb(),
+            ReorderSampling(),
+            Simplify(),
+            MergeEqualOps(),
+        ]

@@ -19,8 +19,10 @@ from pycomp.dialects.core import (
 )
 from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.analysis.storage import uniform
+from pycomp.passes.decompose.transposed_convolution import convolution_by_phases, has_full_phases
 from pycomp.passes.rewrite import RulePass, Rules
 
+LANES = 8
 FEWEST_ROWS = 16
 FEWEST_WEIGHTS = 2**18
 
@@ -43,6 +45,13 @@ def without_unit_width(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
         pads=op.pads[: count - 1] + op.pads[count:-1],
     )
     return emit.unsqueeze(emit(narrower), -1)
+
+
+@tune
+def narrow_deconvolution(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value | None:
+    """The kernel is vectorized across output channels. As a Conv, it has those of every phase."""
+    is_narrow = op.group == 1 and int(shape(op.result)[1]) < LANES and max(op.strides) > 1
+    return convolution_by_phases(op, emit) if is_narrow and has_full_phases(op) else None
 
 
 @tune

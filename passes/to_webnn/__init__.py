@@ -26,6 +26,7 @@ from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.decoder import PadDecoder
+from pycomp.passes.to_webnn.deconvolutions import ReplaceDeconvolutions
 from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.least_sizes import require_buildable
 from pycomp.passes.to_webnn.profiles import PROFILES, keeping_types
@@ -154,6 +155,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
             FixSliceLengths(),
             MakeDecoder() if self.decoder else Optimize(),
             TieTables(),
+            ReplaceDeconvolutions(),
             *storing_weights_as(self.weights),
             *([PadDecoder()] if self.decoder else []),
             LowerToWebNN(profile=profile),
@@ -182,6 +184,7 @@ PASSES = (
     AdaptToBrowser,
     WebNNToOnnx,
     PadDecoder,
+    ReplaceDeconvolutions,
     TuneForWebNN,
     SplitLargeWeights,
     AvoidBrowserFaults,

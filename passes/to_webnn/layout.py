@@ -16,6 +16,7 @@ from pycomp.passes.to_webnn.shorthands import Builder
 channels_last = Rules()
 
 _TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+_ELEMENTWISE = webnn.Unary | webnn.Binary | webnn.Prelu | webnn.Cast
 T = TypeVar("T")
 
 
@@ -67,14 +68,35 @@ def resample(op: webnn.Resample2d, emit: Builder) -> list[Value] | None:
 
 
 @channels_last
-def elementwise(
-    op: webnn.Unary | webnn.Binary | webnn.Prelu | webnn.Cast, emit: Builder
-) -> list[Value] | None:
+def elementwise(op: _ELEMENTWISE, emit: Builder) -> list[Value] | None:
     others = [each for each in op.operands if not _was_last(each)]
     if len(others) == len(op.operands) or not all(map(_moves_for_free, others)):
         return None
     operands = zip(op.operand_fields, op.operands, strict=True)
     return _first(emit, op.but(**{field.name: _last(emit, each) for field, each in operands}))
+
+
+@channels_last
+def elementwise_on_rows(op: _ELEMENTWISE, emit: Builder) -> Value | None:
+    """Between 1-D convolutions, which run on images that are one row high."""
+    others = [each for each in op.operands if not _was_row(each)]
+    if len(others) == len(op.operands) or rank(op.result) != 3 or not all(map(constant, others)):
+        return None
+
+    def as_image(x: Value) -> Value:
+        batch, channels, length = with_rank(shape(x), 3)
+        return emit.reshape(x, [batch, channels, 1, length]) if rank(x) else x
+
+    operands = zip(op.operand_fields, op.operands, strict=True)
+    image = emit(op.but(**{field.name: as_image(each) for field, each in operands}))
+    return emit.reshape(image, shape(op.result))
+
+
+def _was_row(value: Value) -> bool:
+    view = producer(value, webnn.Reshape)
+    if view is None or not _was_last(view.input):
+        return False
+    return shape(view.input) == (*shape(value)[:2], 1, *shape(value)[2:])
 
 
 def _moves_for_free(value: Value) -> bool:

@@ -6,7 +6,17 @@ A browser computes what a graph derives from constants anew on every inference.
 from collections.abc import Callable
 
 from pycomp.dialects import webnn
-from pycomp.dialects.core import TensorData, Value, constant, known, producer, shape, static_shape
+from pycomp.dialects.core import (
+    Dim,
+    TensorData,
+    Value,
+    constant,
+    known,
+    producer,
+    product,
+    shape,
+    static_shape,
+)
 from pycomp.dialects.webnn.weights import quantized_weight
 from pycomp.passes.analysis.storage import Stored
 from pycomp.passes.rewrite import Rules
@@ -62,6 +72,27 @@ def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
     if inner := producer(op.input, webnn.Transpose):
         return emit.transpose(inner.input, [inner.order[axis] for axis in op.order])
     return moved_weight(emit, op.input, lambda data: data.transpose(op.order))
+
+
+@tidy
+def transpose_back(op: webnn.Transpose, emit: Builder) -> Value | None:
+    """A channels-last image and its sequence of pixels differ only in shape."""
+    view = producer(op.input, webnn.Reshape)
+    inner = producer(view.input, webnn.Transpose) if view else None
+    if not inner or not (there := _swapped(inner)) or not (back := _swapped(op)):
+        return None
+    return emit.reshape(inner.input, shape(op.result)) if there == back[::-1] else None
+
+
+def _swapped(op: webnn.Transpose) -> tuple[Dim, Dim] | None:
+    """The rows and columns of the matrices that it transposes, if that is all it does."""
+    dims, order = shape(op.input), tuple(op.order)
+    start = next((place for place, axis in enumerate(order) if place != axis), None)
+    if start is None:
+        return None
+    middle = order[start]
+    is_swap = order[start:] == (*range(middle, len(dims)), *range(start, middle))
+    return (product(dims[start:middle]), product(dims[middle:])) if is_swap else None
 
 
 @tidy

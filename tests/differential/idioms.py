@@ -45,6 +45,35 @@ def fusible(g):
             g.add("Add", y := g.add("Mul", y, partner(g, y)), partner(g, y))
 
 
+@proposal(2)
+def resampled(g):
+    """A convolution beside a resize, a pool or a stride, with enough channels to be moved."""
+
+    def conv(x, outputs, kernel=1, **geometry):
+        weight = g.array((outputs, g[x].shape[1], kernel, kernel))
+        return g.add("Conv", x, weight, g.array(outputs) if g.chance() else None, **geometry)
+
+    def padded(x, outputs):
+        return conv(x, outputs, kernel := g.choice([1, 3]), pads=[kernel // 2] * 4)
+
+    x = g.pick("f", (4,))
+    match g.choice(["resize", "resize", "pool", "stride"]):
+        case "resize":
+            scales = f32([1, 1, g.choice([2, 2, 2, 3, 4]), 2])
+            mode = g.choice(["nearest", "nearest", "linear"])
+            y = g.add("Resize", g.add("Relu", conv(x, 48)), None, scales, mode=mode)
+            if g.chance():
+                skip = g.add("Abs", g.add("Resize", x, None, scales))
+                y = g.add("Concat", *g.choice([(y, skip), (skip, y)]), axis=1)
+            g.add(g.choice(["Relu", "Sigmoid", "Identity"]), padded(y, g.choice([1, 4])))
+        case "pool":
+            g.add("AveragePool", conv(x, 4), **operators.window(g, x, [1, 1]))
+        case "stride":
+            y = g.add("Relu", g.add("Add", padded(x, g[x].shape[1]), partner(g, x)))
+            for _ in range(g.between(1, 2)):
+                conv(y, 4, strides=[2, g.choice([2, 2, 2, 1])])
+
+
 @proposal(4)
 def shared_weight(g):
     """A weight is used a second time, and one of the two results has something to fold into it."""

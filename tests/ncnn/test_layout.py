@@ -98,6 +98,13 @@ def test_a_channel_shuffle_is_one_layer():
     assert op_names(module) == ["ncnn.Input", "ncnn.ShuffleChannel"]
 
 
+@pytest.mark.parametrize(("channels", "block"), [(4, 2), (16, 2), (32, 2), (64, 2), (72, 3)])
+def test_a_pixel_shuffle_is_one_layer(channels, block):
+    proto = node("DepthToSpace", f"float[n,{channels},h,3]", blocksize=block, mode="CRD")
+    module = assert_matches(proto, "ncnn", sizes=[{"n": 1, "h": 1}, {"n": 2, "h": 5}])
+    assert op_names(module)[-1] == "ncnn.PixelShuffle"
+
+
 @pytest.mark.parametrize("dims", [(), (1, 3, 2, 2), (2, 3, 1, 2, 2), (2, 1, 2, 3, 2, 2)])
 def test_constants_of_any_rank_are_outputs(dims):
     assert_matches(model("y = Identity(c) z = Neg(x)", c=random(*dims), x=floats(1)), "ncnn")

@@ -129,3 +129,17 @@ def test_a_where_or_guard_stays_if_a_padded_key_gives_nan(floor, fuses, rest):
     padded = random(2, 4, 5, 8) * constants["m"][:, None]
     module = assert_matches(proto, "numpy", {"raw": padded}, pipeline="optimize")
     assert ("onnx.Attention" in op_names(module)) is fuses
+
+
+@pytest.mark.parametrize(
+    ("divisor", "more", "scale"),
+    [(4.0, "", 1), (0.5, "", 2), (4.0, "z = Neg(q)", 0.25), (4.0, "z = Neg(a)", 0.25)],
+)
+def test_the_projection_takes_the_scale_if_it_serves_only_the_queries(divisor, more, scale):
+    body = f"""m = MatMul(x, w) a = Add(m, b) r = Reshape(a, heads)
+        q = Transpose<perm=[0,2,1,3]>(r) t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t)
+        d = Div(s, divisor) p = Softmax(d) y = MatMul(p, k) {more}"""
+    weights = {"w": random(8, 8), "b": random(8), "heads": [1, -1, 2, 4], "divisor": divisor}
+    proto = model(body, x="float[1,n,8]", k="float[1,2,5,4]", **weights)
+    module = assert_matches(proto, "numpy", sizes=[{"n": 1}, {"n": 3}], pipeline="optimize")
+    assert [op.scale for op in module.walk() if op.name == "onnx.Attention"] == [scale]

@@ -7,12 +7,23 @@ from pycomp.dialects import onnx
 from pycomp.passes import to_ncnn, to_ngraph, to_webnn
 from pycomp.passes.decompose import decompose
 from pycomp.passes.optimize.fuse import absorb, fuse
+from pycomp.passes.optimize.sampling import reorder_sampling
 from pycomp.passes.optimize.simplify import simplify
 from pycomp.passes.rewrite import Rule, Rules
 
 
 @pytest.mark.parametrize(
-    "rules", [decompose, simplify, fuse, absorb, to_ncnn.lower, to_ngraph.lower, to_webnn.lower]
+    "rules",
+    [
+        decompose,
+        simplify,
+        fuse,
+        absorb,
+        reorder_sampling,
+        to_ncnn.lower,
+        to_ngraph.lower,
+        to_webnn.lower,
+    ],
 )
 def test_a_package_lists_every_module_that_has_rules(rules):
     for module in pkgutil.iter_modules(import_module(rules._package).__path__):

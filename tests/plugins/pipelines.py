@@ -11,6 +11,7 @@ MARK = "<!-- The rest is written by `python -m tests.plugins.pipelines`. -->\n"
 CONSTANTS = {"zero": 0.0, "half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0}
 CONSTANTS |= {"root2": 2**0.5, "eps": 1e-5, "last": [-1], "flat": [4, -1], "cube": [4, 2, 32]}
 CONSTANTS |= {"w": random(4, 4, 3, 3), "c": random(4, 1, 1), "pads": [0, 0, 1, 1] * 2}
+CONSTANTS |= {"point": random(4, 4, 1, 1), "twice": [1.0, 1.0, 2.0, 2.0]}
 PATTERNS = {
     "`x * 1`, `x + 0`": "a = Mul(x, one)  y = Add(a, zero)",
     "`Pow(x, 2)`": "y = Pow(x, two)",
@@ -30,6 +31,9 @@ PATTERNS = {
         p = Softmax(s)  y = MatMul(p, x)""",
     "A scale or shift of each channel after Conv": "a = Conv(x, w)  b = Mul(a, c)  y = Add(b, c)",
     "Pad with zeros before Conv": "a = Pad(x, pads)  y = Conv(a, w)",
+    "AveragePool after a 1x1 Conv": """a = Conv(x, point)
+        y = AveragePool<kernel_shape=[2,2], strides=[2,2]>(a)""",
+    "An activation after a Resize that repeats pixels": "a = Resize(x, , twice)  y = Relu(a)",
 }
 
 

@@ -108,6 +108,21 @@ def product_after_product(op: onnx.Gemm | onnx.MatMul, emit: onnx.Builder) -> Va
 
 
 @absorb
+def scale_of_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
+    """The queries' projection can apply it, across the ops that split its result into heads."""
+    x, moves = op.q, []
+    while isinstance(move := sole_producer(x, onnx.OnnxOp), onnx.Reshape | onnx.Transpose):
+        x = move.data
+        moves.append(move)
+    if not 0 < op.scale < 1 or not (layer := _linear(x)) or cancels_exactly(layer.bias, x):
+        return None
+    x = layer._replace(weight=layer.weight * op.scale, bias=layer.bias * op.scale).emit(emit)
+    for move in reversed(moves):
+        x = emit(move.but(data=x))
+    return emit(op.but(q=x, scale=1.0))
+
+
+@absorb
 def parameters_of_normalization(op: onnx.Mul | onnx.Add, emit: onnx.Builder) -> Value | None:
     x, parameter = constant_last(op)
     norm = sole_producer(x, onnx.OnnxOp)

@@ -44,6 +44,13 @@ def shuffle_channels(op: onnx.Transpose, emit: Lowerer) -> Value | None:
 
 
 @lower
+def shuffle_pixels(op: onnx.DepthToSpace, emit: Lowerer) -> Value | None:
+    if op.mode != "CRD" or isinstance(shape(op.input)[1], Sym):
+        return None
+    return emit(ncnn.PixelShuffle(emit.images(op.input), op.blocksize))
+
+
+@lower
 def transpose(op: onnx.Transpose, emit: Lowerer) -> Value:
     return emit.transpose(emit[op.data], shape(op.data), op.perm)
 

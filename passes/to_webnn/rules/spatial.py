@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from pycomp.dialects import onnx, webnn
-from pycomp.dialects.core import Value, dtype, rank, shape
+from pycomp.dialects.core import Value, dtype, producer, rank, shape
 from pycomp.dialects.core.dims import symbols
 from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.portability import is_stored
@@ -40,6 +40,22 @@ def _convolved(
         return None
     emit.must_hold(op.result)
     return emit(webnn.ConvTranspose2d(x, filter, bias, *geometry, output_padding=op.output_padding))
+
+
+@lower
+def shuffle_convolved(op: onnx.DepthToSpace, emit: Lowerer) -> Value | None:
+    """Channels last, as the convolution before will be, so that only one transpose remains."""
+    if not producer(emit.resolve(op.input), onnx.Conv):
+        return None
+    (batch, _, height, width), channels, block = shape(op.input), shape(op.result)[1], op.blocksize
+    x = emit.transpose(emit[op.input], (0, 2, 3, 1))
+    if op.mode == "DCR":
+        depth, order = [block, block, channels], (0, 2, 1, 3, 4)
+    else:
+        depth, order = [channels, block, block], (0, 3, 1, 4, 2)
+    x = emit.transpose(emit.reshape(x, [batch * height, width, *depth]), order)
+    x = emit.reshape(x, [batch, height * block, width * block, channels])
+    return emit.transpose(x, (0, 3, 1, 2))
 
 
 @lower
