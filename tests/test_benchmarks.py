@@ -62,9 +62,13 @@ def test_quantized_models_have_a_mean_of_their_own(models, capsys):
 
 
 def test_coverage_counts_each_verdict(capsys):
-    with needs("ncnn"):
-        main(["coverage", "ncnn", "--only", "^test_(abs|nonzero_example)$"])
-    assert "| pycomp on ncnn | 50.0% | 1 | 1 | 0 | 0 | 0 |" in capsys.readouterr().out
+    with needs("ncnn"), needs("ngraph"):
+        main(["coverage", "ncnn", "ngraph", "--only", "^test_(abs|nonzero_example)$"])
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "| pycomp on OpenVINO | 100.0% | 2 | 0 | 0 | 0 | 0 |",
+        "| ovc on OpenVINO | 100.0% | 2 | 0 | 0 | 0 | 0 |",
+        "| pycomp on ncnn | 50.0% | 1 | 1 | 0 | 0 | 0 |",
+    ]
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -54,13 +54,13 @@ class Case(NamedTuple):
             return "refused", ""
         if not (fault := self.fault(run(module, self.inputs, target))):
             return "right", ""
-        return "narrowed" if narrows and self._needs_wide_types() else "wrong", fault
+        return "narrowed" if narrows and self.needs_wide_types() else "wrong", fault
 
     def fault(self, outputs) -> str:
         pairs = zip(outputs, self.outputs, strict=True)
         return next(filter(None, (difference(*pair).fault for pair in pairs)), "")
 
-    def _needs_wide_types(self) -> bool:
+    def needs_wide_types(self) -> bool:
         """Whether its data hold float64, or integers that float32 does not."""
         return any(
             a.dtype == np.float64 or (a.dtype.kind in "iu" and (abs(a / 2**24) > 1).any())
