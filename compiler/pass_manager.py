@@ -67,7 +67,7 @@ def schedule(
         if not isinstance(each, Pipeline):
             return [Step(each, chosen, (each.name,))]
         with blaming_plugins(extensions, f"running the pipeline {each.name}"), in_force(chosen):
-            members = list(each.passes())
+            members = [_replaced(member, extensions) for member in each.passes()]
         left = {name: value for name, value in offered.items() if name not in own}
         steps = [step for member in members for step in steps_of(member, chosen, left)]
         return steps[:-1] + [last._replace(names=(*last.names, each.name)) for last in steps[-1:]]
@@ -90,6 +90,16 @@ def schedule(
     for flag in (name.replace("_", "-") for name in given if name not in taken):
         warn(Diagnostic(f"--{flag} has no effect on this pipeline", code="option"))
     return steps
+
+
+def _replaced(member: ModulePass, extensions: Extensions) -> ModulePass:
+    """A plugin's pass of the same name, where the pass allows that, with the options it has too."""
+    kind = extensions.passes.get(member.name) if getattr(member, "is_replaceable", False) else None
+    if kind is None:
+        return member
+    return kind(
+        **{name: each for name, each in vars(member).items() if name in kind.__dataclass_fields__}
+    )
 
 
 def raising_of(module: ModuleOp, extensions: Extensions) -> type[ModulePass] | None:

@@ -5,6 +5,8 @@ from xdsl.dialects.builtin import DictionaryAttr, FloatAttr, ModuleOp, f64
 __all__ = ["losses", "record_loss"]
 
 LOSSES = "pycomp.losses"
+QUANTIZATION = "pycomp.quantization"
+"""The quantizer's report."""
 
 
 def record_loss(module: ModuleOp, cause: str, share: float) -> None:

@@ -21,12 +21,18 @@ class Options:
     """Each field is a keyword of the API, and is filled by the command line's flag of its name."""
 
     weights: str | None = field(default=None, metadata=_OF_PASSES)
+    quantize: str | None = field(default=None, metadata=_OF_PASSES)
+    max_error: float | None = field(default=None, metadata=_OF_PASSES)
     int8: bool = field(default=False, metadata=_OF_PASSES)
     decoder: bool = field(default=False, metadata=_OF_PASSES)
     profile: str | None = field(default=None, metadata=_OF_PASSES)
     calibration: Samples | None = field(default=None, metadata=_OF_PASSES)
     keep_float32: tuple[str, ...] = field(default=(), metadata=_OF_PASSES)
     strict: bool = False
+
+    @property
+    def quantizes(self) -> bool:
+        return bool(self.quantize) or self.weights in ("int8", "int4")
 
     def for_passes(self) -> dict[str, Any]:
         """The options that fill passes' fields, as far as they are given."""

@@ -10,10 +10,10 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, dtype
 from pycomp.passes.analysis.ranges import contents
-from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decompose import decompose
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline, Rule, Rules, sweep
 
 __all__ = ["OnnxToOnnx"]
@@ -54,11 +54,12 @@ class OnnxToOnnx(Pipeline):
 
     name = "onnx-to-onnx"
     weights: str | None = None
+    quantize: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
         return [
             Optimize(),
             AdaptToOnnxRuntime(),
             MergeEqualOps(),
-            *storing_weights_as(self.weights),
+            *compressing(self.weights, self.quantize),
         ]

@@ -27,11 +27,12 @@ _REFUSED, _BUG, _INTERRUPTED, _PIPE_CLOSED = 1, 70, 130, 141
 @lazy_dataclass_methods()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status. It can be called many times in one process."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting threads costs more than they save
     for stream in sys.stdin, sys.stdout:  # textual IR is UTF-8 in any locale
         if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
             stream.reconfigure(encoding="utf-8")
     words = [*(sys.argv[1:] if argv is None else argv)]
+    if not any(word.startswith("--cal") for word in words):  # only calibrating computes much
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     name = words.pop(0) if words and words[0] in _COMMANDS else "compile"
     try:
         command = import_module(f"{__name__}.{name}")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,7 +83,8 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     from pycomp.compiler.run import feeding, runtimes
     from pycomp.compiler.run.execution import Build
     from pycomp.dialects.core.errors import CompileError, collect_warnings
-    from pycomp.dialects.core.program import least_sizes, require_sizes
+    from pycomp.dialects.core.program import inputs, least_sizes, require_sizes
+    from pycomp.passes.calibration import held_out
 
     target, source, plugins = written.target, Path(args.model), program.extensions(args)
     runner = runtimes.require_runtime(target, plugins)
@@ -130,6 +132,11 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     if args.inputs:
         given = feeding.by_port(module, feeding.read_arrays(args.inputs))
         usual = trials(given, f"from {args.inputs}")
+    elif args.calibration and build.options.quantizes:  # it is made for such inputs, not for noise
+        spared = held_out(len(args.calibration))
+        sample = next(islice(args.calibration.of(module), spared[0] if spared else 0, None))
+        given = {port.name: x for port, x in zip(inputs(module), sample.arrays, strict=True)}
+        usual = trials(given, f"from {sample.name}")
     else:
         usual = trials(None, f"drawn with seed {args.seed}")
         if smallest := smallest_inputs(module, model, usual.reference.source, args.seed):

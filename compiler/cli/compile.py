@@ -12,13 +12,9 @@ the files on the real runtime and compare. Without -o, the IR is printed.
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pycomp.compiler.cli import check, options
 from pycomp.compiler.formats.table import FORMATS, format_of
-
-if TYPE_CHECKING:
-    from pycomp.compiler.write.files import Compiled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.compiler import api
     from pycomp.compiler.cli import program
     from pycomp.compiler.cli.progress import progress
+    from pycomp.compiler.cli.summary import summary
     from pycomp.compiler.plugins.blame import blaming_plugins
     from pycomp.compiler.plugins.effect import in_effect
     from pycomp.dialects.core.program import weight_files
@@ -80,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
     with progress("writing", 1):
         compiled = api.write(module, folder, stem=stem, emit=emit, plugins=plugins, keep=inputs)
     args.flush_warnings()
-    print(_summary(compiled), file=sys.stderr)
+    print(summary(compiled), file=sys.stderr)
     if folder.suffix and any(file.suffix == folder.suffix for file in compiled.files):
         print(f"note: -o names a folder, so {folder} is one", file=sys.stderr)
     if not args.pipeline and compiled.files[0].suffix == ".onnx":
@@ -106,21 +103,3 @@ def _pipeline_flag() -> str:
 
     first, *others = (target.name for target in TARGETS)
     return f"--pipeline onnx-to-{first} (or {', '.join(f'-{name}' for name in others)})"
-
-
-def _summary(compiled: "Compiled") -> str:
-    lines = [f"wrote  {path}  ({_size(path.stat().st_size)})" for path in compiled.files]
-    for side in ("input", "output") if compiled.interface else ():
-        for port in (compiled.interface or {}).get(f"{side}s", ()):
-            shape = ", ".join(map(str, port["shape"]))
-            renamed = "" if port["port"] == port["name"] else f" as {port['port']!r}"
-            where = " (unused)" if port["port"] is None else renamed
-            lines.append(f"{side:6} {port['name']!r}{where}: {port['dtype']}[{shape}]")
-    if needs := (compiled.interface or {}).get("needs"):
-        reason = f", for {', '.join(needs['for'])}" if needs["for"] else ""
-        lines.append(f"needs  {needs['release']} or later{reason}")
-    return "\n".join([*lines, *(f"note: {note}" for note in compiled.notes)])
-
-
-def _size(count: int) -> str:
-    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"

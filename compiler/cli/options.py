@@ -46,7 +46,22 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the runtime or release to compile for (see `pycomp list`)",
     )
-    group.add_argument("--weights", choices=["fp16"], help="store weights at half the size (lossy)")
+    group.add_argument(
+        "--weights",
+        choices=["fp16", "int8", "int4"],
+        help="store the weights in fewer bits, and compute in float (lossy)",
+    )
+    group.add_argument(
+        "--quantize",
+        choices=["int8"],
+        help="quantize weights and activations for integer kernels (lossy; needs --calibration)",
+    )
+    group.add_argument(
+        "--max-error",
+        type=float,
+        metavar="E",
+        help="leave layers in float until each output's error is at most E, such as 0.1",
+    )
     group.add_argument(
         "--int8", action="store_true", help="use int8 kernels for a quantized model even if inexact"
     )
@@ -59,14 +74,14 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         "--calibration",
         type=Path,
         metavar="SAMPLES",
-        help="real inputs that show which values 16 bits cannot hold: an .npz file with a leading "
-        "axis of samples, or a folder of .npz files",
+        help="real inputs, to quantize by and to find what 16 bits cannot hold: an .npz file "
+        "with a leading axis of samples, or a folder of .npz files",
     )
     group.add_argument(
         "--keep-float32",
         action="append",
         metavar="NODE",
-        help="compute this node in float32 on every device (repeat for several)",
+        help="keep this node in float32: unquantized, and on every device (repeat for several)",
     )
     group.add_argument(
         "--strict", action="store_true", help="refuse, not warn, where a type must be narrowed"

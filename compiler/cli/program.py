@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.compiler import api, pass_manager, read
-from pycomp.compiler.cli.progress import progress
+from pycomp.compiler.cli.progress import bar, progress
 from pycomp.compiler.formats.onnx.load import ImportOptions
 from pycomp.compiler.pass_manager import Step
 from pycomp.compiler.plugins.extensions import Extensions
@@ -23,6 +23,7 @@ from pycomp.compiler.sizes import Binding, Size
 from pycomp.dialects.core import CompileError, Diagnostic, program
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.passes.options import Options
+from pycomp.passes.progress import shown_by
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ def options(args: argparse.Namespace) -> Options:
     if "calibration" in given:
         from pycomp.compiler.run.samples import read_samples
 
-        given["calibration"] = args.calibration = read_samples(args.calibration, progress)
+        given["calibration"] = args.calibration = read_samples(args.calibration)
     given["keep_float32"] = tuple(given.get("keep_float32", ()))
     return Options(**given)
 
@@ -90,7 +91,11 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
         steps = steps[: _runs_of(until, steps)[-1] + 1]
     shown = {index for name in args.print_after for index in _runs_of(name, steps)}
     times: list[tuple[str, float]] = []
-    with _rule_log(args, module) as log, progress("compiling", len(steps)) as advance:
+    with (
+        _rule_log(args, module) as log,
+        progress("compiling", len(steps)) as advance,
+        shown_by(bar),
+    ):
         started = time.perf_counter()
 
         def after_pass(name: str, module: ModuleOp) -> None:

@@ -1,8 +1,11 @@
 """Progress on a terminal, for work that takes long enough to wonder about."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -15,3 +18,11 @@ def progress(doing: str, steps: int) -> Iterator[Callable[[], object]]:
 
     with tqdm(desc=doing, total=steps, delay=0.5, leave=False, unit="step") as bar:
         yield bar.update
+
+
+def bar(items: Iterable[T], doing: str, steps: int) -> Iterator[T]:
+    """The same items, each of which is a step."""
+    with progress(doing, steps) as advance:
+        for item in items:
+            yield item
+            advance()

@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from pycomp.compiler.write.output import staged
     from pycomp.dialects.core import CompileError
     from pycomp.dialects.core.program import weight_files
+    from pycomp.passes.quantize.report import report_of
 
     if args.after and not args.pipeline:
         args.parser.error("--after needs --pipeline")
@@ -44,6 +45,9 @@ def run(args: argparse.Namespace) -> int:
         view.mark_refused(pictures[0], error.diagnostics)
     if args.pipeline and not refusal:
         pictures.append(view.picture(module, f"After {args.after or args.pipeline}"))
+    if report := report_of(module):
+        for each in pictures:
+            view.mark_quantized(each, report)
     with staged(args.output.parent, args.output.name, protected) as output:
         output.open("").write(view.page(source.name, pictures).encode(errors="replace"))
     print(f"wrote  {args.output}", file=sys.stderr)

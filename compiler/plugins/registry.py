@@ -30,6 +30,15 @@ _SHARED_PASSES = (
     "decoder.state",
     "materialize_constants",
     "to_onnx",
+    "quantize.pipeline",
+    "quantize.formats",
+    "quantize.equalize",
+    "quantize.ranges",
+    "quantize.weights",
+    "quantize.biases",
+    "quantize.limit",
+    "quantize.qdq",
+    "quantize.folding",
 )
 DIALECTS: dict[str, Callable[[], Dialect]] = {
     "pycomp": lambda: CORE,

@@ -1,8 +1,7 @@
 """Reading the samples of `--calibration`, in the forms that people have them in."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,15 +18,10 @@ from pycomp.passes.decoder.prompts import first_step
 SampleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any] | Samples
 """An .npz file or a mapping, whose arrays have a leading axis of samples; a folder with an .npz
 file for each sample; or an iterable of samples, each a mapping, a tuple of arrays or one array."""
-Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
 _Named: TypeAlias = tuple[str, Path | Mapping[str, Array]]
 
 
-def _silently(doing: str, steps: int) -> AbstractContextManager[Callable[[], object]]:
-    return nullcontext(lambda: None)
-
-
-def read_samples(source: SampleSource, progress: Progress = _silently) -> Samples:
+def read_samples(source: SampleSource) -> Samples:
     """A folder's files are read one at a time, whenever they are needed."""
     if isinstance(source, Samples):
         return source
@@ -50,7 +44,7 @@ def read_samples(source: SampleSource, progress: Progress = _silently) -> Sample
     if not found:
         hint = "Give an .npz file with a leading axis of samples, or a folder of .npz files."
         raise _fault(f"{origin} holds no samples", hint)
-    return _Listed(origin, found, progress)
+    return _Listed(origin, found)
 
 
 def _fault(message: str, hint: str = "") -> CompileError:
@@ -80,17 +74,17 @@ def _unstacked(arrays: Mapping[str, Array], origin: str) -> list[_Named]:
 
 
 class _Listed(Samples):
-    def __init__(self, origin: str, samples: list[_Named], progress: Progress) -> None:
-        self._origin, self._samples, self._progress = origin, samples, progress
+    def __init__(self, origin: str, samples: list[_Named]) -> None:
+        self._origin, self._samples = origin, samples
         self._checked = False
+
+    def __len__(self) -> int:
+        return len(self._samples)
 
     def of(self, module: ModuleOp) -> Iterator[Sample]:
         if not self._checked:
             self._check(module)
-        with self._progress("calibrating", len(self._samples)) as advance:
-            for named in self._samples:
-                yield _fitted(module, named)
-                advance()
+        return (_fitted(module, named) for named in self._samples)
 
     def _check(self, module: ModuleOp) -> None:
         """Finds a fault in the last sample before any work is spent on the first."""

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from pycomp.compiler.view.graph import Picture, mark_refused, name_values, picture
+from pycomp.compiler.view.graph import Picture, mark_quantized, mark_refused, name_values, picture
 
-__all__ = ["Picture", "mark_refused", "name_values", "page", "picture"]
+__all__ = ["Picture", "mark_quantized", "mark_refused", "name_values", "page", "picture"]
 
 _SCRIPTS = (
     "dagre.min.js",

@@ -21,6 +21,11 @@ function table(heading, rows) {
   return rows.length ? [make("h3", heading), list] : [];
 }
 
+function quantizationOf({ quantized: [form, error] = [] }) {
+  const rows = form ? [["form", form]] : [];
+  return error == null ? rows : [...rows, ["error", error.toPrecision(3)]];
+}
+
 /** A row for each box: its op, and the node that it is named after. */
 function listed(pane, indices) {
   return indices.map((index) => {
@@ -53,6 +58,7 @@ function describeBox(pane, index) {
     make("p", box.inside ? `in ${box.inside}` : box.op ? "" : box.kind),
     ...(box.refused ?? []).map(reasonOf),
     ...table(nodes.length > 1 ? `${nodes.length} ONNX nodes` : "ONNX node", nodes),
+    ...table("Quantization", quantizationOf(box)),
     ...table("Attributes", box.attributes ?? []),
     ...table("Operands", operands),
     ...table("Results", Object.entries(box.results)),

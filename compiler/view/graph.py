@@ -1,5 +1,6 @@
 """What the page shows of a program, as plain data."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any, NotRequired, TypedDict
@@ -25,10 +26,12 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.errors import Node
 from pycomp.dialects.core.types import is_ranked
 from pycomp.dialects.onnx import Opaque, Sizes
+from pycomp.passes.quantize.report import Report
 
 _SHOWN_ELEMENTS = 8
 _LONGEST_SIZE = 10
 _LONGEST_TEXT = 400
+_LAYER = re.compile("conv(?!ert)|matmul|gemm|innerproduct|gather|embed", re.IGNORECASE)
 
 
 class Operand(TypedDict):
@@ -52,6 +55,8 @@ class Box(TypedDict):
     op: NotRequired[str]
     refused: NotRequired[list[str]]
     """Why the pipeline refuses it."""
+    quantized: NotRequired[tuple[str, float | None]]
+    """A layer's form, and the error of the outputs if it alone is quantized."""
     inside: NotRequired[str]
     attributes: NotRequired[list[tuple[str, str]]]
 
@@ -90,6 +95,15 @@ def mark_refused(picture: Picture, diagnostics: Sequence[Diagnostic]) -> None:
     for box in picture["boxes"]:
         if own := [reason for node in box["nodes"] for reason in reasons.get(node, ())]:
             box["refused"] = list(dict.fromkeys(own))
+
+
+def mark_quantized(picture: Picture, report: Report) -> None:
+    """Only the layers: the ops that round their inputs stand for the same nodes."""
+    layers = {Node(each.node, each.op_type): each for each in report.layers}
+    for box in picture["boxes"]:
+        own = [layers[node] for node in box["nodes"] if node in layers]
+        if own and _LAYER.search(box["title"]):
+            box["quantized"] = own[0].form, own[0].error
 
 
 class _Boxes:

@@ -47,6 +47,7 @@ class Pane {
     const section = document.querySelector("#pane").content.firstElementChild.cloneNode(true);
     Object.assign(this, { title, boxes, refusals, section, onSelect });
     this.index();
+    this.worstError = boxes.reduce((worst, box) => Math.max(worst, box.quantized?.[1] ?? 0), 0);
     const count = boxes.filter((box) => box.op).length;
     section.querySelector("h2").textContent = title;
     section.querySelector(".count").textContent = `${count} ${count === 1 ? "op" : "ops"}`;
@@ -113,6 +114,10 @@ class Pane {
       transform: `translate(${x - width / 2} ${y - height / 2})`,
       "data-index": index,
     });
+    if (box.quantized?.[1] != null && !link) {
+      element.classList.add("measured");
+      element.style.setProperty("--harm", `${(100 * box.quantized[1]) / this.worstError || 0}%`);
+    }
     if (title.includes("…")) element.dataset.whole = box.title;
     const rx = (box.op || rows.length) && !link ? 5 : HEAD / 2;
     if (rows.length) draw(element, "rect", { class: "body", width, height, rx });

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Dialect, Operation
@@ -18,6 +18,10 @@ from pycomp.compiler.write.output import staged
 from pycomp.dialects.core import CompileError, Diagnostic, Target, program
 from pycomp.dialects.core.suggestions import unknown_name
 from pycomp.dialects.onnx import OnnxOp
+from pycomp.passes.loss import QUANTIZATION
+
+if TYPE_CHECKING:
+    from pycomp.passes.quantize import Report
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Compiled:
     """The content of the interface file, if there is one."""
     notes: tuple[str, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
+    quantization: "Report | None" = None
+    """What quantizing did and what it cost, if the program was quantized."""
 
 
 def write(
@@ -45,7 +51,11 @@ def write(
         raise CompileError(unknown_name("format", emit, FORMATS))
     if Path(stem).name != stem:
         raise CompileError(Diagnostic(f"the stem {stem!r} is not a file's name", code="option"))
-    interface = None
+    interface = report = None
+    if QUANTIZATION in module.attributes:
+        from pycomp.passes.quantize.report import report_of
+
+        report = report_of(module)
     with staged(folder, stem, protected) as output, blaming_plugins(extensions, "writing"):
         if emit:
             _verify_for(emit, module, extensions)
@@ -55,7 +65,7 @@ def write(
             target.verify(module)
             if (ports := target.write(module, output)) is not None:
                 interface = write_interface(output, name, ports)
-        return Compiled(name, tuple(output.files), interface, tuple(output.notes))
+        return Compiled(name, tuple(output.files), interface, tuple(output.notes), (), report)
 
 
 def _verify_for(emit: str, module: ModuleOp, extensions: Extensions) -> None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +43,14 @@ class Span(NamedTuple):
         return raw.toreadonly()
 
 
+class Spilled(Protocol):
+    """Bytes in a file that has no name, so that textual IR cannot point at it."""
+
+    def read(self, start: int, length: int) -> memoryview: ...
+
+    def __hash__(self) -> int: ...
+
+
 class Recipe(NamedTuple):
     """One of `STEPS`, not yet run. `shape` is its result's, before any reshape."""
 
@@ -58,7 +66,9 @@ class TensorData:
     Rules must not tell bytes from a span: a model compiles alike wherever its weights lie.
     """
 
-    def __init__(self, dtype: DType, shape: tuple[int, ...], source: bytes | Span | Recipe) -> None:
+    def __init__(
+        self, dtype: DType, shape: tuple[int, ...], source: bytes | Span | Spilled | Recipe
+    ) -> None:
         self.dtype: Final = dtype
         self.shape: Final = shape
         self.source: Final = source
@@ -103,7 +113,7 @@ class TensorData:
         """All of it in memory, read-only. For weights, prefer the methods below or `pieces`."""
         if isinstance(self.source, bytes):
             return unpack(self.source, self.dtype, self.size).reshape(self.shape)
-        if isinstance(self.source, Span) or self.size <= self._step():
+        if not isinstance(self.source, Recipe) or self.size <= self._step():
             return self._elements(0, self.size).reshape(self.shape)
         whole, start = np.empty(self.size, self.dtype.numpy), 0
         for piece in self.pieces():
@@ -165,6 +175,9 @@ class TensorData:
         moved = [axis for axis in perm if self.shape[axis] != 1]
         if moved == sorted(moved):
             return self.reshape(shape)
+        match self.source:
+            case Recipe("transpose", (original,), (1, 0), self.shape):
+                return original  # so that the readers of one constant still know each other
         return _defer("transpose", [self], tuple(perm), shape)
 
     def slice(self, axis: int, start: int, stop: int) -> TensorData:
@@ -227,10 +240,10 @@ class TensorData:
         return (*self.shape[:axis], size, *self.shape[axis + 1 :])
 
     def _bytes(self, start: int, length: int) -> memoryview:
-        if isinstance(self.source, Span):
-            return self.source.read(start, length)
-        assert isinstance(self.source, bytes)
-        return memoryview(self.source)[start : start + length]
+        if isinstance(self.source, bytes):
+            return memoryview(self.source)[start : start + length]
+        assert not isinstance(self.source, Recipe)
+        return self.source.read(start, length)
 
     def _step(self) -> int:
         """How many elements to read at a time."""

@@ -56,7 +56,7 @@ def _spell(data: TensorData) -> str:
             operands = ", ".join(map(_spell, source.operands))
             value = f"{source.step}{list(map(int, source.parameters)) or ''}({operands})"
         case _:
-            value = _spell_elements(data) or f'"0x{source.hex()}"'
+            value = _spell_elements(data) or f'"0x{data.tobytes().hex()}"'
     sizes = "".join(f"{size}x" for size in data.shape)
     return f"<tensor<{sizes}{data.dtype.spelling}>, {value}>"
 

@@ -7,10 +7,12 @@ from xdsl.ir import Attribute
 from xdsl.traits import IsTerminator
 
 from pycomp.dialects.core import (
+    INT8,
     CastOp,
     ConstantOp,
     DType,
     Need,
+    TensorData,
     Value,
     broadcast,
     dtype,
@@ -48,6 +50,10 @@ class Convert(Layer, CastOp, opset=1):
     def infer(self) -> Attribute:
         element(dtype(self.data))
         return tensor(element(self.destination_type), shape(self.data))
+
+    def converted(self, data: TensorData) -> TensorData | None:
+        """Filters stay int8 however few they are, since that unlocks the integer kernels."""
+        return None if data.dtype is INT8 and len(data.shape) > 2 else super().converted(data)
 
 
 class FakeQuantize(Layer, opset=1):

@@ -1,7 +1,8 @@
 """Running the `onnx` dialect with numpy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from copy import copy
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -44,13 +45,36 @@ def interpret(
     rounding: Rounding | None = None,
 ) -> list[Array]:
     """The outputs for these inputs, both in the ports' order. `observe` sees each op's results."""
+    machine = _started(module, arrays, observe, rounding)
+    return machine.finish(program.body(module).first_op)
+
+
+def variations(
+    module: ModuleOp, arrays: Sequence[Array], roundings: Mapping[Operation, Rounding]
+) -> Iterator[tuple[Operation, list[Array]]]:
+    """For each of some ops, the outputs if it alone is rounded. What comes before runs once."""
+    machine = _started(module, arrays, None, None)
+    for op in program.body(module).ops:
+        for varied in filter(roundings.__contains__, op.walk()):
+            branch = copy(machine)
+            branch.values, branch.rounding = dict(machine.values), roundings[varied]
+            branch.step(op)
+            branch.rounding = None
+            yield varied, branch.finish(op.next_op)
+        machine.step(op)
+
+
+def _started(
+    module: ModuleOp, arrays: Sequence[Array], observe: Observer | None, rounding: Rounding | None
+) -> "_Machine":
     if refusals := [r for op in program.operations(program.body(module)) if (r := _refusal(op))]:
         raise CompileError(*refusals)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse: fewer page faults.
     np.empty(30 << 20, np.uint8)
     machine, ports = _Machine(observe, rounding), program.inputs(module)
     fed = [machine.feed(port, array) for port, array in zip(ports, arrays, strict=True)]
-    return machine.run(program.main(module).body, *fed)
+    machine.values.update(zip(program.body(module).args, fed, strict=True))
+    return machine
 
 
 def _refusal(op: Operation) -> Diagnostic | None:
@@ -85,20 +109,31 @@ class _Machine:
         return convert(array, dtype(port.value))
 
     def run(self, region: Region, *arrays: Array) -> list[Array]:
-        block = region.block
+        self.values.update(zip(region.block.args, arrays, strict=True))
+        return self.finish(region.block.first_op)
+
+    def finish(self, op: Operation | None) -> list[Array]:
+        """Run from this op to the end of its block, and give what the block returns."""
+        operands: list[Array] = []
+        while op is not None:
+            operands, op = self.step(op), op.next_op
+        return operands
+
+    def step(self, op: Operation) -> list[Array]:
+        """Run one op, and give its operands."""
+        block = op.parent
+        assert block is not None
         if block not in self.last_uses:
             self.last_uses[block] = _last_uses(block)
-        self.values.update(zip(block.args, arrays, strict=True))
-        for op in block.ops:
-            operands = self._operands(op)
-            if op is not block.last_op and not isinstance(op, ConstantOp):
-                results = self._compute(op, self._rounded(op, op.operands, operands))
-                results = self._rounded(op, op.results, results)
-                self.values.update(zip(op.results, results, strict=True))
-                if self.observe:
-                    self.observe(op, results)
-            for value in self.last_uses[block].get(op, ()):
-                self.values.pop(value, None)
+        operands = self._operands(op)
+        if op is not block.last_op and not isinstance(op, ConstantOp):
+            results = self._compute(op, self._rounded(op, op.operands, operands))
+            results = self._rounded(op, op.results, results)
+            self.values.update(zip(op.results, results, strict=True))
+            if self.observe:
+                self.observe(op, results)
+        for value in self.last_uses[block].get(op, ()):
+            self.values.pop(value, None)
         return operands
 
     def _rounded(self, op: Operation, values: Sequence[Value], arrays: list[Array]) -> list[Array]:

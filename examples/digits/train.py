@@ -61,6 +61,7 @@ def main() -> None:
     with torch.no_grad():
         print(f"held-out accuracy: {(model(images).argmax(1) == labels).float().mean():.1%}")
         np.savez_compressed(HERE / "sample.npz", image=seven.numpy())
+        np.savez_compressed(HERE / "calibration.npz", image=images[:128, None].numpy())
         np.savez(HERE / "expected.npz", probabilities=model(seven).numpy())
     ports = {"input_names": ["image"], "output_names": ["probabilities"]}
     torch.onnx.export(model, (seven,), HERE / "digits.onnx", dynamo=False, **ports)

@@ -10,8 +10,6 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import (
     FLOAT16,
     FLOAT32,
-    CompileError,
-    Diagnostic,
     Emit,
     Op,
     TensorData,
@@ -48,17 +46,8 @@ class HalfWeights(ModulePass):
                 record_loss(op, "float16 weights", 0.05)
 
 
-def storing_weights_as(weights: str | None) -> list[ModulePass]:
-    """The passes that a pipeline's `weights` option asks for."""
-    if weights not in (None, "fp16"):
-        raise CompileError(
-            Diagnostic(f"weights can only be 'fp16', not {weights!r}", code="option")
-        )
-    return [HalfWeights()] if weights else []
-
-
 def _is_weight(op: onnx.Constant) -> bool:
-    if op.value.dtype is not FLOAT32 or op.value.is_small or _needs_precision(op.result):
+    if op.value.dtype is not FLOAT32 or op.value.is_small or needs_precision(op.result):
         return False
     return not any(isinstance(reader, Op) and reader.full_precision for reader in users(op.result))
 
@@ -68,7 +57,8 @@ def _magnifies(op: Operation, operand: Value) -> bool:
     return divides or isinstance(op, _SENSITIVE) or is_step(op, operand)
 
 
-_needs_precision = followed_by(_magnifies)
+needs_precision = followed_by(_magnifies)
+"""Whether an op follows that makes a large error of a small one in this value."""
 
 
 def _survives(data: TensorData) -> bool:

@@ -29,7 +29,7 @@ from pycomp.passes.lowering.empty_outputs import drop_empty_outputs
 from pycomp.passes.lowering.enforcement import AvoidFaults, CheckProfile, ProfilePass, within
 from pycomp.passes.lowering.exactness import before_a_step
 from pycomp.passes.lowering.narrowing import narrowing_warning
-from pycomp.passes.lowering.profile import Fault, Limits, Profile, choose_profile
+from pycomp.passes.lowering.profile import Fault, Limits, Profile, Quantization, choose_profile
 from pycomp.passes.lowering.refusals import Refusals
 from pycomp.passes.rewrite.rules import Rules
 
@@ -42,6 +42,7 @@ __all__ = [
     "LoweringPass",
     "Profile",
     "ProfilePass",
+    "Quantization",
     "before_a_step",
     "within",
 ]

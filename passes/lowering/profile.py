@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from types import UnionType
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
@@ -25,6 +25,9 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.dims import symbols
 from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.rewrite import Replacement
+
+ActivationCodes: TypeAlias = Literal["uint8", "int8", "int8 by row"]
+"""With a zero point; symmetric; or symmetric, with a step that the kernel finds for each row."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,28 @@ class Fault:
     """
 
 
+@dataclass(frozen=True, kw_only=True)
+class Quantization:
+    """The quantized layers that a runtime takes. The default is exact on any CPU."""
+
+    activations: Mapping[str, ActivationCodes] = field(
+        default_factory=lambda: dict.fromkeys(
+            ["product", "convolution", "grouped", "depthwise"], "uint8"
+        )
+    )
+    """The kinds of layer that it has integer kernels for, with what each rounds its input to."""
+    weight_peak: int = 64
+    """The largest code of a weight in those kernels. An x86 CPU without VNNI adds pairs of products
+    in 16 bits, which saturate beyond 2 * 255 * 64."""
+    price_of_scaling: float = 1e-5
+    """To be worth its time, scaling or shifting a layer's input must save this much of the layer's
+    squared error. That is little where the runtime fuses it with the rounding."""
+    blocks: bool = True
+    """Whether weights that meet floats stay small with a scale for each block, also in 4 bits."""
+    weight_zero_points: bool = True
+    """Whether such weights can have zero points at no cost."""
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """One runtime of a target. The dialect's ops say what any may have; this narrows that."""
@@ -87,6 +112,7 @@ class Profile:
     faults: Sequence[Fault] = ()
     fixed_sizes: bool = False
     """Whether every size must be a number."""
+    quantization: Quantization = field(default_factory=Quantization)
 
     def without(self, *operators: type[Operation]) -> Self:
         return replace(self, missing=self.missing.union(operators))

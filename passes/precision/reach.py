@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from pycomp.dialects import onnx
-from pycomp.dialects.core import BFLOAT16, FLOAT16, Array, DType, Op, Value, constant, shape, users
+from pycomp.dialects.core import BFLOAT16, FLOAT16, DType, Op, Value, constant, shape, users
 from pycomp.dialects.core.types import holds_floats
 from pycomp.passes.analysis.contents import Contents
 from pycomp.passes.analysis.magnitudes import DATA, is_layer, likely_contents
-from pycomp.passes.calibration import Samples, observe
+from pycomp.passes.calibration import Samples
 
 _LARGE_INSIDE = (onnx.ReduceL2, onnx.LRN, onnx.MatMulInteger, onnx.ConvInteger)
 """They sum squares, or products of bytes."""
@@ -98,16 +97,9 @@ def _has_tiny_weights(op: onnx.Conv, reach: Reach) -> bool:
 
 def seen_beyond(module: ModuleOp, samples: Samples, reach: Reach) -> Iterator[Op]:
     """As the samples show."""
-    peaks: dict[Value, float] = {}
+    from pycomp.passes.analysis.statistics import peaks  # only a compile with samples needs it
 
-    def see(value: Value, array: Array) -> None:
-        if holds_floats(value):
-            peak = np.abs(array).max(where=np.isfinite(array), initial=0)
-            peaks[value] = max(peaks.get(value, 0), float(peak))
-
-    for _ in observe(module, samples, see):
-        pass
-    for value, peak in peaks.items():
+    for value, peak in peaks(module, samples).items():
         for op in _handlers(value) if peak else ():
             growth = _WINOGRAD_GROWTH if isinstance(op, onnx.Conv) and _is_winograd(op) else 1
             if not reach.least <= peak <= reach.most / _HEADROOM / growth:

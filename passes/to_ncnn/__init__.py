@@ -10,7 +10,6 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import program
 from pycomp.dialects.onnx.least_sizes import with_room_for_windows
-from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.loss import record_loss
 from pycomp.passes.lowering import AvoidFaults, CheckProfile, LoweringPass, ProfilePass
@@ -19,6 +18,7 @@ from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.slice_lengths import FixSliceLengths
 from pycomp.passes.precision import KeepFloat32
+from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ncnn.builder import Lowerer, lower
 from pycomp.passes.to_ncnn.channels import PadChannels
@@ -89,6 +89,7 @@ class OnnxToNcnn(Pipeline, ProfilePass):
     weights: str | None = None
     int8: bool = False
     decoder: bool = False
+    quantize: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
@@ -96,8 +97,8 @@ class OnnxToNcnn(Pipeline, ProfilePass):
             FixSliceLengths(),
             MakeDecoder() if self.decoder else Optimize(),
             KeepNcnnFloat32(profile=profile),
-            *storing_weights_as(self.weights),
-            (LowerToNcnnInt8 if self.int8 else LowerToNcnn)(profile=profile),
+            *compressing(self.weights, self.quantize, profile.quantization),
+            (LowerToNcnnInt8 if self.int8 or self.quantize else LowerToNcnn)(profile=profile),
             MergeEqualOps(),
             FuseLayers(profile=profile),
             PadChannels(),

@@ -28,6 +28,8 @@ absorb, fuse, spare_copies = Rules(), Rules(), Rules()
 
 _LARGEST_PAD = 64
 """A larger one would have to cancel against the bias, at a loss of precision."""
+_LARGEST_EARLY_BIAS = 1e4
+"""A larger one might overflow 16 bits before it is scaled down."""
 
 
 def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | None:
@@ -104,6 +106,24 @@ def bias(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
     if source is None or (isinstance(source, ncnn.InnerProduct) and source.activation != "none"):
         return None
     return emit(source.but(bias=addend + source.bias.astype(FLOAT32) if source.bias else addend))
+
+
+@fuse
+def bias_before_scales(op: ncnn.BinaryOp, emit: Emit) -> Value | None:
+    """An int8 Gemm leaves its columns' scales to a layer after it, but can still add the bias."""
+    if op.kind != "add" or not (shift := _per_index(op, -1)):
+        return None
+    scaling = _regroupable(op, shift[0])
+    if scaling is None or scaling.kind != "mul" or not (scale := _per_index(scaling, -1)):
+        return None
+    gemm = _absorbable(op, scale[0], ncnn.Gemm)
+    if gemm is None or not gemm.weight_scale or gemm.bias or gemm.transpose_result:
+        return None
+    addend = shift[1] / scale[1]
+    if not (abs(addend.array()) < _LARGEST_EARLY_BIAS).all():
+        return None
+    sums = emit(gemm.but(bias=addend))
+    return emit(scaling.but(**{"a" if scaling.a is gemm.result else "b": sums}))
 
 
 @fuse

@@ -1,9 +1,9 @@
 """ncnn's int8 kernels, for models that are quantized already. They round activations their way."""
 
 from pycomp.dialects import ncnn, onnx
-from pycomp.dialects.core import FLOAT32, INT8, TensorData, Value, producer, rank, shape
-from pycomp.passes.analysis.grids import grid, round_trip
-from pycomp.passes.analysis.storage import Stored, centred, stored
+from pycomp.dialects.core import FLOAT32, INT8, TensorData, Value, dtype, producer, rank, shape
+from pycomp.passes.analysis.grids import Grid, grid, round_trip
+from pycomp.passes.analysis.storage import Stored, centred, stored, uniform
 from pycomp.passes.rewrite.rules import Rules
 from pycomp.passes.to_ncnn import weights
 from pycomp.passes.to_ncnn.builder import Lowerer
@@ -20,8 +20,10 @@ def _symmetric(weight: Stored | None) -> TensorData | None:
     """The steps of a weight for these kernels, which have no zero point and no -128."""
     if weight is None or not weight.has_byte_codes or weight.zero_points.dtype.is_float:
         return None
-    if max(map(abs, weight.step_range())) > _PEAK + 1:
+    if (largest := max(map(abs, weight.step_range()))) > _PEAK + 1:
         return None
+    if weight.codes.dtype is INT8 and largest <= _PEAK and uniform(weight.zero_points) == 0:
+        return weight.codes
     return weight.steps().clip(-_PEAK, _PEAK).astype(INT8)
 
 
@@ -53,6 +55,18 @@ def _peak(value: Value) -> float | None:
     return None if found is None else found.step * max(-found.least, found.most)
 
 
+def _unrounded(value: Value) -> tuple[Value, float | None]:
+    """What a kernel is to round, and the magnitude that gets its largest code.
+
+    A symmetric grid is the kernel's own, so the model's rounding to it can go.
+    """
+    op = producer(value, onnx.DequantizeLinear)
+    match op and round_trip(op):
+        case x, Grid(step, 0, codes) if codes is INT8:
+            return x, step * _PEAK
+    return value, _peak(value)
+
+
 @lower_int8
 def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
     """The kernels round for themselves. The range stays, since it often stands for a ReLU."""
@@ -64,12 +78,12 @@ def range_of_a_round_trip(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | N
 
 @lower_int8
 def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
-    peak, quantized = _peak(op.input), _weight(op.weight, 0)
+    (x, peak), quantized = _unrounded(op.input), _weight(op.weight, 0)
     if not peak or not quantized or op.group != 1 or rank(op.input) != 4 or not op.pads:
         return None
     weight, scales = quantized
     layer = ncnn.Convolution(
-        emit.images(op.input),
+        emit.images(x),
         weight=weight,
         bias=weights.optional(op.bias, "its bias"),
         strides=op.strides,
@@ -83,13 +97,25 @@ def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
 
 
 @lower_int8
-def matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
-    if rank(op.b) != 2 or not _peak(op.a) or not (quantized := _weight(op.b, 1)):
+def matmul(op: onnx.MatMul | onnx.Gemm, emit: Lowerer) -> Value | None:
+    """The kernel finds a range for each row, so the model need not have one."""
+    if rank(op.b) != 2 or (
+        isinstance(op, onnx.Gemm) and (op.trans_a or op.alpha != 1 or op.beta != 1)
+    ):
+        return None
+    has_outputs_first = isinstance(op, onnx.Gemm) and op.trans_b
+    if dtype(op.a) is not FLOAT32 or not (quantized := _weight(op.b, int(not has_outputs_first))):
         return None
     weight, scales = quantized
+    weight = weight if has_outputs_first else weight.transpose((1, 0))
+    # The kernel takes one scale. With the largest, the sums stay small enough for 16 bits.
+    unit = max(map(abs, scales.extremes())) or 1
     rows = emit.rows(emit[op.a], shape(op.a))
-    sums = emit(ncnn.Gemm(rows, weight.transpose((1, 0)), None, _ONE, transpose_weight=True))
-    return emit.mul(sums, emit.constant(scales))
+    sums = emit(ncnn.Gemm(rows, weight, None, _ONE / unit, transpose_weight=True))
+    y = emit.mul(sums, emit.constant(scales / unit))
+    if not isinstance(op, onnx.Gemm) or op.c is None:
+        return y
+    return emit.add(*emit.align([y, emit[op.c]], [shape(op.result), shape(op.c)]))
 
 
 @lower_int8

@@ -8,7 +8,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pycomp.dialects import ngraph
-from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.decompose.empty import without_empties
 from pycomp.passes.loss import record_loss
@@ -19,6 +18,7 @@ from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.optimize.tied_tables import TieTables
 from pycomp.passes.precision import KeepFloat32
+from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.int8 import UseInt8Kernels
@@ -79,16 +79,17 @@ class OnnxToNGraph(Pipeline, ProfilePass):
     weights: str | None = None
     int8: bool = False
     decoder: bool = False
+    quantize: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
-        profile = self.chosen_profile()
+        profile, int8 = self.chosen_profile(), self.int8 or bool(self.quantize)
         return [
             MakeDecoder(batched=True) if self.decoder else Optimize(),
             KeepNGraphFloat32(profile=profile),
-            UseInt8Kernels(inexact=self.int8),
-            *([AllowNGraphRounding()] if self.decoder and self.int8 else []),
             TieTables(),
-            *storing_weights_as(self.weights),
+            *compressing(self.weights, self.quantize, profile.quantization),
+            UseInt8Kernels(inexact=int8),
+            *([AllowNGraphRounding()] if self.decoder and int8 else []),
             TuneForNGraph(),
             LowerToNGraph(profile=profile),
             FoldCasts(),

@@ -7,7 +7,6 @@ unsigned activations and weights within ±64; for anything else the user has to 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -18,28 +17,23 @@ from pycomp.dialects.core import (
     FLOAT32,
     INT8,
     UINT8,
-    TensorData,
     Value,
     dtype,
     producer,
-    product,
     program,
-    rank,
-    scalar,
-    shape,
 )
 from pycomp.passes.analysis.grids import may_hold_ties, round_trip
 from pycomp.passes.analysis.solver import caching
-from pycomp.passes.analysis.storage import Stored, centred, stored, uniform
+from pycomp.passes.analysis.storage import Stored, centred, stored
 from pycomp.passes.decompose.quantization import dynamic_grid, in_steps
-from pycomp.passes.rewrite import Rules, sweep
+from pycomp.passes.options import current_options
+from pycomp.passes.rewrite import sweep
 from pycomp.passes.rewrite.editing import replace
+from pycomp.passes.to_ngraph.integer_layers import fake_quantize, integer_layers
 
 SAFE_WEIGHT = 64
-LEVELS = 256
 
 Quantized = onnx.DequantizeLinear | onnx.MatMulInteger | onnx.ConvInteger
-products = Rules()
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class UseInt8Kernels(ModulePass):
             if each.parent and (values := _rounded(each, on_integers=on_integers)):
                 replace(each, values)
         if on_integers:
-            sweep(products, op)
+            sweep(integer_layers, op)
 
 
 def _cannot_saturate(ops: Sequence[Operation]) -> bool:
@@ -112,9 +106,10 @@ def _rounded(op: Operation, *, on_integers: bool) -> list[Value] | None:
     if not on_integers:
         steps = _steps(emit, x, emit.like(grid.step, x))
         return [emit.mul(emit.clip(steps, grid.least, grid.most), grid.step)]
-    if may_hold_ties(x, grid.step):  # FakeQuantize rounds them otherwise
+    # FakeQuantize rounds ties otherwise. On a grid that pycomp chose, either way is as good.
+    if not current_options().quantize and may_hold_ties(x, grid.step):
         x = emit.mul(_steps(emit, x, emit.like(grid.step, x)), grid.step)
-    return [_fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)]
+    return [fake_quantize(emit, x, grid.least * grid.step, grid.most * grid.step)]
 
 
 def _on_dynamic_grid(emit: onnx.Builder, op: onnx.DynamicQuantizeLinear) -> list[Value]:
@@ -125,72 +120,9 @@ def _on_dynamic_grid(emit: onnx.Builder, op: onnx.DynamicQuantizeLinear) -> list
         inverse = emit(ngraph.Divide(emit.like(1, scale), scale))
         zero, steps = (emit(onnx.Round(emit.mul(each, inverse))) for each in (depth, op.x))
     zero = emit.clip(zero, *UINT8.bounds)
-    codes = _fake_quantize(emit, emit.add(steps, zero), 0, op.levels)
+    codes = fake_quantize(emit, emit.add(steps, zero), 0, op.levels)
     return [emit.cast(codes, UINT8), scale, emit.cast(zero, UINT8)]
 
 
 def _steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:
     return emit(onnx.Round(in_steps(emit, x, scale)))
-
-
-def _fake_quantize(emit: onnx.Builder, x: Value, low: float, high: float) -> Value:
-    least, most = emit.like(low, x), emit.like(high, x)
-    return emit(ngraph.FakeQuantize(x, least, most, least, most, LEVELS))
-
-
-@products
-def integer_product(op: onnx.Cast, emit: onnx.Builder) -> Value | None:
-    """A MatMulInteger whose sums are read as floats."""
-    sums = producer(op.input, onnx.MatMulInteger)
-    if sums is None or op.to is not FLOAT32 or (weights := _centred_weights(sums)) is None:
-        return None
-    zero = sums.a_zero_point
-    if dtype(sums.a) is not UINT8 or (zero and product(shape(zero)[-1:]) != 1):
-        return None
-    totals = weights.array().sum(0)
-    if zero and 2 * LEVELS * abs(totals).max() > FLOAT32.exact_integers[1]:
-        return None  # the zero point's share would cancel against sums that are rounded already
-    y = emit.reshape(_rows_times(emit, _unsigned_steps(emit, sums.a), weights), shape(op.result))
-    return emit.sub(y, emit.mul(_as_floats(emit, zero), totals)) if zero else y
-
-
-def _centred_weights(op: onnx.MatMulInteger) -> TensorData | None:
-    """The constant matrix less its zero point, if that is int8."""
-    if rank(op.b) != 2 or (weight := centred(op.b, op.b_zero_point)) is None:
-        return None
-    if weight.codes.dtype is INT8 and uniform(weight.zero_points) == 0:
-        return weight.codes
-    low, high = weight.step_range()
-    return weight.steps().astype(INT8) if INT8.bounds[0] <= low and high <= INT8.bounds[1] else None
-
-
-def _as_floats(emit: onnx.Builder, zero: Value) -> Value:
-    """An unsigned zero point. One from `_on_dynamic_grid` was a float before."""
-    cast = producer(zero, onnx.Cast)
-    clip = producer(cast.input, onnx.Clip) if cast and dtype(cast.input) is FLOAT32 else None
-    is_whole = clip and producer(clip.input, onnx.Round)
-    if clip and is_whole and (scalar(clip.min), scalar(clip.max)) == UINT8.bounds:
-        return clip.result
-    return emit.cast(zero, FLOAT32)
-
-
-def _unsigned_steps(emit: onnx.Builder, quantized: Value) -> Value:
-    """The integers as floats that the plugin knows to be 8-bit."""
-    cast = producer(quantized, onnx.Cast)
-    steps = producer(cast.input, ngraph.FakeQuantize) if cast else None
-    if steps and (scalar(steps.output_low), scalar(steps.output_high)) == (0, LEVELS - 1):
-        return steps.result
-    return _fake_quantize(emit, emit.cast(quantized, FLOAT32), 0, LEVELS - 1)
-
-
-def _rows_times(emit: onnx.Builder, x: Value, weights: TensorData) -> Value:
-    """As a convolution, whose integer kernel is twice as quick as MatMul's without VNNI."""
-    inputs, outputs = weights.shape
-    rows = emit.reshape(x, [1, 1, product(shape(x)[:-1]), inputs])
-    stored = emit.constant(weights.transpose((1, 0)).reshape([outputs, inputs, 1, 1]))
-    # The plugin knows integer weights by their scale, so they get one.
-    ones = emit.like(np.ones((outputs, 1, 1, 1)), x)
-    filters = emit(ngraph.Multiply(emit(ngraph.Convert(stored, FLOAT32)), ones))
-    image = emit.transpose(rows, (0, 3, 1, 2))
-    sums = emit(onnx.Conv(image, filters, strides=(1, 1), dilations=(1, 1), pads=(0,) * 4))
-    return emit.transpose(sums, (0, 2, 3, 1))

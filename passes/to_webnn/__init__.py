@@ -11,7 +11,6 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import webnn
 from pycomp.dialects.core import Unsupported, program
 from pycomp.passes.analysis.solver import caching
-from pycomp.passes.compress.half_weights import storing_weights_as
 from pycomp.passes.decoder import MakeDecoder
 from pycomp.passes.from_webnn import WebNNToOnnx, raise_ops
 from pycomp.passes.lowering import LoweringPass, Profile, ProfilePass, within
@@ -22,6 +21,7 @@ from pycomp.passes.optimize.cleanup import MergeEqualOps
 from pycomp.passes.optimize.fold_casts import FoldCasts
 from pycomp.passes.optimize.slice_lengths import FixSliceLengths
 from pycomp.passes.optimize.tied_tables import TieTables
+from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
@@ -148,6 +148,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
     profiles = PROFILES
     weights: str | None = None
     decoder: bool = False
+    quantize: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
         profile = self.chosen_profile()
@@ -156,7 +157,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
             MakeDecoder() if self.decoder else Optimize(),
             TieTables(),
             ReplaceDeconvolutions(),
-            *storing_weights_as(self.weights),
+            *compressing(self.weights, self.quantize, profile.quantization),
             *([PadDecoder()] if self.decoder else []),
             LowerToWebNN(profile=profile),
             TuneForWebNN(profile=profile),

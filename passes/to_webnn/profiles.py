@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pycomp.dialects import webnn
 from pycomp.dialects.core import dtypes as types
-from pycomp.passes.lowering import Limits, Profile
+from pycomp.passes.lowering import Limits, Profile, Quantization
 from pycomp.passes.to_webnn.faults import FAULTS
 from pycomp.passes.to_webnn.portability import COSTLY_TO_AVOID, FREE_TO_AVOID, PORTABLE_RANK
 
@@ -20,6 +20,8 @@ CHROMIUM = Profile(
         **dict.fromkeys([types.UINT16, types.UINT32, types.UINT64], types.INT32),
     },
     faults=(*FREE_TO_AVOID, *FAULTS),
+    # Its integer kernels are hardly faster than float, and some are wrong.
+    quantization=Quantization(activations={}),
 )
 
 PORTABLE = replace(

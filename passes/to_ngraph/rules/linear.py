@@ -1,7 +1,17 @@
 """Matrix products and Fourier transforms."""
 
 from pycomp.dialects import ngraph, onnx
-from pycomp.dialects.core import Value, dtype, producer, rank, shape
+from pycomp.dialects.core import (
+    FLOAT32,
+    INT8,
+    Value,
+    constant,
+    dtype,
+    producer,
+    rank,
+    scalar,
+    shape,
+)
 from pycomp.passes.to_ngraph.builder import Lowerer
 from pycomp.passes.to_ngraph.rules import lower
 
@@ -41,6 +51,18 @@ def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
     if op.c is None or op.beta == 0:
         return y
     return emit.add(y, emit[op.c] if op.beta == 1 else emit.mul(emit[op.c], op.beta))
+
+
+@lower
+def int8_filters(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
+    """The plugin knows integer filters by this form, of which the decomposition may fold parts."""
+    if dtype(op.x) is not INT8 or rank(op.x) <= 2 or dtype(op.result) is not FLOAT32:
+        return None
+    codes, scales = constant(op.x), constant(op.scale)
+    if not codes or not scales or op.block_size or (op.zero_point and scalar(op.zero_point) != 0):
+        return None
+    steps = emit(ngraph.Convert(emit.constant(codes), FLOAT32))
+    return emit(ngraph.Multiply(steps, emit.constant(scales.reshape(op.scale_shape()))))
 
 
 @lower

@@ -1,0 +1,106 @@
+"""Choosing the layers to quantize, and for each the form that the runtime takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from pycomp.dialects.core import FLOAT32, CompileError, Diagnostic, dtype, program, warn
+from pycomp.passes.analysis.layers import Layer, layer_of
+from pycomp.passes.analysis.solver import caching
+from pycomp.passes.analysis.statistics import seen_by
+from pycomp.passes.analysis.steps import has_few_terms, must_stay_exact
+from pycomp.passes.compress.half_weights import needs_precision
+from pycomp.passes.lowering.profile import ActivationCodes, Quantization
+from pycomp.passes.quantize.plan import Method, Plan, set_plan
+
+_BLOCKS = {4: (64, 32, 48, 56, 40, 24, 16), 8: (128, 96, 64)}
+"""For each width of the codes, the block sizes in the order of preference."""
+_ENOUGH_ROWS, _LITTLE_WORK = 1000, 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanQuantization(Method):
+    """Choose the layers to quantize, and give each a plan in the form that the runtime takes."""
+
+    name = "plan-quantization"
+    quantize: str | None = None
+    weights: str | None = None
+    keep_float32: tuple[str, ...] = ()
+    scheme: Quantization | None = None
+
+    @caching()
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        scheme = self.scheme or Quantization()
+        self._check_options(scheme)
+        found = filter(None, map(layer_of, program.operations(program.body(op))))
+        layers = [each for each in found if not self._is_kept(each) and _may_round(each)]
+        tables = {each.matrix for each in layers if each.kind == "table"}
+        on_integers = self._activation_codes(op, layers, scheme) if self.quantize else {}
+        for layer in layers:
+            if codes := on_integers.get(layer):
+                plan = Plan(weight_bits=8, weight_peak=scheme.weight_peak, activations=codes)
+                set_plan(layer, plan)
+            elif layer.kind != "depthwise" and not layer.matrix.is_small:  # few weights, and touchy
+                wants_4 = self.weights == "int4" and layer.matrix not in tables
+                set_plan(layer, _weights_only(layer, 4 if wants_4 else 8, scheme))
+
+    def _activation_codes(
+        self, module: ModuleOp, layers: list[Layer], scheme: Quantization
+    ) -> dict[Layer, ActivationCodes]:
+        """A layer with too few rows to learn a range from gets none, if it takes little time."""
+        rows = {
+            layer: seen.count
+            for layer in layers
+            if layer.kind in scheme.activations and dtype(layer.op.result) is FLOAT32
+            if (seen := seen_by(layer, module, self.calibration))
+        }
+        all_work = sum(count * layer.matrix.size for layer, count in rows.items())
+        return {
+            layer: scheme.activations[layer.kind]
+            for layer, count in rows.items()
+            if count >= _ENOUGH_ROWS
+            or count * layer.matrix.size > _LITTLE_WORK * all_work
+            or scheme.activations[layer.kind] == "int8 by row"
+        }
+
+    def _is_kept(self, layer: Layer) -> bool:
+        return any(node.name in self.keep_float32 for node in program.nodes_of(layer.op))
+
+    def _check_options(self, scheme: Quantization) -> None:
+        if self.quantize and self.calibration is None:
+            hint = "Give them with --calibration SAMPLES.npz. --weights int8 needs none."
+            raise _wrong("--quantize needs sample inputs, to learn the activations' ranges", hint)
+        if self.quantize and self.weights == "int4":
+            hint = "Choose one: integer kernels take 8-bit weights, and 4-bit ones meet floats."
+            raise _wrong("--quantize int8 and --weights int4 do not go together", hint)
+        if self.weights == "int4" and not scheme.blocks:
+            message = "this runtime holds no weight in less than a byte, so the weights get 8 bits"
+            warn(Diagnostic(message, hint="--weights int8 gives the same files.", code="option"))
+
+
+def _wrong(message: str, hint: str) -> CompileError:
+    return CompileError(Diagnostic(message, hint=hint, code="option"))
+
+
+def _may_round(layer: Layer) -> bool:
+    """Not the constants that only look like weights: indices, masks, the rates of positions."""
+    result = layer.op.result
+    if layer.kind == "table" and needs_precision(result):
+        return False
+    if has_few_terms(layer.op) or must_stay_exact(result):
+        return False
+    return all(np.isfinite(piece).all() for piece in layer.matrix.pieces())
+
+
+def _weights_only(layer: Layer, bits: int, scheme: Quantization) -> Plan:
+    """A layer whose channels do not divide into blocks gets 8 bits, and a scale for each output."""
+    channels = layer.matrix.shape[1] // layer.taps
+    takes_blocks = scheme.blocks and (bits == 4 or layer.kind in ("product", "table"))
+    block = next((size for size in _BLOCKS[bits] if takes_blocks and channels % size == 0), 0)
+    return Plan(
+        weight_bits=bits if block else 8,
+        weight_peak=None if scheme.weight_zero_points else 127,
+        block=block,
+    )
