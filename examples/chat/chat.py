@@ -19,7 +19,7 @@ LONGEST_ANSWER = 512
 
 def exported(name: str) -> Path:
     """The folder of the model's ONNX file and tokenizer, which the first call makes."""
-    folder = HERE / "model" / Path(name).name
+    folder = HERE / "model" / name.replace("/", "--")
     if not folder.exists():
         from optimum.exporters.onnx import main_export
 

@@ -55,7 +55,7 @@ class OpenVino(Decoder):
     def infer(self, feed: dict[str, np.ndarray], anew: bool) -> np.ndarray:
         if anew:
             self.request.reset_state()
-        return self.request.infer({name: feed[name] for name in self.inputs})["logits"].ravel()
+        return self.request.infer({name: feed[name] for name in self.inputs})["logits"][0, -1]
 
 
 class Ncnn(Decoder):

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 
 def exported(name: str) -> Path:
     """The folder of the model's ONNX files and tokenizer, which the first call makes."""
-    folder = HERE / "model" / Path(name).name
+    folder = HERE / "model" / name.replace("/", "--")
     if not folder.exists():
         from optimum.exporters.onnx import main_export
 
