@@ -22,7 +22,7 @@ from pycomp.dialects.core import Array
 
 TIMEOUT_SECONDS = 900
 _SCRIPTS = Path(sysconfig.get_path("scripts"))
-_STOPWATCH = [sys.executable, "-S", "-P", str(Path(__file__).with_name("stopwatch.py"))]
+STOPWATCH = [sys.executable, "-S", "-P", str(Path(__file__).with_name("stopwatch.py"))]
 
 
 class Cost(NamedTuple):
@@ -54,7 +54,7 @@ class Converter(Contender):
 
     def convert(self) -> Cost:
         done = subprocess.run(
-            [*_STOPWATCH, str(TIMEOUT_SECONDS), *self.command()],
+            [*STOPWATCH, str(TIMEOUT_SECONDS), *self.command()],
             cwd=self.folder,
             capture_output=True,
             text=True,
