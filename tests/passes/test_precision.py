@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pycomp
-from pycomp.dialects.core import CompileError, program
+from pycomp.dialects.core import CompileError, Emit, program
 from tests.devices.hazards import HAZARDS, LEAST, between_products
 from tests.support import assert_matches, compiled, feeds, model, needs, op_names, random
 
@@ -169,3 +169,11 @@ def test_a_kept_node_keeps_its_weights_too():
     for kept, halved in ((), 2), ("one", 1):
         module = compiled(proto, f"{DECIDE},half-weights", keep_float32=kept)
         assert op_names(module).count("onnx.Cast") == halved
+
+
+@pytest.mark.parametrize("target", ["ngraph", "ncnn"])
+def test_a_builder_hands_on_the_mark_however_the_target_spells_it(target):
+    module = compiled(model("y = Relu(x)", x="float[2,3]"), f"onnx-to-{target}")
+    layer = program.returned(program.body(module))[0].owner
+    layer.keep_full_precision()
+    assert Emit(layer)(type(layer)(*layer.operands)).owner.full_precision
