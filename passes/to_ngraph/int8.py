@@ -85,6 +85,8 @@ def _is_safe(op: Quantized, is_second_factor: bool) -> bool:
         return True
     if is_second_factor:
         return _is_small(stored(op.x))
+    if (pair := round_trip(op)) and dtype(pair[0]) is FLOAT32 and pair[1].least != INT8.bounds[0]:
+        return True  # FakeQuantize has only a range, and makes one that is off centre unsigned
     rows = producer(op.x, onnx.Gather)
     return dtype(op.x) is UINT8 or (rows is not None and stored(rows.data) is not None)
 

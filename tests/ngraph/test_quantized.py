@@ -63,7 +63,14 @@ def test_an_integer_product_takes_any_number_of_rows():
 
 @pytest.mark.parametrize(
     ("most", "zero_point", "is_safe"),
-    [(64, np.uint8(121), True), (127, np.uint8(121), False), (64, np.int8(0), False)],
+    [
+        (64, np.uint8(121), True),
+        (127, np.uint8(121), False),
+        (64, np.int8(0), False),
+        (64, np.int8(-128), True),
+        (64, np.int8(-7), True),
+        (127, np.int8(-7), False),
+    ],
 )
 def test_a_convolution_gets_them_only_if_they_cannot_saturate(most, zero_point, is_safe, tmp_path):
     module = assert_matches(
