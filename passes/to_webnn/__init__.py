@@ -25,7 +25,7 @@ from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline, sweep
 from pycomp.passes.to_webnn.barriers import barriers, separate_outputs
 from pycomp.passes.to_webnn.builder import Lowerer
-from pycomp.passes.to_webnn.decoder import PadDecoder
+from pycomp.passes.to_webnn.decoder import PadDecoder, TuneDecoder
 from pycomp.passes.to_webnn.deconvolutions import ReplaceDeconvolutions
 from pycomp.passes.to_webnn.layout import channels_last
 from pycomp.passes.to_webnn.least_sizes import require_buildable
@@ -161,6 +161,7 @@ class OnnxToWebNN(Pipeline, ProfilePass):
             *([PadDecoder()] if self.decoder else []),
             LowerToWebNN(profile=profile),
             TuneForWebNN(profile=profile),
+            *([TuneDecoder()] if self.decoder else []),
             SplitLargeWeights(),
             AvoidBrowserFaults(profile=profile, exact_already=True),
             FoldCasts(),
@@ -185,6 +186,7 @@ PASSES = (
     AdaptToBrowser,
     WebNNToOnnx,
     PadDecoder,
+    TuneDecoder,
     ReplaceDeconvolutions,
     TuneForWebNN,
     SplitLargeWeights,

@@ -17,7 +17,7 @@ from tests.decoders.models import (
     merged,
     steps,
 )
-from tests.support import assert_close, assert_matches, compiled, model, random, refusal
+from tests.support import assert_close, assert_matches, compiled, model, random, refusal, tensor
 
 SMALL = {"capacity": 4, "chunk": 8}
 """So that a few tokens outgrow the cache several times, and a prompt has several pieces."""
@@ -303,6 +303,27 @@ def test_with_other_flags(flags, script):
     proto, feeds = decoder("group-query"), list(steps((11, 1, 1)))
     logits = logits_of(script(proto, **flags), ids_of(feeds), **SMALL)
     assert_close(logits, expected_logits(proto, feeds), 5e-3 if "weights" in flags else None)
+
+
+@pytest.mark.parametrize("block", [0, 16], ids=["int8", "int4"])
+def test_quantized_weights(block, script, tmp_path):
+    proto = decoder("group-query")
+    graph, floats = proto.graph, 0
+    to = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4) if block else np.int8
+    for weight in [each for each in graph.initializer if each.dims[:1] == [WIDTH]]:
+        name, (rows, columns) = weight.name, weight.dims
+        scales = abs(random(*([rows // block] if block else []), columns)) / 40
+        codes = random(rows, columns, dtype=np.int8).clip(-8, 7).astype(to)
+        graph.initializer.remove(weight)
+        graph.initializer.extend([tensor(f"{name}_codes", codes), tensor(f"{name}_scales", scales)])
+        parts, axis = (
+            [f"{name}_codes", f"{name}_scales"],
+            {"axis": 0, "block_size": block} if block else {},
+        )
+        graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", parts, [name], **axis))
+        floats += 4 * codes.size
+    assert_steps(script, proto, (11, 1, 1), **SMALL)
+    assert (tmp_path / "model.weights").stat().st_size < floats * 0.6
 
 
 def test_the_textual_ir_keeps_what_the_module_needs():

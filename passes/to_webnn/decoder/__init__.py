@@ -7,7 +7,7 @@ from xdsl.passes import ModulePass
 from pycomp.dialects import onnx, webnn
 from pycomp.dialects.core import Unsupported, program
 from pycomp.passes.optimize.cleanup import MergeEqualOps
-from pycomp.passes.rewrite import editing
+from pycomp.passes.rewrite import editing, sweep
 
 
 class PadDecoder(ModulePass):
@@ -38,3 +38,14 @@ class PadDecoder(ModulePass):
         editing.erase_dead_code(block)
         MergeEqualOps().apply(ctx, op)
         decoding.record(op)
+
+
+class TuneDecoder(ModulePass):
+    """Lay out a decoder's weights for graphs that share them as inputs."""
+
+    name = "tune-webnn-decoder"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        from pycomp.passes.to_webnn.decoder.products import outputs_first
+
+        sweep(outputs_first, op)
