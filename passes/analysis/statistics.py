@@ -1,7 +1,7 @@
 """What do the samples show? One run through them answers for every pass that asks."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,8 +19,10 @@ __all__ = ["Seen", "peaks", "seen_by"]
 
 SPAN = 1024
 """Correlations are learnt among this many of a layer's columns at a time."""
+_MOST_SAMPLES = 256
 _ROWS_PER_COLUMN = 3
-_MARGIN = 1
+_MARGIN = 0.5
+"""Of the distance from a channel's extreme in an average sample to that in all of them."""
 _FEWEST_ROWS, _FEWEST_ELEMENTS = 256, 1 << 20
 
 
@@ -88,7 +90,7 @@ class _Run:
         self.peaks: dict[Value, float] = {}
         self.inputs: dict[Hashable, Seen] = {}
         self._readers: dict[Value, list[Seen]] = {}
-        skipped: Sequence[int] = held_out(len(samples)) if for_quantizing else ()
+        skipped = _skipped(len(samples)) if for_quantizing else set()
         if for_quantizing:
             self._watch_layers(len(samples) - len(skipped))
         for _ in observe(module, samples, self._see, skipped):
@@ -125,6 +127,12 @@ def seen_by(layer: Layer, module: ModuleOp, samples: Samples | None) -> Seen | N
     if run is None or key not in run.inputs:
         run = _last_runs[samples] = _Run(module, samples, for_quantizing=True)
     return run.inputs[key] if run.inputs[key].is_usable else None
+
+
+def _skipped(count: int) -> set[int]:
+    """The held-out samples, and of very many all but an even choice."""
+    learnt = np.linspace(0, count - 1, min(count, _MOST_SAMPLES)).round().astype(int).tolist()
+    return set(range(count)).difference(learnt).union(held_out(count))
 
 
 def _rows_key(layer: Layer) -> Hashable:

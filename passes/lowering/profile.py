@@ -78,7 +78,7 @@ class Quantization:
     weight_peak: int = 64
     """The largest code of a weight in those kernels. An x86 CPU without VNNI adds pairs of products
     in 16 bits, which saturate beyond 2 * 255 * 64."""
-    price_of_scaling: float = 1e-5
+    price_of_scaling: float = 3e-6
     """To be worth its time, scaling or shifting a layer's input must save this much of the layer's
     squared error. That is little where the runtime fuses it with the rounding."""
     blocks: bool = True

@@ -1,21 +1,19 @@
 """Measuring what the plans cost, and dropping the worst of them to meet a limit."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.dialects.core import CompileError, ConstantOp, Diagnostic, program, warn
+from pycomp.dialects.core import Array, CompileError, ConstantOp, Diagnostic, program, warn
 from pycomp.passes.loss import record_loss
 from pycomp.passes.quantize.plan import Method, plans, set_plan
 from pycomp.passes.quantize.report import LayerReport, Report, set_report
 from pycomp.passes.quantize.simulation import Errors, Planned, Trial
 
 _SAMPLES_TO_RANK, _SAMPLES_TO_CHOOSE = 1, 3
-"""Measuring each layer takes a run for each layer and sample, so it gets few samples."""
+"""Measuring each layer takes a run for each layer and sample, so it gets the worst few."""
 _UNMEASURED_LOSS = {8: 0.1, 4: 0.6}
 _MARGIN = 2
 """For `--check`: the runtime rounds some values the other way, and inputs differ."""
@@ -45,42 +43,50 @@ class LimitError(Method):
             self._measure(op, planned, Trial(op, self.calibration))
 
     def _measure(self, module: ModuleOp, planned: list[Planned], trial: Trial) -> None:
-        errors, worst_share = trial.errors(planned)
+        errors, dropped = trial.errors(planned), 0
         limit = np.inf if self.max_error is None else self.max_error
-        is_over = errors.max(initial=0) > limit
-        each = trial.errors_of_each(planned, _SAMPLES_TO_CHOOSE if is_over else _SAMPLES_TO_RANK)
-        harms = each.max(1, initial=0)
+        chosen = errors.worst_samples(
+            _SAMPLES_TO_CHOOSE if errors.bound > limit else _SAMPLES_TO_RANK
+        )
+        harms = trial.errors_of_each(planned, chosen).max(1, initial=0)
         worst_first = np.argsort(-harms, kind="stable")
-        dropped = 0
-        if is_over:
-            dropped, (errors, worst_share) = _fewest_to_drop(
-                [planned[i] for i in worst_first], trial, limit
-            )
+        if errors.bound > limit:
+            ranked = [planned[index] for index in worst_first]
+            dropped, errors = _fewest_to_drop(ranked, harms[worst_first], errors, trial, limit)
         layers = []
         for rank, index in enumerate(worst_first):
             layers.append(_reported(planned[index], float(harms[index]), in_float=rank < dropped))
             if rank < dropped:
                 set_plan(planned[index][0], None)
-        outputs = dict(zip(program.output_names(module), map(float, errors), strict=True))
+        outputs = dict(zip(program.output_names(module), map(float, errors.outputs), strict=True))
         set_report(
             module,
             Report(layers, _float_bytes(module), outputs, len(trial.samples), trial.is_unseen),
         )
         if dropped < len(planned):
-            record_loss(module, "quantization", max(_MARGIN * worst_share, 0.05))
+            record_loss(module, "quantization", max(_MARGIN * errors.worst_share, 0.05))
 
 
-def _fewest_to_drop(worst_first: list[Planned], trial: Trial, limit: float) -> tuple[int, Errors]:
-    """How many of the layers must stay in float, and the errors then. With all, there is none."""
+def _fewest_to_drop(
+    worst_first: list[Planned], harms: Array, errors: Errors, trial: Trial, limit: float
+) -> tuple[int, Errors]:
+    """How many of the layers must stay in float, and the errors then.
 
-    @cache
-    def errors(dropped: int) -> Errors:
-        return trial.errors(worst_first[dropped:])
-
-    count = bisect_left(
-        range(len(worst_first)), True, 1, key=lambda n: errors(n).outputs.max() <= limit
-    )
-    return count, errors(count)
+    Measuring is slow, so each count that is tried is a guess: the layers' squared errors add up,
+    to a total that is scaled to fit the last measurement.
+    """
+    left = np.sqrt(np.cumsum(np.square(harms[::-1]))[::-1])  # after dropping 0, 1, ... layers
+    too_few, enough, count = 0, len(worst_first), 0
+    met = Errors(0 * errors.squares, 0)
+    while enough - too_few > 1:
+        guess = np.count_nonzero(left * errors.bound > limit * left[count])
+        count = int(np.clip(guess, too_few + 1, enough - 1))
+        errors = trial.errors(worst_first[count:])
+        if errors.bound <= limit:
+            enough, met = count, errors
+        else:
+            too_few = count
+    return enough, met
 
 
 def _reported(

@@ -20,10 +20,24 @@ Planned = tuple[Layer, Plan]
 
 
 class Errors(NamedTuple):
-    outputs: Array
-    """The error of each."""
+    squares: Array
+    """[samples, outputs]"""
     worst_share: float
     """The largest difference of any element, over its output's largest value."""
+
+    @property
+    def outputs(self) -> Array:
+        """The error of each."""
+        return np.sqrt(self.squares.mean(0))
+
+    @property
+    def bound(self) -> float:
+        """What the worst output's error is likely to stay below, on more inputs like these."""
+        standard_errors = self.squares.std(0) / np.sqrt(max(len(self.squares) - 1, 1))
+        return float(np.sqrt(self.squares.mean(0) + 2 * standard_errors).max(initial=0))
+
+    def worst_samples(self, count: int) -> list[int]:
+        return np.argsort(-self.squares.max(1, initial=0), kind="stable")[:count].tolist()
 
 
 class Trial:
@@ -47,13 +61,12 @@ class Trial:
         for index, outputs in enumerate(self._outputs(_rounding(planned), "measuring the error")):
             squares.append(self._squared(index, outputs))
             shares += map(Reference.worst_share, self._references, repeat(index), outputs)
-        return Errors(np.sqrt(np.mean(squares, 0)), max(shares))
+        return Errors(np.array(squares), max(shares))
 
-    def errors_of_each(self, planned: Sequence[Planned], sample_count: int) -> Array:
+    def errors_of_each(self, planned: Sequence[Planned], chosen: Sequence[int]) -> Array:
         """[layers, outputs]: the errors with one layer alone quantized, on some of the samples."""
         roundings: Mapping[Operation, Rounding] = {p[0].op: _rounding([p]) for p in planned}
         squares = {op: np.zeros(len(self._references)) for op in roundings}
-        chosen = range(len(self.samples))[:: -(-len(self.samples) // sample_count)]
         for index in chosen:
             runs = variations(self._module, self.samples[index].arrays, roundings)
             with naming(self.samples[index]):
