@@ -17,6 +17,10 @@ def run_in_turn(module, feeds):
         api.write(module, Path(folder), stem="model")
         interface = json.loads(Path(folder, "model.ngraph.io.json").read_text())
         loaded = CORE.compile_model(Path(folder, "model.xml"), "CPU", EXACT)
-        ports = {each["port"]: each["name"] for each in interface["inputs"] if each["port"]}
-        calls = (loaded({port: feed[name] for port, name in ports.items()}) for feed in feeds)
+        ports = [each for each in interface["inputs"] if each["port"]]
+
+        def typed(feed):  # onnxruntime's int64 is C's long long, which OpenVINO does not know
+            return {each["port"]: feed[each["name"]].astype(each["dtype"]) for each in ports}
+
+        calls = (loaded(typed(feed)) for feed in feeds)
         return [[results[each["port"]] for each in interface["outputs"]] for results in calls]

@@ -43,7 +43,7 @@ def pointwise_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | No
     """A 1x1 convolution commutes with resizing, whose weights sum to 1 for each pixel."""
     if not op.is_pointwise:
         return None
-    early, late = _split(op, lambda x: shape(x)[1] * (1 - 1 / _growth(x)) >= _LEAST_SAVING)
+    early, late = _split(op, lambda x: int(shape(x)[1]) * (1 - 1 / _growth(x)) >= _LEAST_SAVING)
     if not early:
         return None
     terms = _convolved_together(emit, op, late)
@@ -81,8 +81,8 @@ def window_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
         pads=crops,
         output_padding=(0, 0),
     )
-    transposed = producer(emit(spread), onnx.ConvTranspose)
-    return transposed and reduce(emit.add, [*terms, convolution_by_phases(transposed, emit)])
+    emit(spread)  # it is dead at once, and only an emitted op gets erased
+    return reduce(emit.add, [*terms, convolution_by_phases(spread, emit)])
 
 
 @reorder_sampling
