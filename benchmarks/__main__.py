@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks import conversion, coverage, generation, inference, pages
+from benchmarks import conversion, coverage, generation, inference, pages, quantization
 from benchmarks.case import Failure
 from benchmarks.part import TARGETS, Report, Selection
 from pycomp.dialects.core import CompileError
@@ -16,6 +16,7 @@ PARTS: dict[str, Callable[[Selection], Report]] = {
     "conversion": conversion.measure,
     "inference": inference.measure,
     "generation": generation.measure,
+    "quantization": quantization.measure,
     "coverage": coverage.measure,
 }
 """Each has a section of docs/benchmark.md, between two comments that bear its name."""

@@ -22,6 +22,15 @@ class Failure(Exception):
     """Why a contender has no figure for a model."""
 
 
+def arrays_for(names: Sequence[str], file: Path) -> dict[str, Array]:
+    """From an .npz file that has them by name or in order."""
+    arrays = dict(np.load(file))
+    keys = {name: name if name in arrays else f"arr_{i}" for i, name in enumerate(names)}
+    if missing := [name for name, key in keys.items() if key not in arrays]:
+        raise Failure(f"{file} has no array for the input {missing[0]!r}")
+    return {name: arrays[key] for name, key in keys.items()}
+
+
 class Case:
     """A folder with `model.onnx`, and perhaps `inputs.npz`, whose arrays bind its open sizes."""
 
@@ -30,11 +39,7 @@ class Case:
         module = api.load(self.path)
         ports = program.inputs(module)
         if (given := folder / "inputs.npz").exists():
-            arrays = dict(np.load(given))
-            keys = [p.name if p.name in arrays else f"arr_{i}" for i, p in enumerate(ports)]
-            if missing := [p.name for p, k in zip(ports, keys, strict=True) if k not in arrays]:
-                raise Failure(f"{given} has no array for the input {missing[0]!r}")
-            self.inputs = {port.name: arrays[key] for port, key in zip(ports, keys, strict=True)}
+            self.inputs = arrays_for([port.name for port in ports], given)
         else:
             self.inputs = next(candidates(module, seed=0))
         self.shapes = {p.name: self.inputs[p.name].shape for p in ports if not is_static(p.value)}

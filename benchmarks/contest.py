@@ -14,7 +14,7 @@ from pycomp.compiler.run.runtimes import RuntimeFailure
 Figures = tuple[float, ...]
 Outcome = Figures | str
 """A figure for each column, or why there is none."""
-Side = tuple[type[Contender], str]
+Side = tuple[Callable[[Case, str, Path], Contender], str]
 """Who converts, and for which target."""
 
 

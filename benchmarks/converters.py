@@ -53,8 +53,11 @@ class Converter(Contender):
         """It writes `model.*` in the current folder."""
 
     def convert(self) -> Cost:
+        return self.timed(self.command())
+
+    def timed(self, command: list[str]) -> Cost:
         done = subprocess.run(
-            [*STOPWATCH, str(TIMEOUT_SECONDS), *self.command()],
+            [*STOPWATCH, str(TIMEOUT_SECONDS), *command],
             cwd=self.folder,
             capture_output=True,
             text=True,
@@ -66,7 +69,7 @@ class Converter(Contender):
         return Cost(seconds, peak / 1e6)
 
     def prepare(self) -> None:
-        self.convert()
+        self.seconds = self.convert().seconds
 
     def run(self, times: int) -> Ran:
         return run_files(self.target, self.folder, "model", self.case.inputs, times)

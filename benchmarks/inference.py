@@ -43,7 +43,7 @@ def _turns(count: int, contender: Contender) -> Iterator[Figures]:
     contender.prepare()
     runs = FEWEST_RUNS
     for _ in range(count):
-        with _on_one_core(contender.target == "ngraph"):
+        with on_one_core(contender.target == "ngraph"):
             ran = contender.run(runs)
         contender.case.check(ran.outputs)
         seconds = max(ran.seconds, 1e-5)  # a browser's clock is coarse
@@ -52,7 +52,7 @@ def _turns(count: int, contender: Contender) -> Iterator[Figures]:
 
 
 @contextmanager
-def _on_one_core(wanted: bool) -> Iterator[None]:
+def on_one_core(wanted: bool) -> Iterator[None]:
     """A runtime that starts meanwhile stays there, and sizes its pool of threads to match."""
     if not wanted or sys.platform != "linux":
         yield

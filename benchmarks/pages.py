@@ -13,7 +13,7 @@ from benchmarks.part import TARGETS, Report
 
 README = Path(__file__).parents[1] / "README.md"
 PAGE = README.parent / "docs" / "benchmark.md"
-_PACKAGES = ("pycomp", "onnxruntime", "openvino", "ncnn", "pnnx")
+_PACKAGES = ("pycomp", "onnxruntime", "openvino", "ncnn", "pnnx", "nncf")
 
 
 def machine() -> str:

@@ -61,6 +61,22 @@ def test_quantized_models_have_a_mean_of_their_own(models, capsys):
     ]
 
 
+def test_quantization_is_measured_on_the_trial_samples(tmp_path, monkeypatch, capsys):
+    (folder := tmp_path / "wide").mkdir()
+    proto = model("y = MatMul(x, w)", x="float[n,128]", w=random(128, 128))
+    (folder / "model.onnx").write_bytes(proto.SerializeToString())
+    samples = random(12, 4, 128)
+    np.savez(folder / "calibration.npz", x=samples[:8])
+    np.savez(folder / "trial.npz", samples[8:])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with needs("ncnn"), needs("onnx"):
+        main(["quantization", "ncnn", "--models", str(tmp_path), "--turns", "1"])
+    ours, theirs = capsys.readouterr().out.splitlines()[-2:]
+    error, _, size, _ = map(float, ours.split("|")[2:6])
+    assert 0 < error < 0.05 and 0.25 <= size < 0.3
+    assert theirs.startswith("| wide, int8: ncnn2int8 | is not on PATH |")
+
+
 def test_coverage_counts_each_verdict(capsys):
     with needs("ncnn"), needs("ngraph"):
         main(["coverage", "ncnn", "ngraph", "--only", "^test_(abs|nonzero_example)$"])
