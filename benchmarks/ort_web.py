@@ -20,7 +20,7 @@ from pycomp.compiler.backend import Ran
 from tests.chromium import CACHE
 
 VERSION = "1.31.1"
-_TIMEOUT_SECONDS = 60
+_TIMEOUT_SECONDS = 120
 _RUN = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
