@@ -13,6 +13,7 @@ from pycomp.passes.analysis.ranges import contents
 from pycomp.passes.decompose import decompose
 from pycomp.passes.optimize import Optimize
 from pycomp.passes.optimize.cleanup import MergeEqualOps
+from pycomp.passes.options import current_options
 from pycomp.passes.quantize import compressing
 from pycomp.passes.rewrite import Pipeline, Rule, Rules, sweep
 
@@ -57,9 +58,10 @@ class OnnxToOnnx(Pipeline):
     quantize: str | None = None
 
     def passes(self) -> Sequence[ModulePass]:
-        return [
-            Optimize(),
-            AdaptToOnnxRuntime(),
-            MergeEqualOps(),
-            *compressing(self.weights, self.quantize),
-        ]
+        passes = [Optimize(), AdaptToOnnxRuntime(), MergeEqualOps()]
+        passes += compressing(self.weights, self.quantize)
+        if current_options().within(self).quantizes:
+            from pycomp.passes.quantize.onnxruntime_forms import SpellQdqForOnnxRuntime
+
+            passes.append(SpellQdqForOnnxRuntime())
+        return passes

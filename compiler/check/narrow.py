@@ -30,6 +30,7 @@ from pycomp.dialects.core.dtypes import convert
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.core.types import holds_floats
 from pycomp.dialects.onnx.interpreter import interpret
+from pycomp.passes.analysis.statistics import only_peaks
 from pycomp.passes.lowering import Profile
 from pycomp.passes.lowering.narrowing import counts_in_floats
 from pycomp.passes.precision import KeepFloat32
@@ -77,7 +78,8 @@ class _Simulation:
         steps = build.steps(module)
         for index, (each, *_) in enumerate(steps):
             if isinstance(each, KeepFloat32) and each.chosen_profile().narrow_floats:
-                build.apply(marked := module.clone(), steps=steps[: index + 1])
+                with only_peaks():
+                    build.apply(marked := module.clone(), steps=steps[: index + 1])
                 return cls(marked, each.chosen_profile())
         return None
 

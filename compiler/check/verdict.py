@@ -125,6 +125,13 @@ def with_blame(
             message = "draws random numbers, which differ from runtime to runtime"
             hint = "Check the model with them as inputs, by --start-at."
             return [*verdict.faults, Diagnostic(message, program.node_of(op), hint, "mismatch")]
+    if build.quantizes(module):  # each part would be quantized anew, and differently
+        message = "the model is quantized, so every layer is a little off"
+        hint = (
+            "Calibrate on inputs like these, or limit the error with --max-error. To rule out"
+            " another cause, check it without quantizing."
+        )
+        return [*verdict.faults, Diagnostic(message, hint=hint, code="mismatch")]
     search, reference = Search(module, build, verdict.inputs, verdict.tolerance), verdict.reference
     try:
         if (

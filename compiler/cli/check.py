@@ -119,7 +119,8 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
         else:
             print(*_report(verdict, title, origin), sep="\n", file=sys.stderr)
         if verdict.faults:
-            print("check  failed; looking for the first node that diverges", file=sys.stderr)
+            next_step = "; looking for the first node that diverges" * (not build.quantizes(module))
+            print(f"check  failed{next_step}", file=sys.stderr)
             raise CompileError(*with_blame(verdict, module, model, replace(build, setting=setting)))
         return verdict
 
@@ -132,7 +133,7 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     if args.inputs:
         given = feeding.by_port(module, feeding.read_arrays(args.inputs))
         usual = trials(given, f"from {args.inputs}")
-    elif args.calibration and build.options.quantizes:  # it is made for such inputs, not for noise
+    elif args.calibration and build.quantizes(module):  # it is made for such inputs, not for noise
         spared = held_out(len(args.calibration))
         sample = next(islice(args.calibration.of(module), spared[0] if spared else 0, None))
         given = {port.name: x for port, x in zip(inputs(module), sample.arrays, strict=True)}

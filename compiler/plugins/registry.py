@@ -39,6 +39,7 @@ _SHARED_PASSES = (
     "quantize.limit",
     "quantize.qdq",
     "quantize.folding",
+    "quantize.onnxruntime_forms",
 )
 DIALECTS: dict[str, Callable[[], Dialect]] = {
     "pycomp": lambda: CORE,

@@ -71,6 +71,9 @@ class Build:
         with collect_warnings():
             return pass_manager.schedule(module, self.pipeline, self.extensions, lenient)
 
+    def quantizes(self, module: ModuleOp) -> bool:
+        return any(step.options.quantizes for step in self.steps(module))
+
     def apply(
         self, module: ModuleOp, after_pass: AfterPass | None = None, steps: Sequence[Step] = ()
     ) -> None:

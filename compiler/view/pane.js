@@ -35,6 +35,9 @@ function curve(points) {
   return `${start}${corners.join("")}L${last.x} ${last.y}`;
 }
 
+const isSpared = (box) => box.quantized?.[0] === "float";
+const errorOf = (box) => (isSpared(box) ? null : box.quantized?.[1]);
+
 class Pane {
   bands = [];
   places = []; // by box: its element, its centre and its edges
@@ -47,10 +50,11 @@ class Pane {
     const section = document.querySelector("#pane").content.firstElementChild.cloneNode(true);
     Object.assign(this, { title, boxes, refusals, section, onSelect });
     this.index();
-    this.worstError = boxes.reduce((worst, box) => Math.max(worst, box.quantized?.[1] ?? 0), 0);
+    this.worstError = boxes.reduce((worst, box) => Math.max(worst, errorOf(box) ?? 0), 0);
     const count = boxes.filter((box) => box.op).length;
     section.querySelector("h2").textContent = title;
     section.querySelector(".count").textContent = `${count} ${count === 1 ? "op" : "ops"}`;
+    this.showLegend();
     this.svg = section.querySelector("svg");
     this.svg.ariaLabel = title;
     this.world = section.querySelector(".world");
@@ -67,6 +71,13 @@ class Pane {
     listenToPointers(this);
     listenToKeys(this);
     new ResizeObserver(() => this.look()).observe(this.svg);
+  }
+
+  showLegend() {
+    const part = (name) => this.section.querySelector(`.${name}`);
+    part("legend").hidden = !this.boxes.some((box) => box.quantized?.[1] != null);
+    part("worst").textContent = this.worstError.toPrecision(2);
+    part("spared").hidden = !this.boxes.some(isSpared);
   }
 
   index() {
@@ -114,9 +125,10 @@ class Pane {
       transform: `translate(${x - width / 2} ${y - height / 2})`,
       "data-index": index,
     });
-    if (box.quantized?.[1] != null && !link) {
+    element.classList.toggle("spared", isSpared(box) && !link);
+    if (errorOf(box) != null && !link) {
       element.classList.add("measured");
-      element.style.setProperty("--harm", `${(100 * box.quantized[1]) / this.worstError || 0}%`);
+      element.style.setProperty("--harm", `${(100 * errorOf(box)) / this.worstError || 0}%`);
     }
     if (title.includes("…")) element.dataset.whole = box.title;
     const rx = (box.op || rows.length) && !link ? 5 : HEAD / 2;

@@ -35,6 +35,7 @@ class Gemm(Weighted):
     """
 
     name = "ncnn.Gemm"
+    IN_INT8: ClassVar[Need] = Need(MAY_2025, "Gemm in int8")
     x: Value
     weight: Tagged
     bias: OptionalTagged = None
@@ -73,7 +74,7 @@ class Gemm(Weighted):
 
     def needs(self) -> Iterator[Need]:
         if self.weight_scale:
-            yield Need(MAY_2025, "Gemm in int8")
+            yield self.IN_INT8
 
 
 class BlockGemm(Layer):

@@ -52,8 +52,15 @@ class Convert(Layer, CastOp, opset=1):
         return tensor(element(self.destination_type), shape(self.data))
 
     def converted(self, data: TensorData) -> TensorData | None:
-        """Filters stay int8 however few they are, since that unlocks the integer kernels."""
-        return None if data.dtype is INT8 and len(data.shape) > 2 else super().converted(data)
+        """Filters stay int8 however few they are, since that unlocks the integer kernels.
+
+        Other codes stay if they would take much room as floats.
+        """
+        converted = super().converted(data)
+        are_codes = data.dtype.is_integer and data.dtype.bits <= 8 and dtype(self.result).is_float
+        if data.dtype is INT8 and len(data.shape) > 2:
+            return None
+        return None if converted and are_codes and not converted.is_small else converted
 
 
 class FakeQuantize(Layer, opset=1):

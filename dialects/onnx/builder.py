@@ -53,6 +53,10 @@ class Builder(EmitWithNumbers):
             return values
         return super().results(op)
 
+    def unfolded(self, op: OnnxOp) -> Value:
+        """Emit an op even if its result is known."""
+        return super().results(op)[0]
+
     def folded(self, op: OnnxOp) -> list[Value] | None:
         """Constants or existing values for the op's results, if they are known."""
         if (folded := folding.fold(op, weights=self.folds_weights)) is None:

@@ -1,7 +1,9 @@
 """What do the samples show? One run through them answers for every pass that asks."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -91,7 +93,7 @@ class _Run:
         self.inputs: dict[Hashable, Seen] = {}
         self._readers: dict[Value, list[Seen]] = {}
         skipped = _skipped(len(samples)) if for_quantizing else set()
-        if for_quantizing:
+        if for_quantizing and _gathers_rows.get():
             self._watch_layers(len(samples) - len(skipped))
         for _ in observe(module, samples, self._see, skipped):
             pass
@@ -111,6 +113,17 @@ class _Run:
 
 
 _last_runs: WeakKeyDictionary[Samples, _Run] = WeakKeyDictionary()
+_gathers_rows = ContextVar("gathers_rows", default=True)
+
+
+@contextmanager
+def only_peaks() -> Iterator[None]:
+    """For a caller who stops a pipeline before the quantizer, which alone needs the rows."""
+    token = _gathers_rows.set(False)
+    try:
+        yield
+    finally:
+        _gathers_rows.reset(token)
 
 
 def peaks(module: ModuleOp, samples: Samples) -> dict[Value, float]:

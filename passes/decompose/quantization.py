@@ -47,11 +47,19 @@ def quantize(op: onnx.QuantizeLinear, emit: onnx.Builder) -> Value:
 def dequantize(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value:
     to = dtype(op.result)
     wide = to if dtype(op.x).bits <= 8 and to.holds(dtypes.UINT8) else _at_least_float32(to)
-    steps = emit.cast(_in_blocks(emit, op, _storable(emit, op.x)), wide)
+    codes = _in_blocks(emit, op, _storable(emit, op.x))
+    steps = emit.unfolded(onnx.Cast(codes, to=wide)) if _saves_room(op) else emit.cast(codes, wide)
     if (zero_point := _offset(emit, op, wide)) is not None:
         steps = emit.sub(steps, zero_point)
     values = emit.mul(steps, emit.cast(_aligned(emit, op, op.scale), wide))
     return emit.cast(_out_of_blocks(emit, op, values), to)
+
+
+def _saves_room(op: onnx.DequantizeLinear) -> bool:
+    """Whether these are stored codes that would be large as floats, however small they are."""
+    codes = constant(op.x)
+    is_narrow = codes is not None and codes.dtype.is_integer and codes.dtype.bits <= 8
+    return codes is not None and is_narrow and not codes.astype(dtype(op.result)).is_small
 
 
 def in_steps(emit: onnx.Builder, x: Value, scale: Value) -> Value:

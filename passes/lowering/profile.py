@@ -75,6 +75,8 @@ class Quantization:
         )
     )
     """The kinds of layer that it has integer kernels for, with what each rounds its input to."""
+    spatial_ranks: tuple[int, ...] = (1, 2, 3)
+    """Of the convolutions that those kernels take."""
     weight_peak: int = 64
     """The largest code of a weight in those kernels. An x86 CPU without VNNI adds pairs of products
     in 16 bits, which saturate beyond 2 * 255 * 64."""
@@ -85,6 +87,8 @@ class Quantization:
     """Whether weights that meet floats stay small with a scale for each block, also in 4 bits."""
     weight_zero_points: bool = True
     """Whether such weights can have zero points at no cost."""
+    shares_weights: bool = True
+    """Whether the files hold a weight once, however many layers read it."""
 
 
 @dataclass(frozen=True, eq=False)

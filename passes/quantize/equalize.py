@@ -44,7 +44,8 @@ class _Reader:
         weights, rows = some_weights(layer, _OUTPUTS), seen.rows(_ROWS)
         channels = seen.channels
         by_channel = rows.reshape(len(rows), channels, layer.taps)
-        self.mean, self.variance = by_channel.mean((0, 2)), by_channel.var((0, 2)) * layer.taps
+        self.mean = by_channel.mean((0, 2))
+        self.variance = by_channel.var((0, 2), np.float64) * layer.taps
         self.nonzero = (by_channel != 0).mean((0, 2))
         weights = weights.reshape(*weights.shape[:2], -1, layer.taps)
         self.largest = np.abs(weights).max(3)

@@ -47,7 +47,9 @@ class Reference:
     def _meant(self, sample: int, array: Array) -> Array:
         array, mask = array.astype(np.float32), self._masks[sample]
         if array.ndim and array.shape[-1] > _VOCABULARY:
-            array = array - array.mean(-1, keepdims=True)
+            finite = np.isfinite(array)  # a token that is ruled out has the score -inf
+            total = array.sum(-1, keepdims=True, where=finite)
+            array = array - total / finite.sum(-1, np.float32, keepdims=True).clip(1)
         if mask is not None and array.ndim == 3 and array.shape[:2] == mask.shape:
             return array[mask != 0]
         return array

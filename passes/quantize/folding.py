@@ -62,6 +62,8 @@ def into_normalization(op: _Scaling, emit: onnx.Builder) -> Value | None:
     found = affine(op, rank(op.result) - 1)
     if found is None or norm.axis != rank(x) - 1 or len(norm.results) > 1:
         return None
+    if not isinstance(shape(x)[-1], int):
+        return None
     folded = _normalization(emit, norm, found)
     return folded and emit.reshape(folded, shape(op.result))
 

@@ -6,18 +6,33 @@ import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from pycomp.dialects.core import FLOAT32, CompileError, Diagnostic, dtype, program, warn
+from pycomp.dialects import onnx
+from pycomp.dialects.core import FLOAT32, CompileError, Diagnostic, Value, dtype, program, warn
 from pycomp.passes.analysis.layers import Layer, layer_of
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.analysis.statistics import seen_by
 from pycomp.passes.analysis.steps import has_few_terms, must_stay_exact
 from pycomp.passes.compress.half_weights import needs_precision
 from pycomp.passes.lowering.profile import ActivationCodes, Quantization
+from pycomp.passes.options import current_options
 from pycomp.passes.quantize.plan import Method, Plan, set_plan
+from pycomp.passes.rewrite import Rules, sweep
 
 _BLOCKS = {4: (64, 32, 48, 56, 40, 24, 16), 8: (128, 96, 64)}
 """For each width of the codes, the block sizes in the order of preference."""
 _ENOUGH_ROWS, _LITTLE_WORK = 1000, 0.01
+
+_plain_products = Rules()
+
+
+@_plain_products
+def _plain_gemm(op: onnx.Gemm, emit: onnx.Builder) -> Value | None:
+    """Integer kernels take rows, and have no factors."""
+    if (not op.trans_a and op.alpha == op.beta == 1) or layer_of(op) is None:
+        return None
+    rows = emit.transpose(op.a, (1, 0)) if op.trans_a else op.a
+    y = emit.mul(emit(op.but(a=rows, c=None, trans_a=False, alpha=1.0, beta=1.0)), op.alpha)
+    return emit.add(y, emit.mul(op.c, op.beta)) if op.c and op.beta else y
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,39 +45,47 @@ class PlanQuantization(Method):
     keep_float32: tuple[str, ...] = ()
     scheme: Quantization | None = None
 
-    @caching()
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         scheme = self.scheme or Quantization()
         self._check_options(scheme)
-        found = filter(None, map(layer_of, program.operations(program.body(op))))
-        layers = [each for each in found if not self._is_kept(each) and _may_round(each)]
+        if self.quantize or current_options().int8:
+            sweep(_plain_products, op)
+        with caching():
+            found = list(filter(None, map(layer_of, program.operations(program.body(op)))))
+            layers = [each for each in found if not self._is_kept(each) and _may_round(each)]
         tables = {each.matrix for each in layers if each.kind == "table"}
-        on_integers = self._activation_codes(op, layers, scheme) if self.quantize else {}
+        stay_float = {each.matrix for each in {*found} - {*layers} if scheme.shares_weights}
+        on_integers = self._activation_codes(op, layers, scheme)
         for layer in layers:
             if codes := on_integers.get(layer):
                 plan = Plan(weight_bits=8, weight_peak=scheme.weight_peak, activations=codes)
                 set_plan(layer, plan)
-            elif layer.kind != "depthwise" and not layer.matrix.is_small:  # few weights, and touchy
+            elif _is_worth_shrinking(layer) and layer.matrix not in stay_float:
                 wants_4 = self.weights == "int4" and layer.matrix not in tables
                 set_plan(layer, _weights_only(layer, 4 if wants_4 else 8, scheme))
 
     def _activation_codes(
         self, module: ModuleOp, layers: list[Layer], scheme: Quantization
     ) -> dict[Layer, ActivationCodes]:
-        """A layer with too few rows to learn a range from gets none, if it takes little time."""
+        """A layer with too few rows to learn a range from gets none, if it takes little time.
+
+        A kernel that finds its own ranges needs no samples, and --int8 sends it all that it takes.
+        """
+        able = {each: scheme.activations[each.kind] for each in layers if _has_kernel(each, scheme)}
+        by_row = {layer: codes for layer, codes in able.items() if codes == "int8 by row"}
+        if not self.quantize:
+            wanted = filter(_is_worth_shrinking, by_row) if current_options().int8 else ()
+            return {layer: by_row[layer] for layer in wanted}
         rows = {
             layer: seen.count
-            for layer in layers
-            if layer.kind in scheme.activations and dtype(layer.op.result) is FLOAT32
+            for layer in able
             if (seen := seen_by(layer, module, self.calibration))
         }
         all_work = sum(count * layer.matrix.size for layer, count in rows.items())
-        return {
-            layer: scheme.activations[layer.kind]
+        return by_row | {
+            layer: able[layer]
             for layer, count in rows.items()
-            if count >= _ENOUGH_ROWS
-            or count * layer.matrix.size > _LITTLE_WORK * all_work
-            or scheme.activations[layer.kind] == "int8 by row"
+            if count >= _ENOUGH_ROWS or count * layer.matrix.size > _LITTLE_WORK * all_work
         }
 
     def _is_kept(self, layer: Layer) -> bool:
@@ -82,6 +105,18 @@ class PlanQuantization(Method):
 
 def _wrong(message: str, hint: str) -> CompileError:
     return CompileError(Diagnostic(message, hint=hint, code="option"))
+
+
+def _has_kernel(layer: Layer, scheme: Quantization) -> bool:
+    op = layer.op
+    if isinstance(op, onnx.Conv) and len(op.strides) not in scheme.spatial_ranks:
+        return False
+    return layer.kind in scheme.activations and dtype(op.result) is FLOAT32
+
+
+def _is_worth_shrinking(layer: Layer) -> bool:
+    """Depthwise filters are few, and each counts for much."""
+    return layer.kind != "depthwise" and not layer.matrix.is_small
 
 
 def _may_round(layer: Layer) -> bool:

@@ -25,11 +25,17 @@ class LimitError(Method):
 
     name = "limit-error"
     max_error: float | None = None
+    shares_weights: bool = True
+
+    def __post_init__(self) -> None:
+        if self.max_error is not None and not self.max_error >= 0:
+            message = f"--max-error must be 0 or more, such as 0.1, not {self.max_error}"
+            raise CompileError(Diagnostic(message, code="option"))
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.max_error is not None and (self.calibration is None or not self.max_error >= 0):
-            message = "--max-error needs a limit of 0 or more, and sample inputs to measure it on"
-            hint = "As in --max-error 0.1 --calibration SAMPLES.npz."
+        if self.max_error is not None and self.calibration is None:
+            message = "--max-error needs sample inputs, to measure the error on"
+            hint = "Give them with --calibration SAMPLES.npz."
             raise CompileError(Diagnostic(message, hint=hint, code="option"))
         planned = list(plans(op))
         if not planned:
@@ -43,7 +49,7 @@ class LimitError(Method):
             self._measure(op, planned, Trial(op, self.calibration))
 
     def _measure(self, module: ModuleOp, planned: list[Planned], trial: Trial) -> None:
-        errors, dropped = trial.errors(planned), 0
+        errors, kept = trial.errors(planned), planned
         limit = np.inf if self.max_error is None else self.max_error
         chosen = errors.worst_samples(
             _SAMPLES_TO_CHOOSE if errors.bound > limit else _SAMPLES_TO_RANK
@@ -53,17 +59,23 @@ class LimitError(Method):
         if errors.bound > limit:
             ranked = [planned[index] for index in worst_first]
             dropped, errors = _fewest_to_drop(ranked, harms[worst_first], errors, trial, limit)
-        layers = []
-        for rank, index in enumerate(worst_first):
-            layers.append(_reported(planned[index], float(harms[index]), in_float=rank < dropped))
-            if rank < dropped:
-                set_plan(planned[index][0], None)
+            kept = ranked[dropped:]
+            useful = _still_useful(ranked, dropped) if self.shares_weights else kept
+            if len(useful) < len(kept) and (without := trial.errors(useful)).bound <= limit:
+                kept, errors = useful, without
+        in_float = dict(planned).keys() - dict(kept).keys()
+        for layer in in_float:
+            set_plan(layer, None)
+        layers = [
+            _reported(planned[index], float(harms[index]), in_float=planned[index][0] in in_float)
+            for index in worst_first
+        ]
         outputs = dict(zip(program.output_names(module), map(float, errors.outputs), strict=True))
         set_report(
             module,
             Report(layers, _float_bytes(module), outputs, len(trial.samples), trial.is_unseen),
         )
-        if dropped < len(planned):
+        if kept:
             record_loss(module, "quantization", max(_MARGIN * errors.worst_share, 0.05))
 
 
@@ -87,6 +99,13 @@ def _fewest_to_drop(
         else:
             too_few = count
     return enough, met
+
+
+def _still_useful(worst_first: list[Planned], dropped: int) -> list[Planned]:
+    """The others, but for those that would only store a dropped layer's weights a second time."""
+    floats = {layer.matrix for layer, _ in worst_first[:dropped]}
+    others = worst_first[dropped:]
+    return [(each, plan) for each, plan in others if plan.activations or each.matrix not in floats]
 
 
 def _reported(

@@ -48,7 +48,9 @@ class Quantize(Pipeline):
             ChooseRanges(calibration=samples),
             RoundWeights(calibration=samples),
             CorrectBiases(calibration=samples),
-            LimitError(calibration=samples, max_error=self.max_error),
+            LimitError(
+                calibration=samples, max_error=self.max_error, shares_weights=scheme.shares_weights
+            ),
             InsertQdq(),
             MergeEqualOps(),
             FoldChannelScales(),

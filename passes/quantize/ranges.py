@@ -51,7 +51,7 @@ def _grid(layer: Layer, plan: Plan, seen: Seen, gains: Array) -> tuple[float, in
     extremes = plan.equalized(np.stack(seen.extremes())[..., None])[..., 0]
     low, high = min(float(extremes.min()), 0), max(float(extremes.max()), 0)
     if high - low < np.finfo(np.float32).tiny * most:
-        return 1.0, 0
+        return 1 / most, 0  # not coarser, since a runtime may round the bias to the sums' grid
     rows = seen.rows(_ELEMENTS // (len(gains) * layer.taps) + 1)
     values = plan.equalized(rows.reshape(len(rows), len(gains), layer.taps))
     weights = (values != 0) * gains[:, None]  # 0 has a code of its own

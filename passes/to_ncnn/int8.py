@@ -1,5 +1,7 @@
 """ncnn's int8 kernels, for models that are quantized already. They round activations their way."""
 
+import numpy as np
+
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import FLOAT32, INT8, TensorData, Value, dtype, producer, rank, shape
 from pycomp.passes.analysis.grids import Grid, grid, round_trip
@@ -14,6 +16,9 @@ _ONE = TensorData.of([1], FLOAT32)
 _PEAK = 127
 _HUGE = 1e20
 """Stands for the reciprocal of a scale of 0, since the kernel makes NaN of infinity."""
+_LARGEST_WINOGRAD_SUM = 2**31 // 576
+"""Winograd's algorithm for 3x3 filters holds 576 times each sum in an int32."""
+_DEVIATIONS = 4
 
 
 def _symmetric(weight: Stored | None) -> TensorData | None:
@@ -92,8 +97,18 @@ def convolution(op: onnx.Conv, emit: Lowerer) -> Value | None:
         pads_end=op.pads[2:],
         weight_scales=_ONE / scales,
         input_scale=_ONE * (_PEAK / peak),
+        direct=_may_overflow_winograd(weight),
     )
     return emit(layer)
+
+
+def _may_overflow_winograd(weight: TensorData) -> bool:
+    """Only filters whose weights mostly have one sign come near it: others' products cancel."""
+    if weight.shape[2:] != (3, 3):
+        return False
+    filters = weight.array().reshape(weight.shape[0], -1).astype(np.float32)
+    likely = np.abs(filters.sum(1)) + _DEVIATIONS * np.linalg.norm(filters, axis=1)
+    return bool(_PEAK * likely.max() > _LARGEST_WINOGRAD_SUM)
 
 
 @lower_int8
@@ -129,8 +144,8 @@ def matmul_by_blocks(op: onnx.MatMul, emit: Lowerer) -> Value | None:
     found = found if is_swapped or not found else found.transpose((1, 0))
     if not found or found.block[0] != 1 or found.block[1] not in ncnn.BlockGemm.BLOCKS:
         return None
-    if (weight := _symmetric(found)) is None:
-        return None
+    if found.scales.shape[1] == 1 or (weight := _symmetric(found)) is None:
+        return None  # one block is a scale for each output, which is for `matmul` to take or leave
     scales = (_ONE / found.scales.astype(FLOAT32)).clip(-_HUGE, _HUGE)
     rows = emit.rows(emit[op.a], shape(op.a))
     return emit(ncnn.BlockGemm(rows, weight, scales, found.block[1]))

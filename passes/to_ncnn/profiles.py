@@ -1,5 +1,7 @@
 """The runtimes that read ncnn's files."""
 
+from dataclasses import replace
+
 from pycomp.dialects import ncnn
 from pycomp.dialects.core import FLOAT16, FLOAT32
 from pycomp.dialects.core.dtypes import DTYPES
@@ -11,11 +13,21 @@ NCNN = Profile(
     narrow_floats=(FLOAT16,),
     quantization=Quantization(
         activations={"convolution": "int8", "product": "int8 by row"},
+        spatial_ranks=(1, 2),
         weight_peak=127,
         price_of_scaling=4e-4,
         blocks=False,
         weight_zero_points=False,
+        shares_weights=False,
     ),
 )
 
-PROFILES = (NCNN, *NCNN.of_releases(ncnn.RELEASES))
+
+def _with_its_kernels(profile: Profile) -> Profile:
+    if profile.meets(ncnn.Gemm.IN_INT8):
+        return profile
+    only_convolutions = replace(profile.quantization, activations={"convolution": "int8"})
+    return replace(profile, quantization=only_convolutions)
+
+
+PROFILES = (NCNN, *map(_with_its_kernels, NCNN.of_releases(ncnn.RELEASES)))

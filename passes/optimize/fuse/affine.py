@@ -60,7 +60,7 @@ def affine_chain(value: Value, axis: int) -> Affine | None:
 def _binary(op: onnx.Binary, axis: int) -> Affine | None:
     x, other = constant_last(op)
     data = constant(other)
-    if data is None or shape(x) != shape(op.result) or not data.size:
+    if data is None or shape(x) != shape(op.result) or not data.size or axis >= max(rank(x), 1):
         return None
     along = axis - rank(x) + len(data.shape)
     if data.size != (data.shape[along] if along >= 0 and data.shape else 1):
