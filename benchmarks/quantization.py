@@ -15,6 +15,7 @@ from benchmarks.samples import SAMPLES
 from pycomp.compiler.run.runtimes import run_steps
 
 PEERS: dict[str, type[Quantizer]] = {"ngraph": Nncf, "ncnn": NcnnTools}
+WEIGHT_FILES = {"ngraph": "model.bin", "ncnn": "model.ncnn.bin"}
 COLUMNS = ("Error", "Time over float32's", "Size over float32's", "Seconds to quantize")
 RUNS_A_TURN = 5
 
@@ -61,7 +62,7 @@ def _rows(case: SampledCase, target: str, turns: int) -> Iterator[list[str]]:
 def _turns(count: int, quantizer: Quantizer) -> Iterator[Figures]:
     quantizer.prepare()
     case, target, folder = quantizer.case, quantizer.target, quantizer.folder
-    size = sum(file.stat().st_size for file in folder.glob("model*.bin"))
+    size = (folder / WEIGHT_FILES[target]).stat().st_size
     with on_one_core(target == "ngraph"):
         error = case.error(run_steps(target, folder, "model", case.trial).outputs)
     for _ in range(count):

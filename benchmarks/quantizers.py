@@ -77,18 +77,18 @@ class Nncf(Quantizer, Ovc):
 
 
 class NcnnTools(Quantizer, Pnnx):
-    title = "ncnn2int8"
+    title = "pnnx + ncnn2int8"
 
     def prepare(self) -> None:
         if not (shutil.which("ncnn2table") and shutil.which("ncnn2int8")):
             raise Failure("is not on PATH")
         super().prepare()
         self.run(1)  # so that the tools are not blamed for a model that fails in float
+        lists, shapes = self._write_samples()
         plain = ["float.param", "float.bin"]
         small = ["model.ncnn.param", "model.ncnn.bin"]
         for old, new in zip(small, plain, strict=True):
             (self.folder / old).rename(self.folder / new)
-        lists, shapes = self._write_samples()
         for command in (
             ["ncnn2table", *plain, lists, "table", f"shape={shapes}", "method=kl", "type=1"],
             ["ncnn2int8", *plain, *small, "table"],

@@ -74,7 +74,7 @@ def test_quantization_is_measured_on_the_trial_samples(tmp_path, monkeypatch, ca
     ours, theirs = capsys.readouterr().out.splitlines()[-2:]
     error, _, size, _ = map(float, ours.split("|")[2:6])
     assert 0 < error < 0.05 and 0.25 <= size < 0.3
-    assert theirs.startswith("| wide, int8: ncnn2int8 | is not on PATH |")
+    assert theirs.startswith("| wide, int8: pnnx + ncnn2int8 | is not on PATH |")
 
 
 def test_coverage_counts_each_verdict(capsys):
