@@ -13,6 +13,8 @@ import numpy as np
 from examples.chat.decoders import Decoder, Ncnn, OpenVino
 
 CONTEXTS, STEPS = (32, 1000), 24
+HEAD_SIZE = 64
+"""SmolLM2's, which onnxruntime-genai's export leaves open."""
 
 
 class OnnxRuntime(Decoder):
@@ -32,8 +34,8 @@ class OnnxRuntime(Decoder):
 
     def infer(self, feed: dict[str, np.ndarray], anew: bool) -> np.ndarray:
         if anew:
-            sizes = (self.shapes[name] for name in self.pasts)
-            self.cache = [np.zeros((1, heads, 0, size), np.float32) for _, heads, _, size in sizes]
+            heads = (self.shapes[name][1] for name in self.pasts)
+            self.cache = [np.zeros((1, count, 0, HEAD_SIZE), np.float32) for count in heads]
         given = {name: array for name, array in feed.items() if name in self.shapes}
         given.update(zip(self.pasts, self.cache, strict=True))
         logits, *self.cache = self.session.run(["logits", *self.presents], given)

@@ -2,11 +2,12 @@
 
 import onnx
 
+from benchmarks.generating import HEAD_SIZE
 from benchmarks.generation import COLUMNS, Side, contest
 from pycomp.compiler import api
 from tests.support import compiled, model, needs, random
 
-CACHES = {f"past_key_values_{x}": "float[1,2,p,8]" for x in "kv"}
+CACHES = {f"past_key_values_{x}": f"float[1,2,p,{HEAD_SIZE}]" for x in "kv"}
 
 
 def without_positions(seed):
@@ -16,7 +17,7 @@ def without_positions(seed):
             x, x, x, "", past_key_values_k, past_key_values_v)
         logits = MatMul(a, head)
     """
-    weights = {"table": random(50, 16), "head": random(16, 50, seed=seed)}
+    weights = {"table": random(50, 2 * HEAD_SIZE) / 4, "head": random(2 * HEAD_SIZE, 50, seed=seed)}
     outputs = ["logits", "present_k", "present_v"]
     return model(text, opset=23, outputs=outputs, input_ids="int64[1,n]", **CACHES, **weights)
 
