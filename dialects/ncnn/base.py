@@ -77,7 +77,7 @@ OptionalTagged: TypeAlias = Annotated[TensorData | None, TAGGED]
 OptionalRaw: TypeAlias = Annotated[TensorData | None, RAW]
 
 
-_NO_FLOAT16, _NO_BFLOAT16, _NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b1000000
+_NO_FLOAT16, _NO_BFLOAT16, NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b1000000
 """Bits of param 31. All blobs on a GPU have the net's precision, so float32 means the CPU."""
 _NO_FLOAT16_ARITHMETIC = 0b1
 _KEYWORD_ONLY = ("full_precision", "direct", "codebook", "activation", "activation_params")
@@ -124,7 +124,7 @@ class Layer(ReleasedOp):
 
     def disabled_features(self) -> int:
         if self.full_precision:
-            return _NO_FLOAT16 | _NO_BFLOAT16 | _NO_VULKAN
+            return _NO_FLOAT16 | _NO_BFLOAT16 | NO_VULKAN
         return _NO_FLOAT16_ARITHMETIC if self.outgrows_float16() else 0
 
     def outgrows_float16(self) -> bool:

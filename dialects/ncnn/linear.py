@@ -10,6 +10,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from pycomp.dialects.core import INT8, INT32, DType, Need, Value, dtype, rank, require, shape
 from pycomp.dialects.core.shapes import matmul_shape, unify, unify_shapes
 from pycomp.dialects.ncnn.base import (
+    NO_VULKAN,
     Activated,
     Id,
     Layer,
@@ -75,6 +76,10 @@ class Gemm(Weighted):
     def needs(self) -> Iterator[Need]:
         if self.weight_scale:
             yield self.IN_INT8
+
+    def disabled_features(self) -> int:
+        """The int8 shader does not compile, which ends the process."""
+        return super().disabled_features() | (NO_VULKAN if self.weight_scale else 0)
 
 
 class BlockGemm(Layer):

@@ -66,6 +66,7 @@ def test_the_report_knows_when_ncnn_rounds_a_products_rows(options, form):
     result = tried(proto, "ncnn", samples, **options)
     assert result.forms == [form] * 2
     assert result.files[".param"].count(b" 18=2") == 2 * (form == "int8")
+    assert result.files[".param"].count(b" 31=16") == 2 * (form == "int8"), "not on Vulkan"
     assert result.errors[0] == pytest.approx(result.report.errors["y"], rel=0.05)
 
 
