@@ -1,6 +1,7 @@
 """The spellings of quantized layers for which onnxruntime has kernels.
 
-With any other, it dequantizes all the weights anew on each run.
+With any other, it dequantizes all the weights anew on each run. That is left to 8-bit weights that
+meet floats, whose kernel is not accurate enough.
 """
 
 import numpy as np
@@ -36,6 +37,8 @@ def transposed_codes(op: onnx.Transpose, emit: onnx.Builder) -> Value | None:
         return None
     if not all(map(constant, weights.operands)) or any(map(_is_in_subgraph, users(op.result))):
         return None
+    if dtype(weights.x) is UINT8:
+        return None  # its kernel would round the activations too, which triples the error
     codes, scales, *zero_points = (
         emit.constant(data.transpose(op.perm) if len(data.shape) == 2 else data)
         for data in filter(None, map(constant, weights.operands))
@@ -50,10 +53,12 @@ def _is_in_subgraph(op: Operation) -> bool:
 
 
 @forms
-def weights_of_a_subgraph(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
+def bytes_that_meet_floats(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value | None:
     """Without blocks, onnxruntime would fuse them even through their Transpose."""
-    is_matrix = constant(op.x) and dtype(op.x) is UINT8 and rank(op.x) == 2
-    return dequantize(op, emit) if is_matrix and not op.block_size and _is_in_subgraph(op) else None
+    if op.block_size or not constant(op.x) or dtype(op.x) is not UINT8 or rank(op.x) != 2:
+        return None
+    is_looked_up = any(isinstance(each, onnx.Gather) for each in users(op.result))
+    return None if is_looked_up else dequantize(op, emit)
 
 
 @forms
@@ -61,8 +66,9 @@ def stated_zero_points(op: onnx.DequantizeLinear, emit: onnx.Builder) -> Value |
     """A Gemm gets the integer kernel only with them."""
     if op.zero_point or op.block_size or dtype(op.x) is not INT8 or rank(op.x) != 2:
         return None
-    scales = constant(op.scale)
-    return scales and emit(op.but(zero_point=emit.constant(np.zeros(scales.shape), INT8)))
+    if (scales := constant(op.scale)) is None:
+        return None
+    return emit(op.but(zero_point=emit.constant(np.zeros(scales.shape), INT8)))
 
 
 @forms
@@ -94,7 +100,7 @@ def rows_of_codes(op: onnx.Gather, emit: onnx.Builder) -> Value | None:
 def bias_of_matmul(op: onnx.Add, emit: onnx.Builder) -> Value | None:
     y, bias = constant_last(op)
     layer = sole_producer(y, onnx.MatMul)
-    whole = layer and _bias_in_steps(emit, layer, bias, output_axis=1)
+    whole = _bias_in_steps(emit, layer, bias, output_axis=1) if layer else None
     return whole and emit.add(y, whole)
 
 

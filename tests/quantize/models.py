@@ -45,10 +45,10 @@ def open_sizes(attributes):
     return proto, [{"x": random(1, 16, 9 + n, 30 - n)} for n in range(16)]
 
 
-def tied():
-    table = weights(200, 128)
+def tied(width=128):
+    table = weights(200, width)
     body = "e = Gather(t, x) a = MatMul(e, v) h = Tanh(a) y = MatMul(h, u)"
-    proto = model(body, x="int64[1,12]", t=table, u=table.T, v=weights(128, 128))
+    proto = model(body, x="int64[1,12]", t=table, u=table.T, v=weights(width, width))
     for each, name in zip(proto.graph.node, ["lookup", "inner", "tanh", "head"], strict=True):
         each.name = name
     ids = np.random.default_rng(0).integers(0, 200, (16, 1, 12))
@@ -118,6 +118,7 @@ CASES = {
         w=weights(128, 128),
     ),
     "tied table": tied,
+    "odd tied table": lambda: tied(67),
     "odd weights": lambda: products((16, 64), v=weights(64, 96) * _ODD),
     "zero weights": lambda: products((16, 64), v=np.zeros((64, 96))),
     "uneven inputs": lambda: with_inputs(

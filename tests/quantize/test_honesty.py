@@ -44,10 +44,11 @@ def test_in_the_browser(name, options):
     tried(proto, "webnn", samples, **options).assert_honest()
 
 
-def test_onnxruntime_also_rounds_what_meets_the_weights():
-    proto, samples = CASES["tied table"]()
+@pytest.mark.parametrize("name", ["tied table", "odd tied table", "rank 3", "odd sizes", "gemm"])
+def test_onnxruntime_does_not_round_what_meets_8_bit_weights(name):
+    proto, samples = CASES[name]()
     result = tried(proto, "onnx", samples, **WEIGHTS_8)
-    assert result.errors[0] == pytest.approx(result.report.errors["y"], rel=0.4)
+    assert result.errors[0] == pytest.approx(result.report.errors["y"], rel=0.01)
 
 
 @pytest.mark.parametrize(("count", "measured"), [(1, 1), (2, 2), (3, 3), (4, 2), (40, 5)])
