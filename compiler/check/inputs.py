@@ -62,7 +62,7 @@ def drawn(module: ModuleOp, sizes: Mapping[str, int], seed: int) -> dict[str, Ar
 
 def indexed_size(value: Value) -> int | None:
     """The size of the table that an input indexes, if it does."""
-    return min(_evidence(value, {}).limits, default=None)
+    return min(_usage(value, {}).limits, default=None)
 
 
 def _least_sizes(module: ModuleOp) -> dict[str, int]:
@@ -91,7 +91,7 @@ def _draw(
     port: program.Port, sizes: Mapping[str, int], generator: np.random.Generator, positive: bool
 ) -> Array:
     element, dims = dtype(port.value), [int(substitute(d, sizes)) for d in shape(port.value)]
-    limits, compared, steps = _evidence(port.value, sizes)
+    limits, compared, steps = _usage(port.value, sizes)
     values: Array
     if steps:  # longest first, as packed sequences must be
         lengths = np.linspace(min(steps), min(steps) / 2, math.prod(dims))
@@ -111,7 +111,7 @@ def _draw(
     return convert(np.asarray(values), element)
 
 
-class _Evidence(NamedTuple):
+class _Usage(NamedTuple):
     """What the graph does with a value."""
 
     limits: list[int]
@@ -122,7 +122,7 @@ class _Evidence(NamedTuple):
     """The sizes of the sequences whose lengths it gives."""
 
 
-def _evidence(value: Value, sizes: Mapping[str, int]) -> _Evidence:
+def _usage(value: Value, sizes: Mapping[str, int]) -> _Usage:
     steps: list[int] = []
     limits: list[int] = []
     compared: set[int] = set()
@@ -146,7 +146,7 @@ def _evidence(value: Value, sizes: Mapping[str, int]) -> _Evidence:
             elif _passes_on(op, position):
                 waiting += (result for result in op.results if result not in carriers)
                 carriers.update(op.results)
-    return _Evidence(limits, sorted(compared), steps)
+    return _Usage(limits, sorted(compared), steps)
 
 
 def _indexed_axes(op: object) -> range:

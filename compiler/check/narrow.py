@@ -120,7 +120,7 @@ class _Simulation:
             fault = f"the model fails: {error}"
         if not fault:
             return None
-        if culprit := _first_astray(narrow, exact, tolerance.share):
+        if culprit := _first_diverging(narrow, exact, tolerance.share):
             op, how = culprit
             return about(op, f"{how} in {element}, and {fault}", "precision", hint=_HINT)
         return Diagnostic(f"in {element}, {fault}", hint=_HINT, code="precision")
@@ -154,7 +154,7 @@ def _keep(kept: dict[Value, Array], op: Operation, arrays: Sequence[Array]) -> N
             kept[value] = np.append(spread, [array.min(), array.max()]).astype(np.float32)
 
 
-def _first_astray(
+def _first_diverging(
     narrow: Mapping[Value, Array], exact: Mapping[Value, Array], share: float
 ) -> tuple[Operation, str] | None:
     drift = None

@@ -9,7 +9,11 @@ from importlib import import_module
 from pathlib import Path
 
 import pycomp
-from pycomp.compiler.cli.startup import lazy_dataclass_methods, without_garbage_collection
+from pycomp.compiler.cli.startup import (
+    lazy_dataclass_methods,
+    use_one_blas_thread,
+    without_garbage_collection,
+)
 from pycomp.compiler.termination import unwinding_on_termination
 
 _COMMANDS = {
@@ -31,8 +35,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
             stream.reconfigure(encoding="utf-8")
     words = [*(sys.argv[1:] if argv is None else argv)]
-    if not any(word.startswith("--cal") for word in words):  # only calibrating computes much
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     name = words.pop(0) if words and words[0] in _COMMANDS else "compile"
     try:
         command = import_module(f"{__name__}.{name}")
@@ -42,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"{words[0]!r} is no file and no command; did you mean {meant!r}?")
         args = parser.parse_args(words)
         args.parser = parser
+        if not getattr(args, "calibration", None):  # only calibration multiplies large matrices
+            use_one_blas_thread()
         from pycomp.compiler.cli.reporting import reporting
 
         status = reporting(command.run, args)

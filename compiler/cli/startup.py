@@ -1,8 +1,9 @@
-"""Settings of the interpreter that shorten a command. The Python API leaves these to its caller."""
+"""Process-wide settings that make a command start faster. The Python API applies none of them."""
 
 import atexit
 import dataclasses
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,13 @@ from functools import partial
 from typing import Any
 
 Method = Callable[..., Any]
+_create_method: Any = vars(dataclasses).get("_create_fn")
+"""Read once, so that calls that overlap in threads all restore the original."""
+
+
+def use_one_blas_thread() -> None:
+    """numpy starts a pool of threads as it is imported, which costs more than it saves."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @contextmanager
@@ -20,43 +28,42 @@ def without_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
-        if is_first_call:  # most objects are modules' now: call them old, and skip them at exit
+        if is_first_call:  # the modules' objects live on: move them to the oldest generation
             gc.freeze()
             gc.unfreeze()
-            atexit.register(gc.freeze)
+            atexit.register(gc.freeze)  # skips the collection at exit
         if was_collecting:
             gc.enable()
 
 
 @contextmanager
 def lazy_dataclass_methods() -> Iterator[None]:
-    """The methods of dataclasses that are defined meanwhile are compiled when first called.
+    """Compile the methods of xDSL's and pycomp's dataclasses only when they are first called.
 
-    xDSL defines over 200 dataclasses, for which Python generates and compiles 1,100 methods. That
-    is a fifth of a small model's time, and a conversion calls few of them. From Python 3.13 on, a
-    class's methods are compiled together, by other code, and this has no effect.
+    Importing xDSL defines over 200 dataclasses, for which Python generates and compiles 1,100
+    methods. That is a fifth of a small model's time, and a conversion calls few of them. So this
+    wraps the private `dataclasses._create_fn`. Python 3.13 has no such function, and is left alone.
     """
     if sys.version_info >= (3, 13):
         yield
         return
-    internals = vars(dataclasses)
-    compile_method = internals["_create_fn"]
-
-    def create(name: str, *source: Any, **scope: Any) -> Method:
-        build = partial(compile_method, name, *source, **scope)
-        is_xdsls = scope.get("globals", {}).get("__name__", "").startswith("xdsl.")
-        # A stand-in has no signature, and `inspect` shows that of `__init__` as the class's.
-        return build() if name == "__init__" and not is_xdsls else _stand_in(name, build)
-
-    internals["_create_fn"] = create
+    vars(dataclasses)["_create_fn"] = _create_lazily
     try:
         yield
     finally:
-        internals["_create_fn"] = compile_method
+        vars(dataclasses)["_create_fn"] = _create_method
+
+
+def _create_lazily(name: str, *source: Any, **scope: Any) -> Method:
+    build = partial(_create_method, name, *source, **scope)
+    package = (scope.get("globals") or {}).get("__name__", "").partition(".")[0]
+    # Our own classes keep a real `__init__`, from which `inspect` and `help` read the signature.
+    is_lazy = package == "xdsl" or (package == "pycomp" and name != "__init__")
+    return _stand_in(name, build) if is_lazy else build()
 
 
 def _stand_in(name: str, build: Callable[[], Method]) -> Method:
-    """A method that builds the real one, and puts that in its own place."""
+    """A stub that compiles the real method on its first call, and replaces itself with it."""
     method: Method | None = None
 
     def stand_in(self: object, /, *arguments: Any, **named: Any) -> Any:

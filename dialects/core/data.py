@@ -113,7 +113,7 @@ class TensorData:
         """All of it in memory, read-only. For weights, prefer the methods below or `pieces`."""
         if isinstance(self.source, bytes):
             return unpack(self.source, self.dtype, self.size).reshape(self.shape)
-        if not isinstance(self.source, Recipe) or self.size <= self._step():
+        if not isinstance(self.source, Recipe) or self.size <= self._piece_size():
             return self._elements(0, self.size).reshape(self.shape)
         whole, start = np.empty(self.size, self.dtype.numpy), 0
         for piece in self.pieces():
@@ -129,7 +129,7 @@ class TensorData:
 
     def pieces(self) -> Iterator[Array]:
         """The flattened elements, in arrays of about a megabyte."""
-        step = self._step()
+        step = self._piece_size()
         for start in range(0, self.size, step):
             yield self._elements(start, min(start + step, self.size))
 
@@ -245,7 +245,7 @@ class TensorData:
         assert not isinstance(self.source, Recipe)
         return self.source.read(start, length)
 
-    def _step(self) -> int:
+    def _piece_size(self) -> int:
         """How many elements to read at a time."""
         unit = math.lcm(self._indivisible(), elements_per_group(self.dtype))
         if isinstance(recipe := self.source, Recipe) and recipe.step == "slice":
@@ -259,7 +259,7 @@ class TensorData:
         row = max(math.prod(recipe.shape[1:]), 1)
         if recipe.step == "transpose" and recipe.parameters[0] != 0:
             return max(BAND // row, 1) * row
-        if not any(cut := _cut_operands(recipe)):
+        if not any(cut := _row_wise_operands(recipe)):
             return row if recipe.step == "slice" else max(self.size, 1)
         rows = [
             -(-operand._indivisible() * operand.shape[0] // operand.size)
@@ -301,7 +301,7 @@ def _compute_rows(recipe: Recipe, first: int, last: int) -> Array:
     if recipe.step == "transpose" and parameters[0] != 0:
         band = source.slice(parameters[0], first, last)
         return band.array().transpose(parameters)
-    cut = _cut_operands(recipe)
+    cut = _row_wise_operands(recipe)
     arrays = [
         operand._rows(first, last) if is_cut else operand.array()
         for operand, is_cut in zip(recipe.operands, cut, strict=True)
@@ -310,7 +310,7 @@ def _compute_rows(recipe: Recipe, first: int, last: int) -> Array:
     return result if any(cut) or not recipe.shape else result[first:last]
 
 
-def _cut_operands(recipe: Recipe) -> list[bool]:
+def _row_wise_operands(recipe: Recipe) -> list[bool]:
     """Which operands give the result's rows from their own; the others are read whole."""
     has_rows = len(recipe.operands[0].shape) > (recipe.step == "matmul")
     count = STEPS[recipe.step].by_rows(recipe.parameters) if has_rows else 0

@@ -5,6 +5,7 @@ for indices on their way to `Embed` or `Dequantize`.
 """
 
 from pycomp.dialects.core import Constants, make_dialect
+from pycomp.dialects.ncnn.attention import SDPA, CachedSDPA, Keep, RotaryEmbed
 from pycomp.dialects.ncnn.base import (
     FLT_MAX,
     MAX_RANK,
@@ -42,28 +43,16 @@ from pycomp.dialects.ncnn.elementwise import (
     UnaryOp,
 )
 from pycomp.dialects.ncnn.linear import (
-    GRU,
-    LSTM,
-    RNN,
-    SDPA,
     BlockGemm,
-    CachedSDPA,
     Embed,
     Gemm,
     InnerProduct,
-    Keep,
     MatMul,
-    Recurrent,
-    RotaryEmbed,
 )
 from pycomp.dialects.ncnn.movement import (
-    BATCH_AXIS,
     Concat,
     Crop,
     Flip,
-    Input,
-    MemoryData,
-    Noop,
     Padding,
     PadMode,
     Permute,
@@ -71,12 +60,12 @@ from pycomp.dialects.ncnn.movement import (
     Reshape,
     ShuffleChannel,
     Slice,
-    Split,
     Tile,
     repeats_depth_alone,
     size_names,
 )
 from pycomp.dialects.ncnn.printer import NcnnTarget
+from pycomp.dialects.ncnn.recurrent import GRU, LSTM, RNN, Recurrent
 from pycomp.dialects.ncnn.reduction import (
     LRN,
     CumulativeSum,
@@ -89,6 +78,7 @@ from pycomp.dialects.ncnn.reduction import (
     Softmax,
 )
 from pycomp.dialects.ncnn.releases import RELEASES
+from pycomp.dialects.ncnn.sources import BATCH_AXIS, Input, MemoryData, Noop, Split
 from pycomp.dialects.ncnn.spatial import (
     Convolution,
     Convolution3D,

@@ -9,7 +9,8 @@ from pycomp.dialects.core import Diagnostic, Dim, Value, describe, program, shap
 from pycomp.dialects.core.dims import may_equal
 from pycomp.dialects.core.locations import about
 from pycomp.dialects.ncnn.base import Layer
-from pycomp.dialects.ncnn.movement import Input, Reshape
+from pycomp.dialects.ncnn.movement import Reshape
+from pycomp.dialects.ncnn.sources import Input
 
 MAX_ELEMENTS = 2**31 - 1
 

@@ -1,14 +1,12 @@
-"""Products, look-ups, attention and recurrence."""
+"""Matrix products and embedding lookups."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY
-from typing import Annotated, ClassVar, Literal, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Annotated, ClassVar
 
-from xdsl.ir import Attribute, OpTraits
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.ir import Attribute
 
 from pycomp.dialects.core import INT8, INT32, DType, Need, Value, dtype, rank, require, shape
-from pycomp.dialects.core.shapes import matmul_shape, unify, unify_shapes
+from pycomp.dialects.core.shapes import matmul_shape, unify
 from pycomp.dialects.ncnn.base import (
     NO_VULKAN,
     Activated,
@@ -25,7 +23,7 @@ from pycomp.dialects.ncnn.base import (
     floats,
     require_length,
 )
-from pycomp.dialects.ncnn.releases import JANUARY_2026, MAY_2025, OCTOBER_2026
+from pycomp.dialects.ncnn.releases import MAY_2025, OCTOBER_2026
 
 
 class Gemm(Weighted):
@@ -170,144 +168,3 @@ class Embed(Weighted):
     def implied_params(self) -> Params:
         rows, width = self.weight.shape
         return {0: width, 1: rows, 2: 0, 3: self.weight.size}
-
-
-class RotaryEmbed(Layer):
-    """Turns the pairs of [heads, positions, width] by angles of [positions, width / 2]."""
-
-    name = "ncnn.RotaryEmbed"
-    since = JANUARY_2026
-    x: Value
-    cos: Value
-    sin: Value
-    interleaved: Annotated[bool, Id(0)] = False
-    """Whether neighbours are paired. Otherwise the first half is paired with the second."""
-
-    def infer(self) -> Attribute:
-        _, *plane = floats(self.x, 3)
-        for angles in (self.cos, self.sin):
-            positions, pairs = floats(angles, 2)
-            unify_shapes((positions, 2 * pairs), plane, "the sizes of the angles' pairs and of x")
-        return self.x.type
-
-
-class SDPA(Layer):
-    """Attention over [heads, positions, width]. Several heads may share a key and a value."""
-
-    name = "ncnn.SDPA"
-    since = JANUARY_2026
-    query: Value
-    key: Value
-    value: Value
-    mask: Value | None = None
-    """Added to the scores. It may broadcast only over the heads."""
-    scale: Annotated[float, Id(6)] = 1.0
-
-    def infer(self) -> Attribute:
-        heads, queries, width = floats(self.query, 3)
-        key, value = floats(self.key, 3), floats(self.value, 3)
-        groups, keys = unify_shapes(key[:2], value[:2], "the leading sizes of key and value")
-        unify(width, key[2], "the widths of query and key")
-        unify(heads % groups, 0, "the heads left over by the groups and 0")
-        require(self.scale != 0, "the scale must not be 0")
-        if self.mask is not None:
-            *stack, rows, columns = floats(self.mask, 2, 3)
-            keys = columns if self.caches() else keys
-            unify_shapes((rows, columns), (queries, keys), "the mask's and the scores' sizes")
-            if stack and stack != [1]:
-                unify(stack[0], heads, "the mask's and the query's heads")
-        return blob([heads, queries, value[2]])
-
-    def implied_params(self) -> Params:
-        return {5: self.mask is not None}
-
-
-class CachedSDPA(SDPA):
-    """An SDPA that takes only the new rows of its key and value, and keeps the earlier ones."""
-
-    name = "ncnn.CachedSDPA"
-    traits = OpTraits(lambda: (MemoryReadEffect(), MemoryWriteEffect()))
-    _: KW_ONLY
-    key_cache: str
-    value_cache: str
-
-    def layer_type(self) -> str:
-        return "SDPA"
-
-    def caches(self) -> tuple[str, ...]:
-        return self.key_cache, self.value_cache
-
-    def implied_params(self) -> Params:
-        return super().implied_params() | {7: 1}
-
-
-class Keep(Layer):
-    """Passes a blob on, and gives it to the application too.
-
-    Once that feeds it back, the runtime finds the blob there, and runs nothing to compute it.
-    """
-
-    name = "ncnn.Keep"
-    x: Value
-    cache: str
-
-    def infer(self) -> Attribute:
-        return self.x.type
-
-    def layer_type(self) -> str:
-        return "Split"
-
-
-Direction: TypeAlias = Literal["forward", "reverse", "bidirectional"]
-
-
-class Recurrent(Layer):
-    """Runs over one [steps, inputs] sequence. Weights are [directions, gates * hidden, ...].
-
-    Given first states of [directions, hidden], it also gives the last ones.
-    """
-
-    gates: ClassVar[int]
-    bias_rows: ClassVar[int]
-    state_count: ClassVar[int] = 1
-    x: Value
-    states: Sequence[Value]
-    input_weight: Tagged
-    bias: Tagged
-    hidden_weight: Tagged
-    direction: Annotated[Direction, Id(2, Direction)] = "forward"
-
-    def infer(self) -> Sequence[Attribute]:
-        steps, inputs = floats(self.x, 2)
-        directions, hidden = 1 + (self.direction == "bidirectional"), self.hidden_weight.shape[-1]
-        rows = directions, self.gates * hidden
-        unify_shapes(self.input_weight.shape, (*rows, inputs), "the input weight's sizes")
-        unify_shapes(self.hidden_weight.shape, (*rows, hidden), "the hidden weight's sizes")
-        require_length(self.bias, directions * self.bias_rows * hidden, "the bias")
-        require(len(self.states) in (0, self.state_count), f"takes {self.state_count} states")
-        for state in self.states:
-            unify_shapes(floats(state), (directions, hidden), "a state's sizes")
-        return [blob([steps, directions * hidden]), *(state.type for state in self.states)]
-
-    def implied_params(self) -> Params:
-        return {0: self.hidden_weight.shape[-1], 1: self.input_weight.size}
-
-
-class RNN(Recurrent):
-    name = "ncnn.RNN"
-    gates = bias_rows = 1
-
-
-class GRU(Recurrent):
-    """Gates are reset, update, new. The bias has the new gate's input and hidden parts apart."""
-
-    name = "ncnn.GRU"
-    gates, bias_rows = 3, 4
-
-
-class LSTM(Recurrent):
-    """Gates are input, forget, output, cell."""
-
-    name = "ncnn.LSTM"
-    gates = bias_rows = 4
-    state_count = 2

@@ -23,10 +23,10 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.names import UniqueNames
 from pycomp.dialects.core.releases import describe_needs
 from pycomp.dialects.ncnn import graph
+from pycomp.dialects.ncnn.attention import Keep
 from pycomp.dialects.ncnn.base import FLT_MAX, Layer, Param, Stored
-from pycomp.dialects.ncnn.linear import Keep
-from pycomp.dialects.ncnn.movement import Input
 from pycomp.dialects.ncnn.releases import RELEASES
+from pycomp.dialects.ncnn.sources import Input
 
 MAGIC = 7767517
 _ARRAY_IDS = -23300

@@ -1,8 +1,6 @@
 """Writing OpenVINO IR v11: the graph as XML, and its constants in a .bin file."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from itertools import count
 from typing import NamedTuple
@@ -40,6 +38,7 @@ from pycomp.dialects.ngraph.runtime_options import runtime_options
 from pycomp.dialects.ngraph.tensor_names import TensorNames, writable
 from pycomp.dialects.ngraph.verifier import verify_graph
 from pycomp.dialects.ngraph.weight_layouts import WeightLayouts
+from pycomp.dialects.ngraph.xml_writer import Xml, spell, spell_attributes
 
 __all__ = ["OpenVINO"]
 
@@ -55,7 +54,7 @@ class OpenVINO(Target):
         inputs = [port for port in program.inputs(module) if port.name not in fixed]
         names = TensorNames(inputs + outputs)
         title = module.attributes.get(program.NAME)
-        xml = _Xml()
+        xml = Xml()
         with output.open(".bin") as file:
             weights = WeightFile(file)
             name = title.data if isinstance(title, StringAttr) else output.stem
@@ -77,56 +76,8 @@ class OpenVINO(Target):
         return ports | describe_needs(module, RELEASES[0])
 
 
-class _Xml:
-    """Lines of XML, indented by depth."""
-
-    def __init__(self) -> None:
-        self.lines = ['<?xml version="1.0" encoding="UTF-8"?>\n']
-        self._indent = ""
-
-    def line(self, text: str) -> None:
-        self.lines.append(f"{self._indent}{text}\n")
-
-    def leaf(self, tag: str, /, **attributes: object) -> None:
-        self.line(f"<{tag}{_attributes(attributes)}/>")
-
-    @contextmanager
-    def element(self, tag: str, /, **attributes: object) -> Iterator[None]:
-        self.line(f"<{tag}{_attributes(attributes)}>")
-        self._indent += "\t"
-        yield
-        self._indent = self._indent[:-1]
-        self.line(f"</{tag}>")
-
-
-_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"}
-_ESCAPES |= {"\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
-_SPECIAL = re.compile(f"[{''.join(_ESCAPES)}]")
-
-
-def _attributes(attributes: dict[str, object]) -> str:
-    return "".join([f' {name}="{_spell(value)}"' for name, value in attributes.items()])
-
-
-def _spell(value: object) -> str:
-    match value:
-        case bool():
-            return "true" if value else "false"
-        case int():
-            return str(value)
-        case str():
-            return _SPECIAL.sub(lambda found: _ESCAPES[found[0]], value)
-        case tuple():
-            return ",".join(map(_spell, value))
-        case DType():
-            return ELEMENT_TYPES[value].element_type
-        case Sym():
-            return "?"
-    return str(value)
-
-
 def _port(id: int, value: Value, names: str = "") -> str:
-    named = _attributes({"names": names}) if names else ""
+    named = spell_attributes({"names": names}) if names else ""
     return f'<port id="{id}"{named}{_port_type(dtype(value), shape(value))}</port>'
 
 
@@ -146,7 +97,7 @@ class _Body(NamedTuple):
 class _Graph:
     """Writes the layers and edges of the model, or of the body of an `If` or a `Loop`."""
 
-    def __init__(self, xml: _Xml, weights: WeightLayouts, names: TensorNames) -> None:
+    def __init__(self, xml: Xml, weights: WeightLayouts, names: TensorNames) -> None:
         self.xml, self.weights, self.names = xml, weights, names
         self.layer_names = UniqueNames()
         self.layer_count = 0
@@ -189,10 +140,10 @@ class _Graph:
             if value not in self.sources:
                 self._constant(value, name)
         id, self.layer_count = self.layer_count, self.layer_count + 1
-        name, line = _spell(self.layer_names.claim(writable(name))), self.xml.line
+        name, line = spell(self.layer_names.claim(writable(name))), self.xml.line
         line(f'<layer id="{id}" name="{name}" type="{kind[0]}" version="{kind[1]}">')
         if data:
-            line(f"\t<data{_attributes(data)}/>")
+            line(f"\t<data{spell_attributes(data)}/>")
         if inputs:
             line(f"\t<input>{''.join(map(_port, count(), inputs))}</input>")
         if outputs:
@@ -231,11 +182,11 @@ class _Graph:
         data = {spelled: getattr(op, name) for name, spelled in _xml_names(type(op)).items()}
         captured = _captured(op) if op.regions else []
         name = node.name if node else kind
-        rest = partial(self._beyond_ports, op, captured)
+        rest = partial(self._bodies_and_flags, op, captured)
         version = f"opset{op.least_opset()}"
         self._layer((kind, version), name, data, [*operands, *captured], op.results, rest)
 
-    def _beyond_ports(self, op: Layer, captured: Sequence[Value]) -> None:
+    def _bodies_and_flags(self, op: Layer, captured: Sequence[Value]) -> None:
         if isinstance(op, If):
             self._branches(op, captured)
         elif isinstance(op, Loop):

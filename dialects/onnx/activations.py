@@ -37,13 +37,13 @@ def sigmoid(x: Array) -> Array:
 
 
 def softmax(x: Array, axis: int) -> Array:
-    powers = _less_greatest(x, axis)
+    powers = _minus_maximum(x, axis)
     np.exp(powers, out=powers)
     powers /= powers.sum(axis, keepdims=True)
     return powers
 
 
-def _less_greatest(x: Array, axis: int) -> Array:
+def _minus_maximum(x: Array, axis: int) -> Array:
     return x - x.max(axis, keepdims=True, initial=-np.inf)
 
 
@@ -184,5 +184,5 @@ class LogSoftmax(Normalizing):
     name = "onnx.LogSoftmax"
 
     def evaluate(self, x: Array) -> Array:
-        shifted = _less_greatest(x.astype(np.float64), self.axis)
+        shifted = _minus_maximum(x.astype(np.float64), self.axis)
         return shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True))

@@ -34,9 +34,9 @@ FLOATS = ("float",)
 INTEGERS = ("int", "uint")
 NUMBERS = FLOATS + INTEGERS
 ANY = (*NUMBERS, "bool", "complex", "string")
-PIECE = 1 << 15
+_PIECE = 1 << 15
 """So many elements, and a few temporaries of that size, fit in a core's cache."""
-ERF = (1.4185677e-7, -5.66855e-6, 8.763774e-5, -6.197856e-4, -1.9182982e-4, 0.102769054, 1.1283792)
+_ERF = (1.4185677e-7, -5.66855e-6, 8.763774e-5, -6.197856e-4, -1.9182982e-4, 0.102769054, 1.1283792)
 """P, highest power first, for which tanh(x P(x²)) has a relative error below 1e-7 as erf(x)."""
 
 
@@ -45,18 +45,18 @@ def erf(x: Array) -> Array:
     if x.dtype != np.float32:
         return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
     square = x * x
-    total = ERF[0] * square
-    for coefficient in ERF[1:-1]:
+    total = _ERF[0] * square
+    for coefficient in _ERF[1:-1]:
         total += coefficient
         total *= square
-    return np.asarray(np.tanh(x * (total + ERF[-1])))
+    return np.asarray(np.tanh(x * (total + _ERF[-1])))
 
 
 def in_pieces(function: Callable[[Array], Array], x: Array) -> Array:
     """`function(x)`, for an elementwise formula of many steps, with its temporaries in cache."""
     flat, y = x.reshape(-1), np.empty(x.size, x.dtype)
-    for start in range(0, x.size, PIECE):
-        y[start : start + PIECE] = function(flat[start : start + PIECE])
+    for start in range(0, x.size, _PIECE):
+        y[start : start + _PIECE] = function(flat[start : start + _PIECE])
     return y.reshape(x.shape)
 
 

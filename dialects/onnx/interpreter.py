@@ -143,7 +143,7 @@ class _Machine:
 
     def _operands(self, op: Operation) -> list[Array]:
         if isinstance(op, Gather) and not self.rounding and (table := constant(op.data)):
-            return op.narrowed(table, self._read(op.indices))
+            return op.with_used_rows(table, self._read(op.indices))
         return [self._read(operand) for operand in op.operands]
 
     def _read(self, value: Value) -> Array:

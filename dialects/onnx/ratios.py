@@ -59,7 +59,7 @@ class Ratio:
     def __add__(self, other: Ratio) -> Ratio:
         is_shift = 1 in (self.denominator, other.denominator)
         supported(is_shift or (self.is_exact and other.is_exact), _NOT_OF_SIZES)
-        a, b, denominator = self._beside(other)
+        a, b, denominator = self._common_denominator(other)
         return _reduced(a + b, denominator)
 
     def __sub__(self, other: Ratio) -> Ratio:
@@ -71,7 +71,7 @@ class Ratio:
         return result
 
     def __truediv__(self, other: Ratio) -> Ratio:
-        a, b, _ = self._beside(other)
+        a, b, _ = self._common_denominator(other)
         supported(self.is_exact and other.is_exact and b != 0 and at_least(b, 0), _NOT_OF_SIZES)
         return _reduced(a, b)
 
@@ -82,11 +82,11 @@ class Ratio:
         return Ratio((self.numerator + self.denominator - 1) // self.denominator)
 
     def max(self, other: Ratio) -> Ratio:
-        a, b, denominator = self._beside(other)
+        a, b, denominator = self._common_denominator(other)
         return _reduced(maximum(a, b), denominator)
 
     def min(self, other: Ratio) -> Ratio:
-        a, b, denominator = self._beside(other)
+        a, b, denominator = self._common_denominator(other)
         return _reduced(minimum(a, b), denominator)
 
     def exceeds(self, other: Ratio) -> Ratio:
@@ -96,7 +96,7 @@ class Ratio:
     def differs(self, other: Ratio) -> Ratio:
         return self.exceeds(other) + other.exceeds(self)
 
-    def _beside(self, other: Ratio) -> tuple[Dim, Dim, Dim]:
+    def _common_denominator(self, other: Ratio) -> tuple[Dim, Dim, Dim]:
         """The numerators of the two over one denominator, and that."""
         if self.denominator == other.denominator:
             return self.numerator, other.numerator, self.denominator

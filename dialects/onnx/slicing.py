@@ -167,7 +167,7 @@ class Gather(Movement):
             data, rows = data.slice(axis, int(rows.min()), int(rows.max()) + 1), rows - rows.min()
         return data.take(rows, axis).reshape(shape(self.result))
 
-    def narrowed(self, table: TensorData, indices: Array) -> list[Array]:
+    def with_used_rows(self, table: TensorData, indices: Array) -> list[Array]:
         """Operands that give the same result. Of a large table they have only the rows in use."""
         rows, places = np.unique(indices, return_inverse=True)
         is_few = self.axis == 0 and 0 < len(rows) * _BYTES_PER_READ < table.nbytes

@@ -61,14 +61,14 @@ class Empties:
         self.unproven: dict[Sym, Operation] = {}
         """The sizes that must be positive though no least size sees to it, with who needs each."""
         for op in self._block.ops:
-            for dim in sorted(self._doubtful(needs_positive(op)), key=str):
+            for dim in sorted(self._not_provably_positive(needs_positive(op)), key=str):
                 self.unproven.setdefault(dim, op)
 
-    def _doubtful(self, dims: Iterable[Dim]) -> frozenset[Sym]:
+    def _not_provably_positive(self, dims: Iterable[Dim]) -> frozenset[Sym]:
         return frozenset(d for d in dims if isinstance(d, Sym) and not self._is_positive(d))
 
     def may_be_zero(self, value: Value) -> frozenset[Sym]:
-        return self._doubtful(shape(value)).difference(self.unproven)
+        return self._not_provably_positive(shape(value)).difference(self.unproven)
 
     def when_read(self) -> list[Condition]:
         """For each input, when an output depends on it. A browser lets no other be fed."""

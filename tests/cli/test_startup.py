@@ -1,5 +1,6 @@
 import dataclasses
 import inspect
+import os
 import subprocess
 import sys
 from dataclasses import FrozenInstanceError, dataclass, field
@@ -40,9 +41,9 @@ def test_an_ordinary_conversion_imports_only_what_it_needs(target, tmp_path):
     assert [m for m in loaded.split() if m in unwanted or m.rpartition(".")[0] in OPTIONAL] == []
 
 
-@pytest.mark.parametrize("module", [__name__, "xdsl.made_up"])
+@pytest.mark.parametrize("module", ["pycomp.made_up", "xdsl.made_up"])
 def test_lazy_dataclasses_behave_as_others_do(module, monkeypatch):
-    monkeypatch.setitem(sys.modules, "xdsl.made_up", type(sys)("xdsl.made_up"))
+    monkeypatch.setitem(sys.modules, module, type(sys)(module))
     with lazy_dataclass_methods():
 
         @dataclass(frozen=True, order=True)
@@ -72,6 +73,7 @@ def test_a_lazy_dataclass_has_its_signature_before_any_call():
 
         @dataclass
         class Point:
+            __module__ = "pycomp"
             x: int
             y: int = 0
 
@@ -83,3 +85,41 @@ def test_dataclasses_are_left_as_they_were():
     with pytest.raises(KeyError), lazy_dataclass_methods():
         raise KeyError
     assert vars(dataclasses) == before
+
+
+def test_calls_that_overlap_leave_dataclasses_as_they_were():
+    before, first, second = dict(vars(dataclasses)), *(lazy_dataclass_methods() for _ in range(2))
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert vars(dataclasses) == before
+
+
+def test_a_plugins_dataclass_gets_its_real_methods():
+    with lazy_dataclass_methods():
+
+        @dataclass
+        class Point:
+            x: int
+
+    assert list(inspect.signature(Point.__eq__).parameters) == ["self", "other"]
+
+
+@pytest.mark.parametrize(
+    ("words", "threads"),
+    [(["m.onnx"], "1"), (["run", "m.onnx"], "1"), (["m.onnx", "--calibration=s.npz"], "None")],
+)
+def test_numpy_starts_with_one_thread_unless_it_calibrates(words, threads, tmp_path):
+    script = f"""if True:
+        import os, sys
+        def report(event, arguments):
+            if event == "import" and arguments[0] == "numpy":
+                print(os.environ.get("OPENBLAS_NUM_THREADS"), flush=True)
+                os._exit(0)
+        sys.addaudithook(report)
+        from pycomp.compiler.cli import main
+        main({words})"""
+    env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=env)
+    assert printed.decode().strip() == threads

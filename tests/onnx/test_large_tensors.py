@@ -80,7 +80,7 @@ def test_rows_of_a_table(table, indices):
 def test_only_the_rows_in_use_are_read(table):
     module = table[1]
     (gather,) = (op for op in module.walk() if op.name == "onnx.Gather")
-    rows, _ = gather.narrowed(gather.data.owner.value, np.int64([[9, 4000, 9]]))
+    rows, _ = gather.with_used_rows(gather.data.owner.value, np.int64([[9, 4000, 9]]))
     np.testing.assert_array_equal(rows, table[0][[9, 4000]])
 
 

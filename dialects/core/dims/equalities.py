@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from pycomp.dialects.core.dims.polynomial import (
-    Dim,
-    Sym,
-)
+from pycomp.dialects.core.dims.polynomial import Dim, Sym
 
 _demands: ContextVar[set[frozenset[Dim]] | None] = ContextVar("demands", default=None)
 

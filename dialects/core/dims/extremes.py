@@ -2,13 +2,7 @@
 
 from functools import lru_cache, partial, reduce
 
-from pycomp.dialects.core.dims.polynomial import (
-    Dim,
-    Sym,
-    call_of,
-    terms_of,
-    weight,
-)
+from pycomp.dialects.core.dims.polynomial import Dim, Sym, call_of, terms_of, weight
 from pycomp.dialects.core.dims.proofs import Summand, at_least, summands
 
 _MAX_OPTIONS = 8

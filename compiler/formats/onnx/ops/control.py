@@ -86,8 +86,8 @@ def scan(node: OnnxNode, emit: onnx.Builder) -> Sequence[Value]:
     batched = [node.input(index) for index in range(1, len(node.inputs))]
 
     def one_of_batch(scope: Scope, arguments: Sequence[Imported]) -> Sequence[Imported]:
-        trip = scope.as_value(arguments[0])
-        return [arguments[1], *_scan(node, scope, [scope.emit.gather(x, trip) for x in batched])]
+        entry = scope.as_value(arguments[0])
+        return [arguments[1], *_scan(node, scope, [scope.emit.gather(x, entry) for x in batched])]
 
     limit = emit.sizes(shape(node.input(1))[:1], dims=())
     results = _repeat(node.scope, limit, emit.constant(True, BOOL), [], one_of_batch, ())
@@ -153,10 +153,10 @@ def _repeat(
             objection = why
     try:
         if op is None or mixed or _gains_from_unrolling(op):
-            with held_back(scope) as faults_of_trips:
+            with held_back(scope) as faults_if_unrolled:
                 results = _unrolled(scope, limit, condition, initial, body)
             if op is None or len(results) == len(op.results):  # no trip gives no stacks
-                faults = faults_of_trips
+                faults = faults_if_unrolled
                 if op is not None:
                     op.drop_all_references()
                 return results
@@ -214,7 +214,10 @@ def _as_op(
                 elif (
                     index in unread
                     and _changes_shape(values[index], given)
-                    and (_has_a_trip(limit, condition) or name not in scope.session.read_names)
+                    and (
+                        _runs_at_least_once(limit, condition)
+                        or name not in scope.session.read_names
+                    )
                 ):
                     dims = [1 if depends_on_data(dim) else dim for dim in shape(given)]
                     values[index] = scope.emit.full(dims, 0, dtype(given))
@@ -240,7 +243,7 @@ def _changes_shape(first: Value, given: Value) -> bool:
     return rank(first) != rank(given) or any(a != b and not depends_on_data(b) for a, b in sizes)
 
 
-def _has_a_trip(limit: Value, condition: Value) -> bool:
+def _runs_at_least_once(limit: Value, condition: Value) -> bool:
     most = onnx.sizes(limit)
     return bool(scalar(condition)) and most is not None and at_least(most[0], 1)
 
@@ -255,14 +258,16 @@ def _unrolled(
     scope: Scope, limit: Value, condition: Value, carried: Sequence[Imported], body: Body
 ) -> list[Imported]:
     emit, count = scope.emit, len(carried)
-    (most,) = onnx.known_sizes(limit, "trips")
+    (most,) = onnx.known_sizes(limit, "iterations")
     rows: list[Sequence[Imported]] = []
     while len(rows) < most:
         if constant(condition) is None:
-            raise Unsupported("its trips are not known while compiling", sizes_behind(condition))
+            raise Unsupported(
+                "its iteration count is not known while compiling", sizes_behind(condition)
+            )
         if not scalar(condition):
             break
-        supported(len(rows) < MAX_UNROLLED_TRIPS, f"it has over {MAX_UNROLLED_TRIPS} trips")
+        supported(len(rows) < MAX_UNROLLED_TRIPS, f"it has over {MAX_UNROLLED_TRIPS} iterations")
         again, *given = body(scope, [emit.constant(len(rows), INT64), condition, *carried])
         condition, carried = scope.as_value(again), given[:count]
         rows.append(given[count:])

@@ -144,11 +144,15 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     positions = query_positions(emit, count, 0 if total == count else cached)
     if node.get("do_rotary"):
         given = node.optional(9)
-        at = _angles_at(emit, given, count, total) if given else emit.squeeze(positions, 1, 3)
+        at = (
+            _rotary_positions(emit, given, count, total) if given else emit.squeeze(positions, 1, 3)
+        )
         cos, sin = (emit.unsqueeze(emit.gather(node.input(index), at), 1) for index in (7, 8))
         q, k = (rotated(emit, x, cos, sin, node.get("rotary_interleaved", False)) for x in (q, k))
     k, v = (
-        _stored(emit, None if total == count else node.optional(index), x, positions, capacity)
+        _updated_cache(
+            emit, None if total == count else node.optional(index), x, positions, capacity
+        )
         for index, x in ((3, k), (4, v))
     )
     window = node.get("local_window_size", -1)
@@ -163,7 +167,7 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     return [merge_heads(emit, output), k, v]
 
 
-def _angles_at(emit: onnx.Builder, given: Value, count: Dim, total: Dim) -> Value:
+def _rotary_positions(emit: onnx.Builder, given: Value, count: Dim, total: Dim) -> Value:
     """A first prompt counts on from the very first position, whatever the others are."""
     require(rank(given) == 2, "needs positions of the shape [batch, length]")
     first = emit.slices(given, {0: (0, 1, 1), 1: (0, 1, 1)})
@@ -179,7 +183,7 @@ def _grouped_heads(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
     return [split_heads(emit, node.input(index), count) for index, count in enumerate(counts)]
 
 
-def _stored(
+def _updated_cache(
     emit: onnx.Builder, past: Value | None, new: Value, positions: Value, capacity: Dim
 ) -> Value:
     """A cache of that capacity: the past, the new rows at their positions, and then zeros."""
