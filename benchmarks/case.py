@@ -19,7 +19,7 @@ _QUANTIZING = onnx.QuantizeLinear | onnx.DequantizeLinear | onnx.DynamicQuantize
 
 
 class Failure(Exception):
-    """Why a contender has no figure for a model."""
+    """Why a converter has no measurement for a model."""
 
 
 def arrays_for(names: Sequence[str], file: Path) -> dict[str, Array]:

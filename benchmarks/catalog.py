@@ -82,7 +82,8 @@ class Exported:
             whole = loader.from_pretrained(self.repository, dtype=torch.float32)
         else:
             whole = loader(loader.config_class(num_labels=1000))
-            torch.optim.swa_utils.update_bn([x], whole)  # or the values would fade to 0
+            # else the activations of a random network shrink to 0
+            torch.optim.swa_utils.update_bn([x], whole)
         whole.config.use_cache = False
         network = torch.nn.Sequential(whole.get_submodule(self.submodule)).eval()
         network.register_forward_hook(lambda _module, _inputs, outputs: outputs[0])

@@ -1,4 +1,4 @@
-"""The sides take turns on a model, so that all of them meet the same noise."""
+"""Interleaving the contenders' runs on a model, so that machine noise affects them alike."""
 
 import sys
 import tempfile
@@ -24,7 +24,7 @@ def contest(
     turns: Callable[[Any], Iterator[Figures]],
     summary: Callable[[Figures], float],
 ) -> dict[Side, Outcome]:
-    """`turns` yields a contender's figures turn by turn, and `summary` sums up each column."""
+    """`turns` yields one contender's measurements round by round. `summary` reduces each column."""
     with tempfile.TemporaryDirectory() as root:
         playing = {
             (who, target): _guarded(who(case, target, Path(tempfile.mkdtemp(dir=root))), turns)

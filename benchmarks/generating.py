@@ -1,6 +1,6 @@
-"""One turn of the part `generation`: given a runtime, a folder and an .npz file to write.
+"""One measurement of `generation`. Its arguments are a runtime, a folder and an .npz to write.
 
-It imports nothing but that runtime, and steps it with the loop of examples/chat.
+It imports only that runtime, and drives it with the loop of examples/chat.
 """
 
 import sys

@@ -20,7 +20,8 @@ from benchmarks.converters import STOPWATCH, TIMEOUT_SECONDS
 from benchmarks.part import TARGETS, Report, Selection
 
 TOLERANCE = 0.15
-"""Of the logits' spread. It tells a wrong model from one that rounds its activations or cache."""
+"""The RMS error allowed, over the logits' standard deviation. Rounding passes; a wrong model fails.
+"""
 COLUMNS = (
     *(f"Tokens/s after {context}" for context in generating.CONTEXTS),
     f"Seconds to the first token after {generating.CONTEXTS[-1]}",

@@ -53,7 +53,7 @@ def _turns(count: int, contender: Contender) -> Iterator[Figures]:
 
 @contextmanager
 def on_one_core(wanted: bool) -> Iterator[None]:
-    """A runtime that starts meanwhile stays there, and sizes its pool of threads to match."""
+    """Pin this process to one core. A runtime started here inherits that, and uses one thread."""
     if not wanted or sys.platform != "linux":
         yield
         return

@@ -1,6 +1,6 @@
-"""Given a time limit and a command, run that and print its seconds and its peak memory in bytes.
+"""Given a time limit and a command, run it and print its seconds and peak memory in bytes.
 
-This is a process of its own because a child's peak starts at its parent's size.
+This is a separate, small process because a child's peak memory starts at its parent's.
 """
 
 import resource

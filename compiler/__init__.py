@@ -1,1 +1,1 @@
-"""Where pycomp meets the outside world."""
+"""The driver: the command line, the Python API, file formats, plugins and runtimes."""

@@ -67,7 +67,7 @@ def parse(text: str, *, folder: StrPath | None = None, plugins: Plugins = ()) ->
 
 
 def to_text(module: ModuleOp, *, generic: bool = False) -> str:
-    """Print a program as textual IR. Large constants point at the files that they lie in.
+    """Print a program as textual IR. Large constants refer to the files that hold them.
 
     `generic` asks for MLIR's generic form, which `mlir-opt` reads.
     """
@@ -104,7 +104,7 @@ def run_passes(
     after_pass: AfterPass | None = None,
     **more_options: Any,
 ) -> None:
-    """Change a program in place, and verify it. After a refusal, it is of no further use."""
+    """Transform a program in place, and verify it. After a `CompileError`, discard the program."""
     extensions = load_plugins(plugins)
     options = Options(
         weights=weights,

@@ -1,4 +1,7 @@
-"""What a target is to the compiler. The runtimes' processes load this, so it imports little."""
+"""The interface between the compiler and a target.
+
+The runtimes' worker processes import this module too, so it must stay light.
+"""
 
 from __future__ import annotations
 
@@ -25,8 +28,11 @@ Port = dict[str, Any]
 """An entry of the interface file."""
 Feeds: TypeAlias = "list[tuple[Port, NDArray[Any]]]"
 IN_16_BITS = "in 16 bits"
-"""A setting of runners whose profile has `narrow_floats`: the runtime's default precision. They
-raise `Unavailable` if that is float32 on this machine."""
+"""A runner setting: use the runtime's default precision instead of float32.
+
+It is tried if the profile has `narrow_floats`. The runner raises `Unavailable` if the default is
+float32 on this machine.
+"""
 UNSATURATED = "with exact int8 sums"
 """A setting of onnxruntime, whose sums of 8-bit products saturate on x86 without VNNI."""
 
@@ -36,14 +42,14 @@ class Backend:
     """A target: its dialect, the pipeline that leads there from `onnx`, and what runs its files."""
 
     name: str
-    """That of the dialect."""
+    """The dialect's name."""
     _: KW_ONLY
     dialect: Lazy[Dialect]
     pipeline: Lazy[type[ModulePass]]
     passes: Lazy[Sequence[type[ModulePass]]] = ()
     """Its other passes that a user can name."""
     raising: Lazy[type[ModulePass]] | None = None
-    """The pass that leads back to `onnx`, so that its programs can take any other pipeline."""
+    """The pass that converts the dialect back to `onnx`, so that any other pipeline can follow."""
     runner: Runner | None = None
 
     def load_dialect(self) -> Dialect:
@@ -101,7 +107,7 @@ class Job(NamedTuple):
     folder: Path
     stem: str
     feeds: Feeds
-    """Each input that has a port, with an array of the port's type and shape."""
+    """The inputs that the compiled model reads, each with an array of its type and shape."""
     outputs: list[Port]
     runs: int
     model: bytes | None = None
@@ -109,9 +115,9 @@ class Job(NamedTuple):
     setting: str | None = None
     """One of the runner's `settings` or of those above, or None for the usual way."""
     sizes: tuple[tuple[str, int], ...] = ()
-    """The inputs' named sizes, with the numbers that the arrays give them."""
+    """The value of each symbolic size in these inputs, such as `("batch", 1)`."""
     later: Sequence[Feeds] = ()
-    """For a decoder, what the steps after the first are fed."""
+    """For a decoder, the inputs of each step after the first."""
     cache: Sequence[Port] = ()
     """The interface file's pairs of a `past` and a `present`."""
 
@@ -128,7 +134,7 @@ class Job(NamedTuple):
         return Ran(list(outputs), min(times))
 
     def in_turn(self, infer: Callable[[Feeds], Sequence[NDArray[Any]]]) -> Ran:
-        """As `timed`, and a decoder takes all its steps. Their outputs follow each other."""
+        """As `timed`, once for each step of a decoder. The steps' outputs form one flat list."""
         steps = [self.timed(partial(infer, feeds)) for feeds in (self.feeds, *self.later)]
         outputs = [array for step in steps for array in step.outputs]
         return Ran(outputs, min(step.seconds for step in steps))

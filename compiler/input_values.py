@@ -1,4 +1,4 @@
-"""Making inputs the constants that the user asks for. Each keeps its place, without readers."""
+"""Converting `--input-value` to a constant. The input stays in the signature, unused."""
 
 import math
 

@@ -29,7 +29,7 @@ AfterPass = Callable[[str, ModuleOp], None]
 
 
 class Step(NamedTuple):
-    """One run of a pass that is no pipeline."""
+    """One run of a single pass, after pipelines have been flattened."""
 
     run: ModulePass
     options: Options
@@ -56,7 +56,7 @@ def parse(text: str, extensions: Extensions) -> list[ModulePass]:
 def schedule(
     module: ModuleOp, pipeline: Passes, extensions: Extensions, options: Options
 ) -> list[Step]:
-    """Spell out the pipelines. An option goes to the outermost passes that have a field for it."""
+    """Flatten the pipelines. Each option goes to the outermost passes with such a field."""
     taken: set[str] = set()
 
     def steps_of(each: ModulePass, outer: Options, offered: Mapping[str, Any]) -> list[Step]:
@@ -93,7 +93,7 @@ def schedule(
 
 
 def _replaced(member: ModulePass, extensions: Extensions) -> ModulePass:
-    """A plugin's pass of the same name, where the pass allows that, with the options it has too."""
+    """A plugin's pass of the same name if `member` is replaceable, given the options they share."""
     kind = extensions.passes.get(member.name) if getattr(member, "is_replaceable", False) else None
     if kind is None:
         return member
@@ -152,7 +152,7 @@ def run(
 
 
 def require_nodes(module: ModuleOp, names: Sequence[str]) -> None:
-    """Refuse names that are no node's. Passes cannot tell: they may have removed the node."""
+    """Refuse unknown node names up front: by the time a pass runs, a real node may be gone."""
     ops = program.operations(program.body(module)) if names else ()
     known = dict.fromkeys(node.name for op in ops for node in program.nodes_of(op))
     if unknown := [unknown_name("node", name, known) for name in names if name not in known]:

@@ -78,7 +78,7 @@ def with_plugins_ops(
 ) -> ImportOptions:
     domains = {graphs.canonical_domain(each.domain) for each in model.proto.opset_import}
     foreign = domains - _BUILT_IN_DOMAINS - {function.domain for function in model.proto.functions}
-    # onnxruntime's tools list all of its domains in a model, whether or not a node is of them.
+    # onnxruntime's tools declare all of its domains in a model, even those that no node uses.
     if foreign and any(node.domain in foreign for node in graphs.all_nodes(model.proto)):
         add_installed_plugins(extensions)
     return replace(options, ops=extensions.onnx_ops)

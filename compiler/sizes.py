@@ -42,11 +42,11 @@ class Binding:
     shapes: Mapping[str, Sequence[Size]] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
     defaults: Mapping[str, int] = field(default_factory=dict)
-    """Sizes from a file, which may serve several models: others win, and spare names only warn."""
+    """Sizes from a file that several models may share. Flags win, and unused names only warn."""
     in_order: Sequence[Sequence[Size]] = ()
     """Shapes without names: one for each input."""
     values: Mapping[str, ArrayLike] = field(default_factory=dict)
-    """The inputs that become constants. How many values one has binds its open size."""
+    """Inputs to turn into constants. The number of values fixes such an input's dynamic size."""
 
     def __post_init__(self) -> None:
         for name, sizes in (*self.shapes.items(), *((n, [s]) for n, s in self.dims.items())):
@@ -77,9 +77,10 @@ class Binding:
     def apply(
         self, declared: Mapping[str, Attribute], placeholders: Mapping[str, str] | None = None
     ) -> dict[str, Attribute]:
-        """The inputs' types. A name bound through one input is bound in all that are not given.
+        """The inputs' types. A named size that one input's shape fixes is fixed in the others too.
 
-        `placeholders` has, for some names, a word that binds them too and that others share.
+        An input with a shape of its own keeps it. `placeholders` maps generated names to the
+        model's word, such as "dynamic", which binds them all.
         """
         if unknown := [name for name in self.values if name not in declared]:
             raise CompileError(*(unknown_name("input", name, declared) for name in unknown))
@@ -135,7 +136,7 @@ class Binding:
         return found
 
     def for_cut(self, name: str, inferred: Attribute) -> Attribute:
-        """The type of an inner value that becomes an input: each open size gets its own name."""
+        """The type of a `--start-at` value. Each size that is a formula gets a fresh name."""
         if is_ranked(inferred):
             dims = [
                 dim if _is_number_or_name(dim) else symbol(f"{name}_{axis}")

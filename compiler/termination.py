@@ -36,4 +36,4 @@ def unwinding_on_termination() -> Iterator[None]:
             signal.signal(each, signal.SIG_DFL)
         if received:
             signal.raise_signal(received[0])
-            raise SystemExit(128 + received[0])  # a container's first process survives that
+            raise SystemExit(128 + received[0])  # PID 1 in a container ignores the signal

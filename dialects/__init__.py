@@ -1,1 +1,1 @@
-"""What programs are made of."""
+"""The IR: a shared core, and the ops, verifier and printer of each dialect."""

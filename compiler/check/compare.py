@@ -14,7 +14,8 @@ FLOAT32_TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 5e-3
 _OF_EACH_VALUE = 1e-3
 _LEAST_SCALE = 1e-3
-"""Results that are all near 0, as those of a saturated sigmoid, have an absolute error."""
+"""The floor of the scale, so that results near 0 (a saturated sigmoid) get an absolute tolerance.
+"""
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,10 @@ class Difference:
 
 
 def difference(actual: Array, expected: Array, tolerance: float | None = None) -> Difference:
-    """Integers must be equal. Floats may differ by `tolerance` times the largest expected one,
-    since a small result that is a sum of large terms has the rounding error of those.
+    """Integers must be equal. Floats may differ by `tolerance` times the largest expected value.
+
+    The tolerance is not relative to each element, because a small sum of large terms carries the
+    rounding error of those terms.
     """
     if actual.shape != expected.shape:
         return Difference(
@@ -66,12 +69,12 @@ def difference(actual: Array, expected: Array, tolerance: float | None = None) -
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How far the results of a whole model may be off, as a share of each one's largest value."""
+    """The error allowed in a model's outputs, as a fraction of each output's largest value."""
 
     share: float
     reason: str
     steps: bool = False
-    """Whether 8-bit integers are rounded floats, which may be off as those are."""
+    """Whether 8-bit outputs are quantized floats, which get the float tolerance."""
 
     def difference(self, actual: Array, expected: Array) -> Difference:
         if self.steps and expected.dtype in (np.int8, np.uint8):
@@ -79,7 +82,7 @@ class Tolerance:
         return difference(actual, expected, self.share)
 
     def fault(self, actual: Sequence[Array], expected: Sequence[Array]) -> str:
-        """How the first pair that disagrees does so, if any does."""
+        """A description of the first mismatch, or "" if there is none."""
         faults = (self.difference(*pair).fault for pair in zip(actual, expected, strict=True))
         return next(filter(None, faults), "")
 
@@ -87,9 +90,9 @@ class Tolerance:
 def tolerance_for(
     module: ModuleOp, losses: Mapping[str, float], share: float | None = None
 ) -> Tolerance:
-    """What rounding can add up to in this program, or its passes' `losses`, or a given `share`."""
+    """The given `share`, or else what the program's precision and its lossy passes justify."""
     ops = list(program.operations(program.body(module)))
-    # A value near a step of the quantizer rounds the other way after the least change before it.
+    # Near a quantization boundary, a tiny upstream difference changes a value by a whole step.
     steps = any(isinstance(op, onnx.QuantizeLinear | onnx.DynamicQuantizeLinear) for op in ops)
     results = (result for op in ops if op.operands for result in op.results if is_tensor(result))
     bits = min((t.bits for t in map(dtype, results) if t.is_float), default=32)

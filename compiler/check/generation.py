@@ -46,9 +46,9 @@ class Generation:
         self.logits = logits_among([port.value for port in self.outputs], self.count)
 
     def steps(self, seed: int) -> list[Step]:
-        """A drawn prompt, and then the likeliest token each time."""
+        """A random prompt, followed by greedy decoding."""
         count, steps, done = self.count, list[Step](), 0
-        pasts: dict[str, Array] = {}  # the first ones are drawn, and empty
+        pasts: dict[str, Array] = {}  # the first step's pasts are empty tensors from `_inputs`
         inputs, outputs = program.inputs(self.module), program.outputs(self.module)
         for new in [PROMPT, *[1] * GENERATED] if isinstance(count, Sym) else [count] * GENERATED:
             fed = self._inputs(done, new, seed, steps[-1] if steps else None)
@@ -64,7 +64,10 @@ class Generation:
         return steps
 
     def _as_first_step(self, fed: list[dict[str, Array]], seed: int) -> dict[str, Array]:
-        """For a merged decoder, all tokens so far, for the branch that the compiler left out."""
+        """Inputs that send a merged decoder through its no-cache branch, with all tokens so far.
+
+        The compiler drops that branch, which makes it an independent reference.
+        """
         if self.branches is None:
             return {}
         choice, flag, first, _ = self.branches
@@ -79,7 +82,7 @@ class Generation:
         return given
 
     def _inputs(self, done: int, new: int, seed: int, last: Step | None) -> dict[str, Array]:
-        """Those that do not vary with the tokens, such as an encoder's output, are kept."""
+        """One step's inputs. Those that do not depend on the tokens repeat the last step's."""
         known = (self.batch, 1), (self.count, new), (self.total, done + new)
         sizes = {name: size for dim, size in known for name in symbols([dim])}
         fed = drawn(self.grown, sizes, seed)

@@ -1,4 +1,4 @@
-"""Drawing inputs that a model can make sense of: indices are in range, and masks are masks."""
+"""Generating random inputs that are valid for a model: indices in range, masks like real ones."""
 
 import math
 import re
@@ -27,11 +27,11 @@ from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 
 _MASK = re.compile(r"mask", re.IGNORECASE)
 _OPEN_SIZES = ((2, 64), (1, 64), (1, 224))
-"""What to try for a first axis and for any other, where the compiled model leaves them open."""
+"""Values to try for dynamic sizes, as (batch axis, any other axis)."""
 _ABOVE_LEAST = 3
-"""How many sizes to try from the least on, since a model may need more than its types tell."""
+"""How many sizes to try from the minimum up, since a model may need more than its types show."""
 _FEW = (1, 4)
-"""The range of an integer that nothing is known of: it can divide, and it can be a length."""
+"""The range for integers of unknown meaning: safe as a divisor and as a length."""
 
 
 def candidates(module: ModuleOp, seed: int) -> Iterator[dict[str, Array]]:
@@ -66,7 +66,7 @@ def indexed_size(value: Value) -> int | None:
 
 
 def _least_sizes(module: ModuleOp) -> dict[str, int]:
-    """For each open size, the least that is worth trying."""
+    """The smallest value worth trying for each dynamic size."""
     ports = program.inputs(module)
     for port in ports:
         if not is_ranked(port.value):
@@ -93,7 +93,7 @@ def _draw(
     element, dims = dtype(port.value), [int(substitute(d, sizes)) for d in shape(port.value)]
     limits, compared, steps = _usage(port.value, sizes)
     values: Array
-    if steps:  # longest first, as packed sequences must be
+    if steps:  # sequence lengths: descending, as PyTorch's packed sequences require
         lengths = np.linspace(min(steps), min(steps) / 2, math.prod(dims))
         values = np.ceil(lengths if lengths.size > 1 else lengths * 3 / 4).reshape(dims)
     elif limits:
@@ -112,7 +112,7 @@ def _draw(
 
 
 class _Usage(NamedTuple):
-    """What the graph does with a value."""
+    """How the graph uses an input, which tells what values are valid for it."""
 
     limits: list[int]
     """The sizes of the axes that it indexes."""
@@ -160,7 +160,7 @@ def _indexed_axes(op: object) -> range:
 
 
 def _passes_on(op: object, position: int) -> bool:
-    """Whether the elements of this operand reach the op's result as they are."""
+    """Whether the op passes this operand's elements through to its result."""
     if isinstance(op, onnx.Where):
         return position > 0
     moves = isinstance(op, onnx.Movement | onnx.Cast | onnx.Clip) and position == 0

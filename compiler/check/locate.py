@@ -24,7 +24,7 @@ MAX_PROBES = 40
 
 @dataclass(frozen=True)
 class Search:
-    """Compares what a build makes of parts of `module` with what the interpreter gives for them."""
+    """Compiles prefixes of `module`, and compares their results with the interpreter's."""
 
     module: ModuleOp
     build: Build
@@ -68,7 +68,7 @@ class Search:
         return Diagnostic(message, node, hint, "mismatch", fused=self._fused_with(node, part))
 
     def _fused_with(self, node: Node | None, part: ModuleOp) -> tuple[Node, ...]:
-        """A wrong fusion shows only once its last node is in the probe, so all are suspects."""
+        """The nodes fused with `node`: a wrong fusion shows only at its last node."""
         built = part.clone()
         self.build.apply(built)
         groups = map(program.nodes_of, program.operations(program.body(built)))

@@ -1,4 +1,4 @@
-"""What becomes of a model on a device that computes in 16 bits."""
+"""Checking a model for devices that compute in 16-bit floats."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ from pycomp.passes.lowering.narrowing import counts_in_floats
 from pycomp.passes.precision import KeepFloat32
 
 _SHARES = {FLOAT16: 0.03, BFLOAT16: 0.1}
-"""How far the roundings of a whole model may move a value, as a share of its largest element."""
+"""The rounding error allowed in a tensor, as a fraction of its largest element."""
 _KEPT = 4096
 """How many elements of each value are kept to compare with."""
 _HINT = "Give real inputs with --calibration, or name the nodes with --keep-float32."
@@ -45,9 +45,9 @@ _HINT = "Give real inputs with --calibration, or name the nodes with --keep-floa
 def trials(
     module: ModuleOp, build: Build, verdict: Verdict, run: Callable[[Mapping[str, Array]], Ran]
 ) -> dict[str, Diagnostic | None]:
-    """What goes wrong, if anything, on each 16-bit device that the build is for.
+    """The fault, or None, for each 16-bit device that the build targets.
 
-    `verdict` is that in float32, and `run` runs the files in 16 bits on this machine.
+    `verdict` is the result of the float32 check. `run` runs the files in 16 bits on this machine.
     """
     if (simulation := _Simulation.of(module, build)) is None:
         return {}
@@ -67,10 +67,10 @@ def trials(
 
 @dataclass(frozen=True)
 class _Simulation:
-    """The interpreter, rounding all that an op reads and gives unless the op stays in float32."""
+    """The interpreter, with operands and results rounded to 16 bits except in float32 ops."""
 
     module: ModuleOp
-    """With its marks."""
+    """The program after `KeepFloat32` has marked the ops that stay in float32."""
     profile: Profile
 
     @classmethod
@@ -133,7 +133,7 @@ class _Simulation:
 
 
 def _allowed(least: Tolerance, elements: Sequence[DType]) -> Tolerance:
-    """What a device that computes in one of these types may be off by."""
+    """The tolerance for a device that computes in one of these types."""
     return Tolerance(max(least.share, *map(_SHARES.__getitem__, elements)), "", least.steps)
 
 
@@ -147,7 +147,7 @@ def _output_fault(
 
 
 def _keep(kept: dict[Value, Array], op: Operation, arrays: Sequence[Array]) -> None:
-    """Evenly spread elements of each result, and last its extremes, in which NaN shows too."""
+    """Record a strided sample of each result, then its minimum and maximum, which reveal NaN."""
     for value, array in zip(op.results, arrays, strict=True):
         if holds_floats(value) and array.size:
             spread = array.flat[:: array.size // _KEPT | 1]

@@ -1,4 +1,4 @@
-"""What a model should give: onnxruntime's answer, or the interpreter's where there is none."""
+"""The reference outputs: onnxruntime's or, if it cannot run the model, the interpreter's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,10 @@ def expected(model: Model | None, module: ModuleOp, inputs: Mapping[str, Array])
 def _with_kept_axes(
     module: ModuleOp, inputs: Mapping[str, Array], outputs: Sequence[Array]
 ) -> list[Array]:
-    """An open axis of an output stays where a Squeeze would drop it, which importing warns of."""
+    """Restore the axes that onnxruntime's Squeeze dropped because a dynamic size was 1.
+
+    The compiled model keeps them, and the importer has warned of that.
+    """
     sizes: dict[str, Dim] = {}
     for port in program.inputs(module):
         dims = shape(port.value) if is_ranked(port.value) else ()
@@ -80,7 +83,10 @@ def values_of(model: Model, inputs: Mapping[str, Array], names: Sequence[str]) -
 
 
 def _accuracy_levels(graph: pb.GraphProto) -> list[pb.AttributeProto]:
-    """They let onnxruntime round the activations of a product, which a reference must not."""
+    """MatMulNBits' `accuracy_level` attributes.
+
+    They quantize activations, so a reference resets them.
+    """
     products = (node for node in graph.node if node.op_type == "MatMulNBits")
     return [a for node in products for a in node.attribute if a.name == "accuracy_level" and a.i]
 

@@ -1,4 +1,4 @@
-"""Checking a compiled model: its outputs against the reference's, and whom to blame."""
+"""Comparing a compiled model's outputs with the reference, and locating the cause of a mismatch."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -84,7 +84,7 @@ def allowed_error(module: ModuleOp, compiled: ModuleOp, given: float | None) -> 
 
 
 def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Expected]:
-    """The first inputs that give finite results, or else the first that give any."""
+    """The first random inputs that give finite results or, failing that, the first that run."""
     usable, errors = [], []
     for inputs in candidates(module, seed):
         try:
@@ -103,7 +103,7 @@ def _drawn(module: ModuleOp, model: Model | None, seed: int) -> tuple[Inputs, Ex
 
 
 def smallest_inputs(module: ModuleOp, model: Model | None, source: str, seed: int) -> Inputs | None:
-    """The smallest inputs for which the reference `source` gives finite results, if any is open."""
+    """The smallest inputs on which the reference `source` is finite. None for static shapes."""
     for inputs in smallest_candidates(module, seed):
         with suppress(CompileError):
             reference = expected(model, module, inputs)
@@ -125,7 +125,7 @@ def with_blame(
             message = "draws random numbers, which differ from runtime to runtime"
             hint = "Check the model with them as inputs, by --start-at."
             return [*verdict.faults, Diagnostic(message, program.node_of(op), hint, "mismatch")]
-    if build.quantizes(module):  # each part would be quantized anew, and differently
+    if build.quantizes(module):  # bisecting would quantize each probe differently
         message = "the model is quantized, so every layer is a little off"
         hint = (
             "Calibrate on inputs like these, or limit the error with --max-error. To rule out"

@@ -19,7 +19,7 @@ from pycomp.compiler.termination import unwinding_on_termination
 _COMMANDS = {
     "validate": "report every fault of a model",
     "run": "compute a model's outputs",
-    "inspect": "show what a model holds, and which targets take it",
+    "inspect": "summarize a model, and show which targets can compile it",
     "view": "draw a graph as an HTML page",
     "list": "list the pipelines, the passes and each target's ops",
 }

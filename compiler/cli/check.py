@@ -32,14 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "node that diverges",
     )
     group.add_argument(
-        "--inputs", type=Path, metavar="IN.npz", help="check with these, not with drawn inputs"
+        "--inputs", type=Path, metavar="IN.npz", help="check with these inputs, not random ones"
     )
-    group.add_argument("--seed", type=seed, default=0, metavar="N", help="for drawn inputs")
+    group.add_argument(
+        "--seed", type=seed, default=0, metavar="N", help="the seed of the random inputs"
+    )
     group.add_argument(
         "--tolerance",
         type=share,
         metavar="SHARE",
-        help="the error allowed, as a share of each output's largest value",
+        help="the error allowed, as a fraction of each output's largest value",
     )
 
 
@@ -56,7 +58,7 @@ def share(text: str) -> float:
 
 
 def shapes(args: argparse.Namespace) -> dict[str, tuple[int, ...]]:
-    """The input shapes that the given arrays bind. Wrong usage is refused before any work."""
+    """The input shapes that `--inputs` fixes. Also rejects wrong usage, before any work is done."""
     if not args.check and (args.inputs or args.seed or args.tolerance is not None):
         args.parser.error("--inputs, --seed and --tolerance need --check")
     if args.check and args.model == "-":
@@ -133,7 +135,8 @@ def run(args: argparse.Namespace, compiled: "ModuleOp", written: "Compiled") -> 
     if args.inputs:
         given = feeding.by_port(module, feeding.read_arrays(args.inputs))
         usual = trials(given, f"from {args.inputs}")
-    elif args.calibration and build.quantizes(module):  # it is made for such inputs, not for noise
+    # random inputs would be out of the calibrated range
+    elif args.calibration and build.quantizes(module):
         spared = held_out(len(args.calibration))
         sample = next(islice(args.calibration.of(module), spared[0] if spared else 0, None))
         given = {port.name: x for port, x in zip(inputs(module), sample.arrays, strict=True)}

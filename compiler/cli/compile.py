@@ -28,12 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--emit",
         choices=FORMATS,
-        help="write textual IR with its weights, or webnn-graph's formats, instead",
+        help="write textual IR or a webnn-graph file instead of the target's files",
     )
     parser.add_argument(
         "--split-input-file",
         action="store_true",
-        help="take each part of textual IR between lines of `// -----` as a program of its own",
+        help="split textual IR at lines of `// -----`, and compile each part separately",
     )
     options.add_program(parser)
     check.add_arguments(parser)

@@ -1,4 +1,4 @@
-"""The inputs whose values decide what a refusal is about."""
+"""Finding the inputs that `--input-value` could fix to get past a refusal."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,10 +20,10 @@ def may_be_a_setting(type: Attribute) -> bool:
 
 
 def deciding_inputs(module: ModuleOp, diagnostics: Iterable[Diagnostic]) -> list[program.Port]:
-    """The small inputs that alone decide a setting of a refused node, or a size that it meets."""
+    """The small inputs that determine a refused node's parameters or its operands' shapes."""
     ports = program.inputs(module)
     ops = list(program.operations(program.body(module)))
-    # For each value that small inputs and sizes decide, those inputs.
+    # For each value computed only from small inputs and shapes, the inputs that it depends on.
     sources = {port.value: {port.value} for port in ports if may_be_a_setting(port.onnx_type)}
     origins: dict[str, Operation] = {}
     for op in ops:
@@ -52,7 +52,7 @@ def _unknown_sizes(values: Iterable[Value]) -> Iterator[str]:
 
 
 def _settings(op: Operation) -> Iterable[Value]:
-    """The operands that say how an op works, as opposed to what it works on."""
+    """The operands that are parameters, such as Resize's scales, rather than data."""
     match op:
         case onnx.If() | onnx.Range():
             return op.operands

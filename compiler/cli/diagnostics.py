@@ -36,7 +36,8 @@ def report(
     lines, counts = [], Counter[str]()
     for each in (each for each in diagnostics if each.code != "unsupported" or not each.node):
         counts[each.code] += 1
-        if each.code != "tensor" or counts["tensor"] <= _NAMES_SHOWN:  # one lost file spoils all
+        # one missing file would give an error per tensor
+        if each.code != "tensor" or counts["tensor"] <= _NAMES_SHOWN:
             lines.append(f"error: {'' if Path(model).name in each.message else about}{each}")
     if (more := counts["tensor"] - _NAMES_SHOWN) > 0:
         lines.append(f"error: {about}{more} more tensors have faults; `pycomp validate` lists them")
@@ -66,7 +67,7 @@ def size_flags(diagnostics: Iterable[Diagnostic], inputs: Mapping[str, Attribute
     """The options that bind the sizes which these diagnostics blame."""
     named = {name for each in diagnostics for name in each.open_sizes}
     blamed = {name for name in named if not is_unknown(name)}
-    if any(map(is_abbreviation, named)):  # which sizes it follows from is lost
+    if any(map(is_abbreviation, named)):  # its formula is gone, so blame every dynamic size
         blamed |= symbols(dim for t in inputs.values() if is_ranked(t) for dim in shape(t))
     flags = [
         f"--input-shape={name}=SIZES"

@@ -1,4 +1,4 @@
-"""Show what a model holds and costs, and what each target would say to it."""
+"""Show a model's inputs, outputs, ops and cost, and whether each target can compile it."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ _MOST_PORTS, _MOST_REASONS = 6, 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print everything, for a script")
+    parser.add_argument("--json", action="store_true", help="print the full report as JSON")
     options.add_program(parser)
 
 

@@ -1,4 +1,4 @@
-"""What people ask of a model before they convert it."""
+"""The statistics and trial compilations behind `pycomp inspect`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ from pycomp.passes.options import Options
 
 @dataclass(frozen=True)
 class Prospect:
-    """What compiling for a target would say."""
+    """The refusals and warnings that compiling for a target would give."""
 
     refusals: Sequence[Diagnostic]
     warnings: Sequence[Diagnostic]
@@ -58,7 +58,7 @@ def _prospect(
     copy = module.clone()
     with collect_warnings() as warnings:
         try:
-            with collect_warnings():  # that one target has no use for an option is no news
+            with collect_warnings():  # hides "has no effect" warnings about options
                 steps = pass_manager.schedule(copy, pipeline, plugins, options)
             pass_manager.run(copy, steps, plugins)
             with blaming_plugins(plugins, "verifying"):

@@ -1,4 +1,4 @@
-"""The options that choose a program, which every command shares: shapes, cuts, plugins, passes."""
+"""The options that all commands share: shapes, cuts, plugins and passes."""
 
 import argparse
 import re
@@ -63,19 +63,21 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         help="leave layers in float until each output's error is at most E, such as 0.1",
     )
     group.add_argument(
-        "--int8", action="store_true", help="use int8 kernels for a quantized model even if inexact"
+        "--int8",
+        action="store_true",
+        help="run an already quantized model on int8 kernels, even where they round differently",
     )
     group.add_argument(
         "--decoder",
         action="store_true",
-        help="keep a language model's key-value cache as state, and give the last token's logits",
+        help="keep a language model's key-value cache as state, and return only the last logits",
     )
     group.add_argument(
         "--calibration",
         type=Path,
         metavar="SAMPLES",
-        help="real inputs, to quantize by and to find what 16 bits cannot hold: an .npz file "
-        "with a leading axis of samples, or a folder of .npz files",
+        help="sample inputs, to calibrate quantization and to find overflows in 16-bit floats: "
+        "an .npz file with a leading axis of samples, or a folder of .npz files",
     )
     group.add_argument(
         "--keep-float32",
@@ -84,7 +86,9 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         help="keep this node in float32: unquantized, and on every device (repeat for several)",
     )
     group.add_argument(
-        "--strict", action="store_true", help="refuse, not warn, where a type must be narrowed"
+        "--strict",
+        action="store_true",
+        help="fail instead of warning if a type is narrowed, such as int64 to int32",
     )
     add_plugins(group)
     group = parser.add_argument_group("debugging passes")
@@ -95,7 +99,9 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         metavar="PASS",
         help="print the IR to standard error after this pass",
     )
-    group.add_argument("--print-after-all", action="store_true", help="and after every pass")
+    group.add_argument(
+        "--print-after-all", action="store_true", help="print the IR after every pass"
+    )
     group.add_argument(
         "--print-op-generic", action="store_true", help="print IR in the form that mlir-opt reads"
     )
@@ -122,7 +128,9 @@ def add_plugins(group: argparse._ActionsContainer) -> None:
 
 
 def add_sizes(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("sizes that the model leaves open (none is ever guessed)")
+    group = parser.add_argument_group(
+        "dynamic shapes (a size that the model leaves open is never guessed)"
+    )
     group.add_argument(
         "--input-shape",
         action="extend",
@@ -138,7 +146,7 @@ def add_sizes(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=named_size,
         metavar="batch=1",
-        help="a named size, wherever it occurs",
+        help="fix a named dimension in every input that has it",
     )
     group.add_argument(
         "--override-dims-file", type=Path, metavar="FILE", help='the same as JSON: {"batch": 1}'
@@ -149,7 +157,7 @@ def add_sizes(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=input_value,
         metavar="NAME=V[,V...]",
-        help="make an input this constant, so that the branches and sizes that it decides fold",
+        help="replace an input with a constant, so that branches and shapes that depend on it fold",
     )
 
 
@@ -177,7 +185,7 @@ def input_shapes(text: str) -> list[tuple[str, tuple[Size, ...]]]:
 
 
 def _begins_shape(text: str) -> bool:
-    """Whether it holds more than sizes, or than the start of a name with a comma."""
+    """Whether the text starts a new shape, as `x=1` or `[1` does, rather than continuing one."""
     return bool(re.search(r"[=:\[(]", text))
 
 

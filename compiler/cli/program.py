@@ -1,4 +1,4 @@
-"""The program that a command line chooses."""
+"""Loading and transforming a program as the command line's arguments say."""
 
 import argparse
 import json
@@ -50,7 +50,7 @@ def options(args: argparse.Namespace) -> Options:
 def import_options(
     args: argparse.Namespace, shapes: Mapping[str, Sequence[Size]] | None = None
 ) -> ImportOptions:
-    """`shapes` are those of given arrays. Flags come first."""
+    """`shapes` come from the user's input arrays. `--input-shape` overrides them."""
     flagged = _once("--input-shape", [(name, sizes) for name, sizes in args.input_shape if name])
     in_order = [sizes for name, sizes in args.input_shape if not name]
     filed = _read_dims(args.override_dims_file) if args.override_dims_file else {}
@@ -118,7 +118,7 @@ def transform(args: argparse.Namespace, module: ModuleOp, until: str | None = No
 
 @contextmanager
 def _rule_log(args: argparse.Namespace, module: ModuleOp) -> Iterator[RuleLog | None]:
-    """Serves --print-rules, and ends with the notes on plugins' rules, before a refusal too."""
+    """Logs rule attempts for --print-rules. At the end, lists plugins' rules that never applied."""
     if args.print_rules is None and not args.plugin:
         yield None
         return
@@ -144,7 +144,7 @@ def is_raised(args: argparse.Namespace, module: ModuleOp) -> bool:
 
 
 def _runs_of(name: str, steps: Sequence[Step]) -> list[int]:
-    """The steps with which a pass or a pipeline ends."""
+    """The indices of the steps that run this pass, or that end this pipeline."""
     if found := [index for index, step in enumerate(steps) if name in step.names]:
         return found
     names = (each for step in steps for each in step.names)

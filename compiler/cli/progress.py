@@ -21,7 +21,7 @@ def progress(doing: str, steps: int) -> Iterator[Callable[[], object]]:
 
 
 def bar(items: Iterable[T], doing: str, steps: int) -> Iterator[T]:
-    """The same items, each of which is a step."""
+    """Iterate over the items with a progress bar."""
     with progress(doing, steps) as advance:
         for item in items:
             yield item

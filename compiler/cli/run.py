@@ -4,7 +4,7 @@
 
 The keys of in.npz are input names, or arr_0, arr_1 ... in the graph's order. --inputs also takes
 ONNX's test data: an input_0.pb, or a folder of such files.
-With --decoder it takes one step, which needs no pasts, mask or positions.
+With --decoder it runs the first step, and needs no cache, mask or positions as inputs.
 """
 
 import argparse
@@ -17,7 +17,11 @@ from pycomp.compiler.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--inputs", type=Path, metavar="IN.npz", help="an array for each input")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="OUT.npz", help="else they are printed"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT.npz",
+        help="where to save the outputs (default: print them)",
     )
     options.add_program(parser)
 
@@ -52,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
         staged(args.output.parent, args.output.name, protected) as output,
         zipfile.ZipFile(output.open(""), "w") as archive,
     ):
-        for index, (name, array) in enumerate(results):  # not savez: some names are its options
+        # np.savez would take an output named `file` for its own argument
+        for index, (name, array) in enumerate(results):
             key = f"{name}_{index}" if f"{name}.npy" in archive.namelist() else name
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the faults for a script")
+    parser.add_argument("--json", action="store_true", help="print the faults as JSON")
     options.add_program(parser)
 
 

@@ -1,6 +1,7 @@
-"""Telling by its first bytes what a file is that is not what was asked for.
+"""Identifying a wrong kind of file by its first bytes, for a helpful error.
 
-A good file may begin with a short signature by chance, so those count only once reading has failed.
+A valid file may start with a short signature by chance, so those are checked only after reading has
+failed.
 """
 
 import re
@@ -20,7 +21,7 @@ class Kind(NamedTuple):
     name: str
     advice: str
     suffixes: tuple[str, ...] = ()
-    """Those under which pycomp reads it."""
+    """The suffixes with which pycomp can read this kind of file."""
 
 
 def _onnx_text(start: bytes, *suffixes: str) -> Kind:

@@ -20,7 +20,8 @@ def blaming_plugins(extensions: Extensions, doing: str) -> Iterator[None]:
         raise
     except Exception as error:
         lines = lines_of(error)
-        if isinstance(error, RuleError):  # the rule has returned, so no frame is its own
+        # raised after the rule returned, so it is not in the traceback
+        if isinstance(error, RuleError):
             code = error.rule.code
             lines.append((code.co_filename, code.co_firstlineno))
         if not (own := [line for line in lines if extensions.holds(line[0])]):

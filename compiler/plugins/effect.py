@@ -1,4 +1,4 @@
-"""Letting plugins take part in rewriting and in running."""
+"""Activating plugins' rules, for passes and for the interpreter."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from pycomp.passes.rewrite.rules import overriding
 
 @contextmanager
 def in_effect(extensions: Extensions) -> Iterator[None]:
-    """Their rules come before ours, and their ops without `evaluate` run as they decompose."""
+    """Plugins' rules take priority, and an op without `evaluate` runs as its decomposition."""
     token = stand_in.set(_by_decomposition)
     try:
         with overriding(extensions.rules):

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 _PRIVATE = "<plugin "
-"""How the name of a module begins whose own name is taken, as that of `onnx.py` is."""
+"""The prefix of a plugin module's name if its own is taken, as for a file called `onnx.py`."""
 
 
 class Place(NamedTuple):
@@ -37,7 +37,7 @@ def file_of(module: ModuleType) -> Path | None:
 
 
 def place_of(module: ModuleType) -> Place | None:
-    """None for a module that its file alone does not lead to, such as `__main__`."""
+    """None for a module whose name does not follow from its path, such as `__main__`."""
     if (file := file_of(module)) is None:
         return None
     place = Place.of(file)
@@ -53,7 +53,7 @@ class _Folder:
     sources: dict[str, bytes | None] = field(default_factory=dict)
 
     def enter(self) -> None:
-        """Let its names mean its files, and not those of another plugin's folder."""
+        """Make imports resolve to this folder's files, not to same-named ones of another plugin."""
         invalidate_caches()
         for other in (each for each in _folders.values() if each is not self):
             for name, module in other.modules.items():
@@ -81,7 +81,7 @@ class _Folder:
         return place is not None and place.root == self.root and place.top != "pycomp"
 
     def _forget_edited(self) -> None:
-        """An edited file is imported anew, and so are the later ones, which may hold its names."""
+        """Forget edited modules, and those imported later, which may refer to their contents."""
         edited = {_top(n) for n, each in self.modules.items() if _source(each) != self.sources[n]}
         names = list(self.modules)
         first = next((i for i, name in enumerate(names) if _top(name) in edited), len(names))
@@ -101,7 +101,7 @@ def import_file(file: Path) -> ModuleType:
     folder.enter()
     name = place.name if _leads_to(place, file) else _private_name(file)
     before, had_no_bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True  # it would hide an edit that is made within a second
+    sys.dont_write_bytecode = True  # a cached .pyc would miss an edit made within the same second
     try:
         if name != place.name and name not in sys.modules:
             _run_as(name, file)

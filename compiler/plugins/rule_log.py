@@ -1,4 +1,4 @@
-"""What became of the rules: each attempt on a node, and the plugins' rules that never applied."""
+"""Logging each attempt to apply a rule, and reporting plugins' rules that never applied."""
 
 import linecache
 import sys
@@ -64,7 +64,7 @@ class RuleLog:
         self._show(f"  {line}")
 
     def notes(self) -> list[str]:
-        """On the plugins' rules that the passes had at hand, but that never applied."""
+        """Notes about plugins' rules that were available to a pass but never applied."""
         idle = [
             each
             for key, each in self._offered.items()
@@ -88,7 +88,7 @@ class RuleLog:
 
 
 def _key(pattern: RewritePattern) -> object:
-    """The same for a rule and its copies, which passes make to keep within a profile."""
+    """Identifies a rule across the copies that passes make to restrict it to a profile."""
     return pattern.function if isinstance(pattern, Rule) else type(pattern)
 
 
@@ -98,7 +98,7 @@ def _kinds(pattern: RewritePattern) -> str:
 
 
 def _is_of_a_new_target(pattern: RewritePattern) -> bool:
-    """No one model needs all the rules of a target."""
+    """Whether it lowers to a plugin's target. Most such rules are idle for any one model."""
     if not isinstance(pattern, Rule) or not hasattr(pattern.emit_type, "target"):
         return False
     return not pattern.emit_type.__module__.startswith("pycomp.")
@@ -106,7 +106,7 @@ def _is_of_a_new_target(pattern: RewritePattern) -> bool:
 
 @contextmanager
 def _returns_of(pattern: RewritePattern) -> Iterator[list[str]]:
-    """Where the rule's function returns. That is all the reason that a `return None` gives."""
+    """Record the line at which the rule returns, the only clue to why it gave None."""
     places: list[str] = []
     codes = (pattern.code, pattern.function.__code__) if isinstance(pattern, Rule) else ()
 

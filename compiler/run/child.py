@@ -57,7 +57,7 @@ class _Child:
             return RuntimeError(
                 f"it took over {TIMEOUT_SECONDS} seconds" if late else f"it died (status {status})"
             )
-        except BaseException:  # Ctrl-C: the answer would be taken for that of the next job
+        except BaseException:  # after Ctrl-C, a late reply would be mistaken for the next job's
             self.close()
             raise
         finally:

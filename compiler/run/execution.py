@@ -67,7 +67,8 @@ class Build:
     """One of the runner's `settings`, for the files to run with."""
 
     def steps(self, module: ModuleOp) -> list[Step]:
-        lenient = replace(self.options, strict=False)  # a part may narrow what the whole does not
+        # a cut has new outputs, whose types may be narrowed
+        lenient = replace(self.options, strict=False)
         with collect_warnings():
             return pass_manager.schedule(module, self.pipeline, self.extensions, lenient)
 

@@ -25,7 +25,7 @@ from pycomp.passes.decoder.prompts import first_step
 
 
 class _TensorName(str):
-    """The name in an `input_N.pb`. Many such files have none, or a stale one: then N counts."""
+    """The tensor name in an `input_N.pb`. If it matches no input, N picks the input."""
 
     numbered: str
 
@@ -80,7 +80,7 @@ def _read_tensor(file: Path) -> tuple[str, Array]:
 
 
 def by_name(names: Sequence[str], arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Arrays by input name, given by name or as numpy's `arr_0`, `arr_1` ... Others stay."""
+    """Rekey numpy's `arr_0`, `arr_1` ... by input name. Other keys are kept."""
     numbered = {f"arr_{index}": name for index, name in enumerate(names)}
 
     def meant(key: str) -> str:

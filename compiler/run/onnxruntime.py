@@ -1,4 +1,4 @@
-"""Running an ONNX model on onnxruntime's CPU provider, without graph optimisations."""
+"""Running an ONNX model on onnxruntime's CPU provider, without graph optimizations."""
 
 import onnxruntime
 
@@ -10,7 +10,7 @@ def run(job: Job) -> Ran:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4  # errors are raised too
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if job.setting == UNSATURATED:  # one of its extended optimisations does that
+    if job.setting == UNSATURATED:  # one of its extended optimizations does that
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     if job.model:

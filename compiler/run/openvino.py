@@ -29,7 +29,7 @@ def _core() -> Any:
 def run(job: Job) -> Ran:
     core = _core()
     if job.setting != IN_16_BITS:
-        # What a decoder may round, its .xml says.
+        # A decoder's .xml carries its own setting for dynamic quantization.
         options = _EXACT | ({} if job.later else _UNROUNDED) | _SETTINGS[job.setting]
     elif core.get_property("CPU", "INFERENCE_PRECISION_HINT").bitwidth == 16:
         options = {}

@@ -47,7 +47,7 @@ def run_onnx(
     runs: int = 1,
     folder: Path | None = None,
 ) -> Ran:
-    """Run a model on onnxruntime, unoptimised. Gives all outputs unless some are named.
+    """Run a model on onnxruntime, unoptimized. Gives all outputs unless some are named.
 
     For a model given as bytes, `folder` is where its external data lies.
     """

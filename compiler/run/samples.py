@@ -87,7 +87,7 @@ class _Listed(Samples):
         return (_fitted(module, named) for named in self._samples)
 
     def _check(self, module: ModuleOp) -> None:
-        """Finds a fault in the last sample before any work is spent on the first."""
+        """Validate all samples up front, so that a bad one does not waste a calibration run."""
         first = _fitted(module, self._samples[0]).arrays
         others = (_fitted(module, each).arrays for each in self._samples[1:])
         alike = [all(map(np.array_equal, first, arrays)) for arrays in others]

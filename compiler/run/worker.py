@@ -31,7 +31,8 @@ class Function(NamedTuple):
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us
+    # the parent handles Ctrl-C, and kills this process
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # runtimes print
     jobs = os.fdopen(sys.stdin.fileno(), "rb")

@@ -22,7 +22,7 @@ SMALL = 4096
 """Up to this many bytes, a constant is cheap to read, compute and compare."""
 CHUNK = 1 << 20
 MAX_DEFERRED = 48
-"""A constant that waits on more steps is computed, so that reading one never recurses far."""
+"""A longer chain of deferred steps is evaluated at once, which bounds the recursion on reading."""
 BAND = 1 << 22
 """How many elements of a transpose are made in one pass over its operand."""
 
@@ -31,7 +31,7 @@ class Span(NamedTuple):
     path: Path
     offset: int
     stamp: Stamp | None = None
-    """The file's, from when the offset was learnt."""
+    """The file's stamp when the offset was read, to detect later changes."""
 
     def read(self, start: int, length: int) -> memoryview:
         raw = np.empty(length, np.uint8).data  # numpy asks for huge pages, which fill much faster
@@ -61,9 +61,9 @@ class Recipe(NamedTuple):
 
 
 class TensorData:
-    """An immutable tensor. Its methods mirror numpy's, but leave large results deferred.
+    """An immutable tensor. Its methods mirror numpy's, but evaluate large results lazily.
 
-    Rules must not tell bytes from a span: a model compiles alike wherever its weights lie.
+    Rules must not depend on `source`: a model compiles the same wherever its weights are stored.
     """
 
     def __init__(
@@ -177,7 +177,7 @@ class TensorData:
             return self.reshape(shape)
         match self.source:
             case Recipe("transpose", (original,), (1, 0), self.shape):
-                return original  # so that the readers of one constant still know each other
+                return original  # keeps tied weights recognizable as one constant
         return _defer("transpose", [self], tuple(perm), shape)
 
     def slice(self, axis: int, start: int, stop: int) -> TensorData:
@@ -311,7 +311,7 @@ def _compute_rows(recipe: Recipe, first: int, last: int) -> Array:
 
 
 def _row_wise_operands(recipe: Recipe) -> list[bool]:
-    """Which operands give the result's rows from their own; the others are read whole."""
+    """For each operand, whether result row i needs only its row i. The others are read whole."""
     has_rows = len(recipe.operands[0].shape) > (recipe.step == "matmul")
     count = STEPS[recipe.step].by_rows(recipe.parameters) if has_rows else 0
     return [

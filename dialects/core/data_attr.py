@@ -19,7 +19,8 @@ class DataAttr(Data[TensorData]):
     name = "pycomp.data"
 
     def __init__(self, data: TensorData) -> None:
-        object.__setattr__(self, "data", data)  # xDSL's constructor would verify nothing, slowly
+        # skips xDSL's slow verification, which has nothing to check
+        object.__setattr__(self, "data", data)
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> TensorData:

@@ -17,11 +17,11 @@ from pycomp.dialects.core.types import Value, dtype
 from pycomp.dialects.core.xdsl_internals import insert_before, operands_of
 
 Operand: TypeAlias = Value | TensorData | Sym | ArrayLike
-"""A value, or a number, array or size that takes the type of the operand beside it."""
+"""An SSA value, or a number, array or size that is converted to the other operand's type."""
 
 
 class Emit:
-    """Inserts ops before an anchor. Each takes over the anchor's ONNX node and its precision."""
+    """Inserts ops before an anchor op. They inherit its location and its full-precision mark."""
 
     constant_op: ClassVar[type[ConstantOp]] = Constant
 

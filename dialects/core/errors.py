@@ -33,14 +33,14 @@ def supported(holds: object, reason: str) -> None:
 
 
 class Node(NamedTuple):
-    """A node of the user's model. One without a name goes by that of its first output."""
+    """A node of the user's model. An unnamed one is identified by its first output."""
 
     name: str
     op_type: str
 
     @property
     def is_port(self) -> bool:
-        """The ops that a target needs for a port remember the port in place of a node."""
+        """Whether this is a graph input or output, the provenance of ops that adapt one."""
         return self.op_type in ("input", "output")
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class Diagnostic:
     open_sizes: frozenset[str] = frozenset()
     """The symbolic sizes that cause it."""
     fused: tuple[Node, ...] = ()
-    """The other nodes that had become one op with `node`."""
+    """The other nodes that were fused into one op with `node`."""
     port: Node | None = None
     """The input or output that the message names, where no node is at fault."""
 

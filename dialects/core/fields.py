@@ -193,7 +193,7 @@ def _interpret(annotation: Any) -> tuple[Any, Codec | None, tuple[Any, ...]]:
 
 
 ABSENT = declare("absent", tuple[int, ...], ())
-"""The property that lists the positions of operands left out before a given one."""
+"""The property that lists omitted optional operands, such as `min` in `Clip(x, none, max)`."""
 
 
 def split_slots(slots: Sequence[SSAValue | None]) -> tuple[list[SSAValue], dict[str, Attribute]]:

@@ -1,4 +1,4 @@
-"""What shared passes know of ops and dialects. A dialect opts in by subclassing."""
+"""The op and dialect interfaces that shared passes rely on. A dialect opts in by subclassing."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Reasoning about sizes when the inputs' are known to be no less than some numbers."""
+"""Reasoning about symbolic sizes, given lower bounds on the inputs' dimensions."""
 
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from pycomp.dialects.core.dims import Dim, at_least, is_unknown, substitute, sym
 from pycomp.dialects.core.errors import CompileError, Diagnostic
 
 LeastSizes: TypeAlias = Mapping[str, int]
-"""The least value of each named size of the inputs; 0 for one that is not listed."""
+"""The minimum of each named input dimension; 0 for one that is not listed."""
 
 _FAR = 1 << 24
 """The largest least size that is looked for."""
@@ -17,7 +17,7 @@ _TRIED_BELOW = 256
 
 
 def check_sizes(least: LeastSizes, sizes: Mapping[str, Dim]) -> None:
-    """Refuse sizes that a program is not right for."""
+    """Refuse sizes below a program's minimums."""
     for name, needed in least.items():
         if isinstance(size := sizes.get(name), int) and size < needed:
             message = f"the size {name!r} must be at least {needed}, not {size}"
@@ -26,12 +26,12 @@ def check_sizes(least: LeastSizes, sizes: Mapping[str, Dim]) -> None:
 
 
 def is_positive(dim: Dim, least: LeastSizes) -> bool:
-    """Whether the size is 1 or more from `least` on. False also means "cannot tell"."""
+    """Whether the size is at least 1, given these minimums. False also means "cannot tell"."""
     return at_least(_shifted(dim, least, 1), 1)
 
 
 def simplified(dim: Dim, least: LeastSizes) -> Dim:
-    """A size that is the same from `least` on, with fewer calls if some are decided there."""
+    """An equal size given these minimums: with t >= 4, `max(t - 4, 0)` is `t - 4`."""
     return min(dim, _shifted(_shifted(dim, least, 1), least, -1), key=weight)
 
 
@@ -41,9 +41,9 @@ def _shifted(dim: Dim, least: LeastSizes, sign: int) -> Dim:
 
 
 def needed_for(dim: Dim, least: LeastSizes) -> dict[str, int] | None:
-    """What to raise in `least` to keep a size positive.
+    """The higher minimums that make a size positive: `t - 4` needs `{"t": 5}`.
 
-    None if nothing is found, as for `t % 4` or `a - b`.
+    None if there are none, as for `t % 4` or `a - b`.
     """
     if is_positive(dim, least):
         return {}
@@ -57,7 +57,7 @@ def needed_for(dim: Dim, least: LeastSizes) -> dict[str, int] | None:
 
 
 def _lowest(dim: Dim, least: LeastSizes, name: str, start: int) -> int:
-    """How far one name can come down while the size stays positive."""
+    """The lowest minimum for one name that keeps the size positive."""
 
     def suffices(more: int) -> bool:
         return is_positive(dim, {**least, name: start + more})

@@ -1,7 +1,7 @@
-"""Which ONNX nodes an op stands for. As in MLIR, they are its location.
+"""Provenance: the ONNX nodes that an op came from, stored as its MLIR location.
 
-One node is `loc("name"("OpType"))`, and several are `loc(fused[...])`, led by the one that the op
-is named after. A port counts as a node of the op type `input` or `output`.
+One node is `loc("name"("OpType"))`. Several are `loc(fused[...])`, and the op is named after the
+first. A graph input or output counts as a node of the op type `input` or `output`.
 """
 
 from collections.abc import Iterable, Iterator

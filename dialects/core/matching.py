@@ -1,4 +1,4 @@
-"""Questions that rules ask about a value."""
+"""Pattern-matching helpers for rewrite rules."""
 
 from functools import lru_cache
 from math import inf
@@ -56,9 +56,10 @@ def known(value: Value, what: str) -> TensorData:
 
 
 def scalar(value: Value | None) -> float | None:
-    """The number that every element of a small constant is. Mind that its shape may broadcast.
+    """The value of a small constant whose elements are all equal. Its shape may still broadcast.
 
-    It is exact, but also equals any float that rounds to it, as 0.044715 does in float32.
+    The result is exact, but also compares equal to any float that rounds to it, so `scalar(x) ==
+    0.044715` holds for a float32 constant.
     """
     data = constant(value)
     if data is None or not data.is_small or not data.size:

@@ -124,7 +124,7 @@ class Op(DeclaredOperation):
 
     @property
     def slots(self) -> list[Value | None]:
-        """The operands by position, with None for one left out before a given one."""
+        """The operands by position, with None for an omitted one that is followed by another."""
         slots: list[Value | None] = [*operands_of(self)]
         if "absent" in self.properties:
             for position in _decoder(ABSENT)(self):

@@ -30,11 +30,11 @@ __all__ = [
 NAME = "pycomp.name"
 """On a port, its ONNX name; on the module, the graph's."""
 ONNX_TYPE = "pycomp.onnx_type"
-"""On a port, its type before lowering, if that was another."""
+"""On a port, its type in the ONNX model, if lowering has changed it."""
 TARGET = "pycomp.target"
 """On the module, the dialect that it was lowered to."""
 LEAST_SIZES = "pycomp.least_sizes"
-"""On the module, the value of each named size from which on the program is right."""
+"""On the module, the minimum of each named size. Below it the program may be wrong."""
 INPUT_VALUES = "pycomp.input_values"
 """On the module, the constant that has taken the place of each input that the user fixed."""
 EMPTY_OUTPUTS = "pycomp.empty_outputs"
@@ -127,7 +127,7 @@ def least_sizes(module: builtin.ModuleOp) -> dict[str, int]:
 
 
 def require_sizes(module: builtin.ModuleOp, least: Mapping[str, int]) -> None:
-    """Record that the program is right only from these sizes on, besides what it needed before."""
+    """Record minimum sizes for the program, keeping any higher ones that it already has."""
     before = least_sizes(module)
     names = symbols(d for p in inputs(module) if is_ranked(p.onnx_type) for d in shape(p.onnx_type))
     sizes = {name: max(least.get(name, 0), before.get(name, 0)) for name in sorted(names)}
@@ -137,7 +137,7 @@ def require_sizes(module: builtin.ModuleOp, least: Mapping[str, int]) -> None:
 
 
 def input_values(module: builtin.ModuleOp) -> dict[str, TensorData]:
-    """The inputs that were fixed, by name. They keep their places, and nothing reads them."""
+    """The inputs fixed by `--input-value`, by name. They stay in the signature, unused."""
     stated = module.attributes.get(INPUT_VALUES, builtin.DictionaryAttr({}))
     entries = stated.data if isinstance(stated, builtin.DictionaryAttr) else {"": stated}
     values = {name: each.data for name, each in entries.items() if isinstance(each, DataAttr)}
@@ -179,7 +179,7 @@ def set_empty_outputs(module: builtin.ModuleOp, empty: Sequence[EmptyOutput]) ->
 
 
 def output_names(module: builtin.ModuleOp) -> list[str]:
-    """Those of the model, with the ones that a lowering left out."""
+    """The model's output names, including the always-empty outputs that a lowering removed."""
     names = [port.name for port in outputs(module)]
     for position, name, _ in empty_outputs(module):
         names.insert(position, name)

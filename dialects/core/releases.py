@@ -30,13 +30,13 @@ class Release:
 
 
 class Need(NamedTuple):
-    """Something of an op that earlier releases lack, or get wrong."""
+    """A feature that an op uses, and that earlier releases lack or get wrong."""
 
     release: Release
-    """The first known release from which on it is right."""
+    """The first known release in which it works."""
     feature: str
     open_sizes: frozenset[str] = frozenset()
-    """The sizes that would end the need if they were bound."""
+    """The dynamic sizes that cause the need. Fixing them avoids it."""
 
 
 class ReleasedOp(Op):

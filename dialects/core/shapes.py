@@ -40,7 +40,7 @@ def normalize_axis(axis: int, rank: int) -> int:
 
 
 def unify(a: Dim, b: Dim, what: str = "sizes") -> Dim:
-    """The better known of two sizes that must be equal."""
+    """Require two sizes to be equal, and return the static one if there is one."""
     if not may_equal(a, b):
         require(False, f"{what} must be equal, not {a} and {b}")
     return b if isinstance(a, Sym) and not isinstance(b, Sym) else a
@@ -62,7 +62,7 @@ def with_size(dims: Sequence[Dim], axis: int, size: Dim) -> Shape:
 
 
 def runs_of(dims: Sequence[Dim], labels: Sequence[object]) -> list[list[int]]:
-    """The axes longer than 1, with neighbours of one label together."""
+    """Group adjacent axes that have the same label, skipping axes of size 1."""
     axes = (axis for axis, dim in enumerate(dims) if dim != 1)
     return [list(run) for _, run in groupby(axes, labels.__getitem__)]
 
@@ -73,7 +73,7 @@ def merged(dims: Sequence[Dim], groups: Iterable[Iterable[int]]) -> list[Dim]:
 
 
 def around(dims: Sequence[Dim], *axes: int) -> list[Dim]:
-    """The shape with these ascending axes at the odd places, and all between them merged."""
+    """Merge the axes before, between and after these: `around([2, 3, 4, 5], 2)` is `[6, 4, 5]`."""
     sizes: list[Dim] = []
     start = 0
     for axis in axes:
@@ -150,7 +150,7 @@ def index_table(count: int) -> Array:
 
 
 def either(a: Typed, b: Typed) -> Attribute:
-    """The type of a value that is one of two."""
+    """The join of two types, as for an If's result: sizes that differ become unknown."""
     supported(rank(a) == rank(b), "the rank of a result depends on the path that is taken")
     dims = (x if x == y else unknown() for x, y in zip(shape(a), shape(b), strict=True))
     return tensor(common_dtype(a, b), dims)

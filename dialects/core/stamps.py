@@ -11,7 +11,7 @@ from pycomp.dialects.core.errors import CompileError, Diagnostic
 
 
 class Stamp(NamedTuple):
-    """What is no longer the same once a file has been replaced or written to."""
+    """File metadata that changes when the file is replaced or written to."""
 
     inode: int
     size: int

@@ -13,7 +13,7 @@ Parameters = tuple[int, ...]
 class Step(NamedTuple):
     compute: Callable[[Sequence[Array], Parameters], Array]
     by_rows: Callable[[Parameters], int]
-    """How many leading operands may be cut along axis 0 to get those rows of the result."""
+    """How many leading operands can be sliced along axis 0 to compute only those result rows."""
 
 
 _ALL = 2**31

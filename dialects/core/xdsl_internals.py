@@ -1,6 +1,6 @@
-"""All that pycomp knows of xDSL's private parts. Each use saves much time, or serves type checkers.
+"""Every use of xDSL's private API. Each saves much time, or helps type checkers.
 
-Look here first when moving to another release of xDSL.
+Look here first when upgrading xDSL.
 """
 
 from abc import ABCMeta
@@ -23,7 +23,7 @@ operands_of: Callable[[Operation], tuple[SSAValue, ...]] = attrgetter("_operands
 
 
 class _Result(OpResult):
-    """What xDSL's class does in Python methods, this one leaves to the interpreter's own."""
+    """An `OpResult` whose hash, equality and accessors run in C rather than in Python."""
 
     if not TYPE_CHECKING:
         __hash__, __eq__ = object.__hash__, object.__eq__
@@ -70,7 +70,7 @@ class DeclaredOperation(_Declared):
 def initialize(
     op: Operation, operands: Sequence[SSAValue], properties: dict[str, Attribute]
 ) -> None:
-    """`Operation.__init__`, without its work on successors, regions and the operands before."""
+    """A faster `Operation.__init__`, for a new op that has no successors and no regions yet."""
     op._operands, uses = SSAValues(operands), []
     for index, operand in enumerate(operands):
         uses.append(use := Use(op, index))
@@ -84,7 +84,7 @@ def make_results(op: Operation, types: Iterable[Attribute]) -> SSAValues[OpResul
 
 
 def ops_in(block: Block) -> Iterator[Operation]:
-    """`block.ops`, without two calls for each op. As there, the op at hand may be erased."""
+    """A faster `block.ops`. The current op may be erased while iterating."""
     following = block.first_op
     while (op := following) is not None:
         following = op._next_op
@@ -127,7 +127,7 @@ def operand_reader(index: int) -> Callable[[Operation], SSAValue]:
 
 
 def name_location(name: str, inner: Attribute) -> NameLoc:
-    """A `NameLoc` without its constructor's checks, which cost a tenth of an import."""
+    """A `NameLoc` without its constructor's checks, which take a tenth of a model's import."""
     location = object.__new__(NameLoc)
     vars(location).update(desc=_unchecked(StringAttr, name), location=inner)
     return location

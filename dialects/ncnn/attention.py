@@ -19,7 +19,7 @@ from pycomp.dialects.ncnn.releases import JANUARY_2026
 
 
 class RotaryEmbed(Layer):
-    """Turns the pairs of [heads, positions, width] by angles of [positions, width / 2]."""
+    """Rotary embedding of [heads, positions, width], by angles of [positions, width / 2]."""
 
     name = "ncnn.RotaryEmbed"
     since = JANUARY_2026
@@ -88,9 +88,9 @@ class CachedSDPA(SDPA):
 
 
 class Keep(Layer):
-    """Passes a blob on, and gives it to the application too.
+    """An identity that also exposes its blob, to cache a value across a decoder's steps.
 
-    Once that feeds it back, the runtime finds the blob there, and runs nothing to compute it.
+    When the application feeds the blob back, ncnn skips the layers that compute it.
     """
 
     name = "ncnn.Keep"

@@ -35,7 +35,7 @@ Params: TypeAlias = dict[int, Param]
 
 @dataclass(frozen=True, eq=False)  # or `Annotated` would mix up equal words in another order
 class Id:
-    """Under which number the `.param` has an attribute. A tuple is written as an array."""
+    """The id of an attribute in the `.param` file. A tuple is written as an array."""
 
     number: int
     names: Any = None
@@ -50,7 +50,7 @@ class Id:
 
 @dataclass(frozen=True)
 class PerAxis:
-    """The numbers of an attribute that has one for each axis. They align with the last axes."""
+    """The param ids of a per-axis attribute. Its values align with the last axes."""
 
     depth: int
     height: int
@@ -78,7 +78,7 @@ OptionalRaw: TypeAlias = Annotated[TensorData | None, RAW]
 
 
 _NO_FLOAT16, _NO_BFLOAT16, NO_VULKAN, NO_WINOGRAD = 0b11, 0b100, 0b10000, 0b1000000
-"""Bits of param 31. All blobs on a GPU have the net's precision, so float32 means the CPU."""
+"""Bits of param 31, the feature mask. A GPU has one precision per net, so float32 needs the CPU."""
 _NO_FLOAT16_ARITHMETIC = 0b1
 _KEYWORD_ONLY = ("full_precision", "direct", "codebook", "activation", "activation_params")
 
@@ -107,8 +107,10 @@ class Layer(ReleasedOp):
         return self.name.removeprefix("ncnn.")
 
     def caches(self) -> tuple[str, ...]:
-        """The names of its state. Each is one more blob in and out, which only the layer can read:
-        the application feeds back what it was given.
+        """The names of the layer's caches.
+
+        Each adds an opaque input blob and output blob. The application feeds each step's output to
+        the next step.
         """
         return ()
 

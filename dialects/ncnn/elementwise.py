@@ -71,7 +71,7 @@ class Pointwise(Layer):
 
 
 class ByPlanes(Layer):
-    """A layer that earlier releases apply only to the first plane of each channel."""
+    """A layer that older releases apply only to the first depth slice of a 4-D blob."""
 
     x: Value
 

@@ -24,7 +24,7 @@ def size_names(operand: int, dims: Sequence[Dim], batch: Dim) -> dict[Dim, str]:
 
 
 def needs(dims: Sequence[Dim]) -> Iterator[Need]:
-    """Those of a layer that is given these sizes as an expression."""
+    """The release needed by a layer that takes these sizes as an expression."""
     yield Need(MAY_2025, "size expressions", symbols(dims))
 
 
@@ -36,7 +36,7 @@ def spell(dims: Sequence[Dim], names: Mapping[Dim, str]) -> str:
 
 
 def parts(dims: Iterable[Dim], names: Mapping[Dim, str]) -> Iterator[Sym]:
-    """The calls that are spelled out in these sizes, and that a blob could have as its size."""
+    """The subexpressions that a helper blob's size could replace, to shorten these sizes."""
     for factor in (f for dim in dims for monomial in terms_of(dim) for f in monomial):
         if isinstance(factor, Call) and not _named(call := Sym({(factor,): 1}), names):
             yield from [call] if at_least(call, 0) else []
@@ -62,7 +62,7 @@ def _spell(dim: Dim, names: Mapping[Dim, str]) -> str:
 
 
 def _named(dim: Sym, names: Mapping[Dim, str]) -> str | None:
-    """The size by one of an operand, if they differ by a number."""
+    """The size as an operand's size plus a constant, if it can be written so."""
     if dim in names:
         return names[dim]
     varying = dim.terms | {(): 0}

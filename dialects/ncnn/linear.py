@@ -116,7 +116,7 @@ class BlockGemm(Layer):
     def implied_params(self) -> Params:
         (columns, inner), eight_bits = self.weight.shape, 800
         stored: Params = {3: 1, 5: 1, 6: 1, 8: columns, 9: inner, 10: -1}
-        # ncnn's own tiles cut the rows, and one token then waits twice as long for its weights.
+        # ncnn's default tiles split the weight's rows, which halves the speed for a single token.
         tiles: Params = {21: self.TILE_ROWS, 22: inner}
         return stored | tiles | {18: eight_bits + self.BLOCKS.index(self.block)}
 

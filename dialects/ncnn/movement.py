@@ -59,7 +59,7 @@ class Reshape(Layer):
     name = "ncnn.Reshape"
     x: Value
     references: Sequence[Value] = ()
-    """Blobs that only lend their sizes."""
+    """Extra inputs that are read only for their sizes, by the size expressions."""
     sizes: tuple[Dim, ...] = ()
     batches: tuple[Dim, ...] | None = None
     """Where they differ, the number of samples in the operand and in the result."""
@@ -123,7 +123,7 @@ class Crop(Layer):
     name = "ncnn.Crop"
     x: Value
     references: Sequence[Value] = ()
-    """Blobs that only lend their sizes."""
+    """Extra inputs that are read only for their sizes, by the size expressions."""
     axes: tuple[int, ...] = ()
     starts: tuple[Dim, ...] = ()
     ends: tuple[Dim, ...] = ()

@@ -85,7 +85,7 @@ def _name_layers(layers: list[Layer]) -> dict[Layer, str]:
 
 
 def _name_blobs(module: ModuleOp, layer_names: dict[Layer, str]) -> dict[Value, str]:
-    """Ports choose first, and among them those whose ONNX names can stay as they are."""
+    """Name the blobs. Ports go first, starting with those whose ONNX names are already legal."""
     fed = ((_blob_of(port.value), port.name) for port in program.inputs(module))
     wanted = {blob: name for blob, name in fed if blob is not None}
     for port in program.outputs(module):

@@ -1,4 +1,4 @@
-"""Layers that reduce or normalise along axes."""
+"""Layers that reduce or normalize along axes."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, TypeAlias
@@ -79,7 +79,7 @@ class CumulativeSum(AlongAxis):
 
 
 class RowNorm(Layer):
-    """Normalises over the last axis."""
+    """Normalizes over the last axis."""
 
     x: Value
     epsilon: Annotated[float, Id(1)]
@@ -109,7 +109,7 @@ class LayerNorm(RowNorm):
 
 
 class GroupNorm(Layer):
-    """Normalises groups of indices of axis 0, each over all the other axes."""
+    """Normalizes groups of indices of axis 0, each over all the other axes."""
 
     name = "ncnn.GroupNorm"
     x: Value

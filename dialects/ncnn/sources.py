@@ -88,7 +88,7 @@ class Split(Layer):
 
 
 class Noop(Layer):
-    """Gives its first `count` operands, once all have been computed in their order."""
+    """Returns its first `count` operands. The others only force an order of evaluation."""
 
     name = "ncnn.Noop"
     blobs: Sequence[Value]

@@ -248,7 +248,7 @@ class Interp(Layer):
     name = "ncnn.Interp"
     x: Value
     references: Sequence[Value] = ()
-    """Blobs that only lend their sizes."""
+    """Extra inputs that are read only for their sizes, by the size expressions."""
     mode: Annotated[InterpMode, Id(0, InterpMode, first=1)] = "nearest"
     sizes: tuple[Dim, ...] = ()
     align_corners: Annotated[bool, Id(6)] = False

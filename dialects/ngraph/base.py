@@ -80,7 +80,7 @@ class Layer(ReleasedOp):
         cls.fields = {each.name: each for each in cls.operand_fields} | cls.fields
 
     def least_opset(self) -> int:
-        """The opset that the file names: an earlier one, where that says the same."""
+        """The opset to write in the file: an earlier one, if the op means the same there."""
         return self.opset
 
     def needs(self) -> Iterator[Need]:

@@ -52,9 +52,10 @@ class Convert(Layer, CastOp, opset=1):
         return tensor(element(self.destination_type), shape(self.data))
 
     def converted(self, data: TensorData) -> TensorData | None:
-        """Filters stay int8 however few they are, since that unlocks the integer kernels.
+        """Decline to fold the conversion of quantized weights.
 
-        Other codes stay if they would take much room as floats.
+        int8 filters always stay, since OpenVINO needs them to choose its integer kernels. Other
+        8-bit and 4-bit constants stay unless they are small.
         """
         converted = super().converted(data)
         are_codes = data.dtype.is_integer and data.dtype.bits <= 8 and dtype(self.result).is_float

@@ -16,5 +16,5 @@ RELEASES = tuple(NEWEST_OPSETS)
 
 @cache
 def first_with(opset: int) -> Release:
-    """The first release with an opset. One that is newer still takes at least the last known."""
+    """The first release with an opset, or the latest known release for a newer opset."""
     return next((each for each in RELEASES if opset <= NEWEST_OPSETS[each]), RELEASES[-1])

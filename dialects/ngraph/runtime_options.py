@@ -1,4 +1,4 @@
-"""Settings of the runtime that the .xml carries. An application's own come first."""
+"""Runtime options stored in the .xml. An application's own settings override them."""
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
@@ -11,12 +11,12 @@ _MAY_ROUND = "ngraph.may_round"
 
 
 def allow_rounding(module: ModuleOp) -> None:
-    """Let the runtime round its cache, and the activations that meet compressed weights."""
+    """Let the runtime compress its key-value cache, and quantize activations dynamically."""
     module.attributes[_MAY_ROUND] = UnitAttr()
 
 
 def runtime_options(module: ModuleOp) -> dict[str, object]:
-    """Left to itself, the CPU plugin rounds both to 8 bits."""
+    """Always written, since by default the CPU plugin quantizes both of those to 8 bits."""
     may_round = _MAY_ROUND in module.attributes
     options: dict[str, object] = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": 32 if may_round else 0}
     if any(isinstance(op, ReadValue) for op in program.body(module).ops):

@@ -36,7 +36,10 @@ class WeightLayouts:
         return self._offsets[value]
 
     def operands(self, op: Operation) -> tuple[Sequence[Value], Sequence[Operation]]:
-        """What an op is to read, and the ops to write for that. Ask for each op in order."""
+        """The operands to write for an op, and the copied ops to write first.
+
+        Call it in program order.
+        """
         operands = operands_of(op)
         is_function = isinstance(op, Layer) and op.repeatable and operands and not op.regions
         if is_function and all(map(self._is_fixed, operands)):

@@ -30,9 +30,10 @@ __all__ = ["Attending", "Attention", "CachedAttention", "Kept"]
 class Attending(OnnxOp):
     """`softmax(scale * q @ k.T + mask) @ v`, on operands of [batch, heads, length, size].
 
-    Consecutive query heads share one of the key's and value's, which may have fewer. The mask
-    broadcasts to [batch, query heads, queries, keys] and has a column for every key. The result
-    for a row that it fills with -inf is undefined: whoever needs zeros there guards the op.
+    Keys and values may have fewer heads, each shared by consecutive query heads (grouped-query
+    attention). The mask broadcasts to [batch, query heads, queries, keys] and has a column for
+    every key. A row that is all -inf gives an undefined result, so a caller that needs zeros there
+    must add a guard.
     """
 
     q: Value
@@ -63,7 +64,7 @@ class Attending(OnnxOp):
         return tensor(element, (batch, heads, queries, shape(self.v)[3]))
 
     def all_keys(self, given: Dim) -> Dim:
-        """How many keys a query meets, if the operand has that many."""
+        """The total number of keys, cached ones included, if `k` holds `given` of them."""
         return given
 
     def _attend(self, q: Array, k: Array, v: Array, mask: Array | None) -> Array:
@@ -95,7 +96,7 @@ class CachedAttention(Attending):
     traits = OpTraits(lambda: (MemoryReadEffect(), MemoryWriteEffect()))
     _: KW_ONLY
     beams: Value | None = None
-    """For each entry of the batch, the entry of the last call whose caches it continues."""
+    """For beam search: the batch entry of the previous step whose caches each entry continues."""
     key_cache: str
     value_cache: str
 
@@ -121,7 +122,10 @@ class CachedAttention(Attending):
 
 
 class Kept(OnnxOp):
-    """What its operand was in a decoder's first step. Every step is fed the same."""
+    """A value cached in a decoder's first step, such as cross-attention's keys.
+
+    The operand must be the same in every step.
+    """
 
     name = "onnx.Kept"
     only_selects = True

@@ -26,7 +26,7 @@ __all__ = ["OnnxOp", "Opaque", "Yield"]
 
 T = TypeVar("T")
 SPELLINGS = "pycomp.spellings"
-"""On a plugin's op: what its node called those attributes whose fields are spelled otherwise."""
+"""On a plugin's op: the ONNX names of attributes whose fields are spelled differently."""
 
 
 class OnnxOp(Op, HasFolderInterface):
@@ -44,7 +44,10 @@ class OnnxOp(Op, HasFolderInterface):
 
     @classmethod
     def states_domain(cls) -> bool:
-        """Whether a plugin's op stands for nodes. Without a domain, only its rules make it."""
+        """Whether a plugin's op has an ONNX domain.
+
+        If not, only rules create it, never the importer.
+        """
         return any("domain" in vars(base) for base in cls.__mro__ if base is not OnnxOp)
 
     @classmethod
@@ -69,7 +72,7 @@ class OnnxOp(Op, HasFolderInterface):
         return None
 
     def unchanged_operand(self) -> Value | None:
-        """The operand that the result is, if the op does nothing."""
+        """The operand that the op returns unchanged, if it is an identity."""
         return None
 
     def compute(self, arrays: Sequence[Array], **run: Any) -> list[Array]:

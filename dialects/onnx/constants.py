@@ -39,10 +39,10 @@ class Constant(ConstantOp):
 
 
 class Sizes(Op):
-    """An integer tensor of symbolic sizes: what is left of a chain from Shape.
+    """An integer tensor of symbolic sizes: the folded form of arithmetic on Shape's result.
 
-    A named symbol is a size of an input. One that depends on data is listed in `unknowns`, and is
-    read off the matching axis of the matching witness.
+    A named symbol is a dimension of an input. A data-dependent one, `unknowns[i]`, is read at run
+    time from axis `axes[i]` of the tensor `witnesses[i]`.
     """
 
     name = "onnx.Sizes"
@@ -103,7 +103,7 @@ def known_sizes(value: Value, what: str) -> tuple[Dim, ...]:
 
 
 def sizes_behind(value: Value) -> frozenset[str]:
-    """The open sizes that a value is computed from; none, if it depends on data too."""
+    """The dynamic sizes that a value is computed from; empty if it also depends on data."""
     names, seen, waiting = frozenset[str](), {value}, [value]
     while waiting:
         op = waiting.pop().owner

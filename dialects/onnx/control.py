@@ -32,7 +32,7 @@ __all__ = ["If", "Loop"]
 
 Run = Callable[..., list[Array]]
 MAX_UNROLLED_TRIPS = 1024
-"""A loop is written out, for a target that has none, up to this many trips."""
+"""The most iterations for which a loop is unrolled."""
 _NAMES = "pycomp.names"
 
 
@@ -83,8 +83,9 @@ class If(OnnxOp):
 class Loop(OnnxOp):
     """Runs its body while the condition holds, `trip_count` times at most (`END`: no limit).
 
-    The body takes the trip's number, the condition and the carried values. It gives the next
-    condition, the next carried values, and slices that are stacked along a new first axis.
+    The body takes the iteration number, the condition and the loop-carried values. It yields the
+    next condition, the next carried values, and scan outputs that are stacked along a new first
+    axis.
     """
 
     name = "onnx.Loop"
@@ -114,7 +115,7 @@ class Loop(OnnxOp):
 
     @property
     def carried(self) -> Sequence[Value]:
-        """What the body gives to its next trip."""
+        """The values that the body yields to the next iteration."""
         return yielded(self.body)[1 : len(self.initial) + 1]
 
     @property
@@ -123,20 +124,20 @@ class Loop(OnnxOp):
 
     @property
     def most_trips(self) -> Dim | None:
-        """The limit on the trips, if there is one that does not depend on data."""
+        """The maximum number of iterations, if there is one that does not depend on data."""
         limit = sizes(self.trip_count)
         return None if limit in (None, (END,)) else maximum(limit[0], 0)
 
     @property
     def trips(self) -> Dim | None:
-        """How often the body runs, if the condition never stops it."""
+        """The exact number of iterations, if the condition is always true."""
         again = yielded(self.body)[0]
         goes_on = again is self.body.block.args[1] or scalar(again)
         return self.most_trips if scalar(self.condition) and goes_on else None
 
     @property
     def varies(self) -> bool:
-        """Whether a size in the body may differ from trip to trip."""
+        """Whether a shape in the body may change between iterations."""
         block = self.body.block
         values = (*block.args, *(value for op in program.operations(block) for value in op.results))
         return any(not is_ranked(each) or depends_on_data(*shape(each)) for each in values)

@@ -72,7 +72,7 @@ class Conv(Convolution):
 
     @property
     def is_pointwise(self) -> bool:
-        """Whether each pixel of the result reads one of the input: a 1x1 kernel, not padded."""
+        """Whether the kernel is 1x1 and there is no padding."""
         return set(self.kernel_shape) == {1} and not any(self.pads)
 
     def windows(self, sizes: Sequence[Dim] | None = None) -> list[Window]:
@@ -150,10 +150,10 @@ def _convolve(x: Array, weight: Array, windows: Sequence[Window], group: int, y:
 
 
 def _convolve_depthwise(x: Array, weight: Array, windows: Sequence[Window], y: Array) -> None:
-    """As `_convolve`, for images with a filter for each channel, whose time goes into copying.
+    """A 2-D depthwise convolution, where im2col's copying would take most of the time.
 
-    Each input row is copied once for each column of the kernel, shifted. The patches of a result
-    row are then a run of those copies, which it shares with its neighbours.
+    Each input row is copied once per kernel column, shifted. A result row's patch matrix is then a
+    contiguous run of those copies, which overlaps its neighbours' and needs no copy of its own.
     """
     (down, across), (batch, channels, height, _), width = windows, x.shape, y.shape[3]
     columns, depth = weight.shape[3], weight[0].size

@@ -35,9 +35,9 @@ INTEGERS = ("int", "uint")
 NUMBERS = FLOATS + INTEGERS
 ANY = (*NUMBERS, "bool", "complex", "string")
 _PIECE = 1 << 15
-"""So many elements, and a few temporaries of that size, fit in a core's cache."""
+"""How many elements `in_pieces` takes at a time, so that the temporaries fit in the cache."""
 _ERF = (1.4185677e-7, -5.66855e-6, 8.763774e-5, -6.197856e-4, -1.9182982e-4, 0.102769054, 1.1283792)
-"""P, highest power first, for which tanh(x P(x²)) has a relative error below 1e-7 as erf(x)."""
+"""The coefficients of P, highest first, where erf(x) = tanh(x P(x²)) to a relative 1e-7."""
 
 
 def erf(x: Array) -> Array:
@@ -67,7 +67,7 @@ def on_sizes(function: Function, a: Array, b: Array) -> Array | None:
 
 
 class Elementwise(OnnxOp):
-    """Each element of the result depends on the operands' elements at its place, broadcast."""
+    """An op that is applied element by element, with broadcasting."""
 
     kinds: ClassVar[tuple[str, ...]] = FLOATS
     function: ClassVar[Function]

@@ -36,7 +36,7 @@ Folded: TypeAlias = Value | TensorData | Array
 MAX_GROWTH = 1 << 18
 """Folding may make a constant of this many bytes out of smaller ones, and no larger."""
 MAX_JOINED = 1 << 28
-"""Nor may it join constants into a larger one than this, however many bytes they have in all."""
+"""The largest constant, in bytes, that folding may make by joining others."""
 
 
 def fold(op: OnnxOp, *, weights: bool = True) -> Sequence[Folded] | None:
@@ -133,7 +133,7 @@ def _may_hold_sizes(value: Value) -> bool:
 
 
 def _fold_ratios(op: Cast | Where) -> Sequence[Folded] | None:
-    """These are the ops by which floats and truth values become sizes again."""
+    """Fold a Cast or Where that turns float or boolean arithmetic on sizes back into integers."""
     source = op.operands[0]
     if not dtype(op.result).is_integer or dtype(source).is_integer or constant(source) is not None:
         return None

@@ -31,11 +31,11 @@ from pycomp.dialects.onnx.slicing import Gather
 
 Observer = Callable[[Operation, Sequence[Array]], None]
 Rounding = Callable[[Operation, Value, Array], Array]
-"""What an op makes of the array of one of its operands or results, on a device of fewer bits."""
+"""Rounds one of an op's operands or results, to simulate lower precision."""
 stand_in: ContextVar[Callable[[OnnxOp, Sequence[Array]], list[Array] | None] | None] = ContextVar(
     "stand_in", default=None
 )
-"""What may compute an op that has no `evaluate`."""
+"""A fallback that computes ops without `evaluate`."""
 
 
 def interpret(
@@ -52,7 +52,10 @@ def interpret(
 def variations(
     module: ModuleOp, arrays: Sequence[Array], roundings: Mapping[Operation, Rounding]
 ) -> Iterator[tuple[Operation, list[Array]]]:
-    """For each of some ops, the outputs if it alone is rounded. What comes before runs once."""
+    """For each op in `roundings`, the model's outputs with only that op rounded.
+
+    The ops before it are not run again.
+    """
     machine = _started(module, arrays, None, None)
     for op in program.body(module).ops:
         for varied in filter(roundings.__contains__, op.walk()):
@@ -69,7 +72,8 @@ def _started(
 ) -> "_Machine":
     if refusals := [r for op in program.operations(program.body(module)) if (r := _refusal(op))]:
         raise CompileError(*refusals)
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse: fewer page faults.
+    # Freeing one large block raises glibc's mmap threshold, so later arrays cause fewer page
+    # faults.
     np.empty(30 << 20, np.uint8)
     machine, ports = _Machine(observe, rounding), program.inputs(module)
     fed = [machine.feed(port, array) for port, array in zip(ports, arrays, strict=True)]

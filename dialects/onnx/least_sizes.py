@@ -1,4 +1,4 @@
-"""The least sizes that a model needs by itself: a convolution or a pool must fit one window."""
+"""The minimum input sizes that a model implies: each convolution and pool must fit one window."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from pycomp.dialects.onnx.pooling import Pool
 
 
 def with_room_for_windows(least: LeastSizes, ops: Iterable[Operation]) -> dict[str, int]:
-    """`least`, raised to what these ops need. A count that depends on two names bounds neither."""
+    """`least`, raised to what these ops need. Sizes that depend on two names give no bound."""
     raised = dict(least)
     counts = (dim for op in ops if isinstance(op, Conv | Pool) for dim in shape(op.result)[2:])
     for count in dict.fromkeys(counts):

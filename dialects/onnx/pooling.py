@@ -15,7 +15,10 @@ __all__ = ["AveragePool", "MaxPool", "Pool"]
 
 
 def _nearly_fits(window: Window) -> bool:
-    """ONNX's formula then gives no window, but its shape inference and onnxruntime give one."""
+    """Whether the kernel exceeds the padded input by less than a stride.
+
+    ONNX's formula then gives no window, but its shape inference and onnxruntime give one.
+    """
     overhang = window.extent - (window.size + window.before + window.after)
     return isinstance(overhang, int) and 0 < overhang < window.stride
 

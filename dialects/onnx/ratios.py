@@ -1,8 +1,8 @@
-"""Sizes that an exporter computes in floats or truth values, as in `ceil(height / 2)`.
+"""Sizes that an exporter computes in floats or booleans, as in `ceil(height / 2)`.
 
-Such a value is followed back to the sizes that it comes from, as a ratio of two sizes. float32
-rounds a quotient, but never across a whole number while the sizes stay below 2**23. So a rounded
-quotient may go through whatever keeps that true, up to its Floor, Ceil or Cast.
+Such a value is traced back to symbolic sizes, as an exact ratio of two. float32 rounds a quotient,
+but never across an integer while sizes stay below 2**23. So an inexact quotient is followed only
+through ops that preserve this, up to its Floor, Ceil or Cast.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from pycomp.dialects.onnx.elementwise import Cast, Clip, Where
 from pycomp.dialects.onnx.movement import Concat, Movement, Pad
 
 MAX_DENOMINATOR = 256
-"""A float32 factor with a larger one is not what its author meant, as 0.7 is not 7 / 10."""
+"""The largest denominator of a float that is treated as exact: 0.75 is, and 0.7 is not."""
 _MAX_OPS = 32
 _NOT_OF_SIZES = "does not follow from sizes"
 
@@ -97,7 +97,7 @@ class Ratio:
         return self.exceeds(other) + other.exceeds(self)
 
     def _common_denominator(self, other: Ratio) -> tuple[Dim, Dim, Dim]:
-        """The numerators of the two over one denominator, and that."""
+        """Both numerators over a common denominator, and that denominator."""
         if self.denominator == other.denominator:
             return self.numerator, other.numerator, self.denominator
         a, b = self.numerator * other.denominator, other.numerator * self.denominator
@@ -113,7 +113,7 @@ def _reduced(numerator: Dim, denominator: Dim) -> Ratio:
 
 
 def _where(condition: Ratio, x: Ratio, y: Ratio) -> Ratio:
-    """A symbolic size is never taken for the -1 of a Reshape, so none may stand for it."""
+    """Declines if the result might be -1, which Reshape would not recognize in a symbolic size."""
     supported(isinstance(condition.numerator, int) or Ratio(-1) not in (x, y), _NOT_OF_SIZES)
     return y + condition * (x - y)
 

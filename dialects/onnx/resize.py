@@ -109,7 +109,7 @@ class Resize(OnnxOp):
         return tuple(known(self.scales, "its scales").array().reshape(-1).tolist())
 
     def resized_axes(self) -> list[int]:
-        """The axes along which it may do anything. None, if its scales change no size."""
+        """The axes that it resamples. The list is empty if its scales change no size."""
         scales = self.given_scales() or (1,) * rank(self.input)
         if self.roi is None and shape(self.input) == shape(self.result):
             return []

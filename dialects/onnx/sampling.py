@@ -1,4 +1,4 @@
-"""Ops that read an image at other places: on a grid, or block by block."""
+"""Ops that sample an image on a grid, or move blocks of pixels to and from the channels."""
 
 from dataclasses import KW_ONLY
 from itertools import product as combinations

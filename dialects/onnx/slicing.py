@@ -31,11 +31,11 @@ __all__ = ["Gather", "Run", "Slice", "Split"]
 
 _BEYOND_ANY_SIZE = 2**31 - 1
 _BYTES_PER_READ = 1 << 17
-"""Starting one more read of a file takes as long as reading this much more of it."""
+"""The cost of a separate file read, as the number of bytes that take as long to read."""
 
 
 class Run(NamedTuple):
-    """The indices `start`, `start + step` ... along one axis, `length` of them."""
+    """A strided range along one axis: `length` indices, from `start` in steps of `step`."""
 
     start: Dim
     length: Dim
@@ -168,7 +168,7 @@ class Gather(Movement):
         return data.take(rows, axis).reshape(shape(self.result))
 
     def with_used_rows(self, table: TensorData, indices: Array) -> list[Array]:
-        """Operands that give the same result. Of a large table they have only the rows in use."""
+        """Equivalent operands, with a large table cut down to the rows that the indices select."""
         rows, places = np.unique(indices, return_inverse=True)
         is_few = self.axis == 0 and 0 < len(rows) * _BYTES_PER_READ < table.nbytes
         if is_few and isinstance(table.source, Span) and 0 <= rows[0] <= rows[-1] < table.shape[0]:

@@ -96,7 +96,7 @@ def padded(x: Array, windows: Sequence[Window], fill: float) -> Array:
 
 
 def patches(x: Array, windows: Sequence[Window]) -> Array:
-    """What each window sees of the padded [N, C, ...] array, as a view [N, C, *kernel, *steps]."""
+    """The im2col view [N, C, *kernel, *steps] of a padded [N, C, ...] array."""
     axes = list(zip(windows, x.strides[2:], strict=True))
     sizes = [int(w.kernel) for w in windows] + [int(w.steps) for w in windows]
     strides = [w.dilation * apart for w, apart in axes] + [w.stride * apart for w, apart in axes]
@@ -104,7 +104,7 @@ def patches(x: Array, windows: Sequence[Window]) -> Array:
 
 
 def taps(windows: Sequence[Window]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
-    """Each place in the kernel, with the part of the padded [N, C, ...] array that it sees."""
+    """Each kernel position, with the slice of the padded [N, C, ...] array that it multiplies."""
     for tap in np.ndindex(*(int(w.kernel) for w in windows)):
         seen = (
             slice(i * w.dilation, i * w.dilation + int(w.steps) * w.stride, w.stride)

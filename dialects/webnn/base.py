@@ -103,7 +103,7 @@ class WebNNOp(Op):
 
 
 def may_match(a: Sequence[Dim], b: Sequence[Dim]) -> bool:
-    """Type rules demand nothing of open sizes. The browser checks those when it builds."""
+    """Whether two shapes can be equal. The browser checks dynamic sizes as it builds."""
     return len(a) == len(b) and all(map(may_equal, a, b))
 
 

@@ -1,4 +1,4 @@
-"""A decoder's graph as statements that get their ports and weights from `ports`."""
+"""JavaScript for a decoder's graph. Its inputs, caches and weights come from a `ports` object."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from pycomp.dialects.webnn.statements import Statements, descriptor
 from pycomp.dialects.webnn.weights import byte_length, is_weight, quantized_weight
 
 _LEAST_SHARED_BYTES = 4096
-"""Binding a smaller weight in every step costs more than its copies."""
+"""A smaller weight is copied into each graph, which costs less than binding it in every step."""
 
 
 class DecoderStatements(Statements):

@@ -1,8 +1,8 @@
-"""What becomes of a graph where an open size is 0. WebNN has no empty tensors.
+"""Handling dynamic sizes that turn out to be 0, since WebNN has no empty tensors.
 
-The module skips an operator whose result is empty. `concat` leaves out empty parts, `pad` of
-nothing is all padding, and `scatterND` of nothing changes nothing. Any other operator that would
-make something of nothing needs its sizes to be positive.
+The generated module skips an operator whose result is empty. `concat` omits empty parts, `pad` of
+an empty tensor is all padding, and `scatterND` without updates returns its input. Any other
+operator with an empty operand and a non-empty result requires that size to be positive.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,12 +20,12 @@ from pycomp.dialects.webnn.recurrent import Gru, Lstm
 from pycomp.dialects.webnn.spatial import Sliding
 
 Condition = list[frozenset[Sym]]
-"""It holds if, in any one of the sets, all sizes are positive."""
+"""An OR of ANDs: it holds if all the sizes in at least one set are positive."""
 ALWAYS: Condition = [frozenset()]
 
 
 def needs_positive(op: Operation) -> Iterator[Sym]:
-    """The sizes without which the module cannot build an op."""
+    """The sizes that must be positive for the module to build an op."""
     if isinstance(op, WebNNOp):
         yield from (dim for dim in _needs(op) if isinstance(dim, Sym))
 
@@ -59,7 +59,8 @@ class Empties:
         self._block = program.body(module)
         self._is_positive = cache(partial(is_positive, least=program.least_sizes(module)))
         self.unproven: dict[Sym, Operation] = {}
-        """The sizes that must be positive though no least size sees to it, with who needs each."""
+        """Sizes that must be positive but that no minimum guarantees, with the op that needs each.
+        """
         for op in self._block.ops:
             for dim in sorted(self._not_provably_positive(needs_positive(op)), key=str):
                 self.unproven.setdefault(dim, op)
@@ -71,7 +72,7 @@ class Empties:
         return self._not_provably_positive(shape(value)).difference(self.unproven)
 
     def when_read(self) -> list[Condition]:
-        """For each input, when an output depends on it. A browser lets no other be fed."""
+        """For each input, the condition under which it is used. Browsers reject unused inputs."""
         read: dict[Value, Condition] = {}
 
         def note(value: Value, condition: Condition, may_be_left_out: bool) -> None:
@@ -88,5 +89,5 @@ class Empties:
 
 
 def _weakest(condition: Condition) -> Condition:
-    """The same condition, without the sets that hold another."""
+    """Simplify a condition by dropping each set that contains another."""
     return [each for each in dict.fromkeys(condition) if not any(o < each for o in condition)]

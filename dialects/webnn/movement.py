@@ -150,7 +150,7 @@ class Slice(WebNNOp):
         return operand(dtype(self.input), counts)
 
     def options(self) -> dict[str, Any]:
-        """An open size may turn out less than its stride, which the browser refuses."""
+        """Clamps strides to dynamic sizes, since the browser refuses larger ones."""
         if self.strides is None or Sym not in map(type, self.sizes):
             return super().options()
         pairs = zip(self.strides, self.sizes, strict=True)

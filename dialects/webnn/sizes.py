@@ -1,4 +1,4 @@
-"""Constants that follow from open sizes. They are no operators: the module computes them."""
+"""Constants computed from dynamic sizes, in JavaScript, when the graph is built."""
 
 from collections.abc import Iterator
 

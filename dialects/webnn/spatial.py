@@ -94,7 +94,7 @@ class Sliding(WebNNOp):
         return height + top + bottom, width + left + right
 
     def options(self) -> dict[str, Any]:
-        """An open size may turn out less than a step, which Chromium refuses."""
+        """Clamps strides and dilations to dynamic sizes, since Chromium refuses larger ones."""
         options, room = super().options(), self.room()
         for name in options.keys() & {"strides", "dilations"}:
             options[name] = tuple(

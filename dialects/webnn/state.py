@@ -1,4 +1,4 @@
-"""What a decoder's graph shares with the module that steps it. None of these is an operator."""
+"""Pseudo-ops for a decoder's state. The generated JavaScript implements them, not WebNN."""
 
 from typing import NamedTuple, Self
 
@@ -26,11 +26,11 @@ _DECODING = "webnn.decoding"
 
 
 class Stateful(Op):
-    """It becomes a port that the module binds itself."""
+    """An op that becomes a hidden graph input or output, which the generated module binds."""
 
 
 class ActualSize(Stateful):
-    """`[size]` for the step's own tokens. Everywhere else, a size counts the padding too."""
+    """`[size]` without padding, fed at each step. All other sizes include the padding tokens."""
 
     name = "webnn.actualSize"
     size: Dim
@@ -53,7 +53,7 @@ class Past(Stateful):
 
 
 class Present(Stateful):
-    """Its operand, which is also the next step's past."""
+    """Returns its operand, and stores it in the cache for the next step."""
 
     name = "webnn.present"
     input: Value
@@ -64,7 +64,7 @@ class Present(Stateful):
 
 
 class Keep(Stateful):
-    """Its operand, which a graph of its own computes before the first step."""
+    """Returns its operand, which a separate graph computes once before the first step."""
 
     name = "webnn.keep"
     input: Value

@@ -36,8 +36,11 @@ _NO_NUMBER_LITERAL = (INT4, UINT4, INT64, UINT64)
 
 
 class Statements:
-    """The calls to the builder. A variable is reused once its value has been read for good, which
-    also keeps the function's stack frame small however long the graph is."""
+    """Generates the calls to `MLGraphBuilder`.
+
+    A variable is reused after its value's last use, which keeps the JavaScript stack frame small
+    however long the graph is.
+    """
 
     def __init__(self, weights: WeightFile, empties: Empties | None) -> None:
         """`empties` is None if all sizes are fixed."""

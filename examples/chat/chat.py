@@ -60,7 +60,8 @@ def main() -> None:
         parser.error(f"{args.model} is no chat model: its tokenizer has no chat template")
     pycomp.compile(source / "model.onnx", f"onnx-to-{args.target}", out, decoder=True)
     if args.target == "webnn":
-        tokenizer.save_pretrained(out, save_jinja_files=False)  # the template joins the config
+        # keeps the chat template in tokenizer_config.json
+        tokenizer.save_pretrained(out, save_jinja_files=False)
         shutil.copy(source / "generation_config.json", out)
         print(f"Compiled into {out}. README.md says how to open the page.")
         return

@@ -27,13 +27,13 @@ class Decoder:
         return logits
 
     def generate(self, prompt: list[int], temperature: float = 0) -> Iterator[int]:
-        """The tokens that follow, without end. What was read before is not read again."""
+        """Yield tokens for ever. A prompt that extends the earlier tokens reuses the cache."""
         if prompt[:-1][: len(self.tokens)] != self.tokens:
             self.tokens = []
         new, random = prompt[len(self.tokens) :], np.random.default_rng()
         while True:
             logits = self.step(new)
-            # With this noise, the largest is a sample of softmax(logits / temperature).
+            # The Gumbel-max trick: this samples from softmax(logits / temperature).
             new = [int(np.argmax(logits + temperature * random.gumbel(size=logits.shape)))]
             yield new[0]
 
@@ -42,7 +42,7 @@ class Decoder:
 
 
 class OpenVino(Decoder):
-    """The request keeps the cache."""
+    """The inference request holds the key-value cache as its state."""
 
     def __init__(self, folder: Path, **properties: object) -> None:
         import openvino
@@ -59,7 +59,7 @@ class OpenVino(Decoder):
 
 
 class Ncnn(Decoder):
-    """Each step's presents are the next step's pasts."""
+    """Each step's cache outputs ("presents") are fed to the next step as its "pasts"."""
 
     def __init__(self, folder: Path, **options: object) -> None:
         import ncnn
@@ -85,5 +85,6 @@ class Ncnn(Decoder):
             if status:
                 raise RuntimeError(f"ncnn cannot compute the logits (status {status})")
             for pair in self.ports["cache"]:
-                _, self.cache[pair["past"]] = extractor.extract(pair["present"], 1)  # 1: as it is
+                # 1: no copy or repacking
+                _, self.cache[pair["past"]] = extractor.extract(pair["present"], 1)
             return logits.numpy().ravel().copy()

@@ -23,7 +23,7 @@ class Whisper:
         self.config = json.loads((export / "generation_config.json").read_text())
 
     def transcribe(self, features: np.ndarray) -> Iterator[int]:
-        """The likeliest token each time, in the language that is spoken."""
+        """Greedy decoding, after detecting the spoken language."""
         config, encoded, tokens = self.config, self.encoder(features)[0], []
 
         def step(token: int) -> np.ndarray:

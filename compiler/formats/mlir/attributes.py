@@ -143,7 +143,7 @@ def _as_ours(attribute: Attribute) -> Attribute:
 
 
 def _with_named_sizes(attribute: Attribute) -> Attribute:
-    """Each `?` that the text does not name is a size of its own, wherever it stands."""
+    """Give each unnamed `?` a fresh symbol, so that two of them are never assumed equal."""
     if not isinstance(attribute, builtin.TensorType):
         return attribute
     count = attribute.get_shape().count(builtin.DYNAMIC_INDEX)

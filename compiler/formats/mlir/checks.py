@@ -1,4 +1,4 @@
-"""What a text can get wrong that a program built by pycomp cannot."""
+"""Checks for mistakes that only hand-written IR can have."""
 
 import difflib
 from collections import Counter
@@ -18,7 +18,7 @@ Fault = tuple[Operation, str]
 
 
 def program_faults(module: builtin.ModuleOp) -> list[Fault]:
-    """The faults of the first kind that there are: each check relies on those before it."""
+    """The faults of the first check that finds any. Each check relies on the earlier ones."""
     checks = _outline_faults, _op_faults, _onnx_attribute_faults, _port_faults, faults, _name_faults
     return next(filter(None, (list(check(module)) for check in checks)), [])
 
@@ -49,7 +49,7 @@ def _op_faults(module: builtin.ModuleOp) -> Iterator[Fault]:
                     trait.verify(op)
         except VerifyException as error:
             yield op, str(error)
-        except Exception as error:  # a type rule may count on what every importer and rule keeps
+        except Exception as error:  # `infer` may assume invariants that only hand-written IR breaks
             yield op, f"cannot take these operands and attributes ({error})"
 
 
@@ -78,7 +78,7 @@ def ignored_attributes(module: builtin.ModuleOp) -> Iterator[tuple[Operation, st
 
 
 def _unknown_attributes(op: Operation) -> list[str]:
-    """Those on the op or on its ports that it does not declare. A dot marks one as deliberate."""
+    """Undeclared attributes of the op or its ports. Dotted names, such as `my.tag`, are allowed."""
     names = [*op.attributes]
     if isinstance(op, func.FuncOp):
         names += (n for port in (*(op.arg_attrs or ()), *(op.res_attrs or ())) for n in port.data)

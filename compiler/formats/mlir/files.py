@@ -1,4 +1,4 @@
-"""The files that a text's constants lie in, and the fingerprints that tie the text to them."""
+"""Locating the weight files that textual IR refers to, and checking their fingerprints."""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from pycomp.dialects.core.stamps import Stamp, stamp_of
 
 FORMAT = 1
 VERSION = "pycomp.version"
-"""On the module of a text, its format."""
+"""The module attribute that holds the version of the textual format."""
 FILES = "pycomp.files"
-"""On the module of a text, the fingerprint of each file that it names."""
+"""The module attribute that holds the fingerprint of each weight file."""
 SAVE_HINT = "Save the IR together with its weights: pycomp MODEL --emit mlir -o DIR"
 
 

@@ -25,15 +25,16 @@ from pycomp.dialects.core.syntax_literals import spell_string
 ALIGNMENT = 64
 
 Placement = Callable[[TensorData], TensorData]
-"""Gives a constant as the text will have it: the same value, with a source that it can name."""
+"""Maps a constant to an equal one whose storage the text can refer to."""
 
 
 def print_module(
     module: builtin.ModuleOp, base: Path | None = None, *, generic: bool = False
 ) -> str:
-    """The text of a program. Its weights stay where they are, and are named from `base`.
+    """The text of a program. Weights stay in their files, whose paths are relative to `base`.
 
-    That is the current folder by default, and the weights' own if they do not lie below it.
+    `base` is the current folder by default. If some weights are outside it, their common folder is
+    used instead.
     """
     root = _root(program.weight_files(module), base or Path.cwd())
     names: dict[tuple[Path, Stamp | None], Path] = {}
@@ -66,10 +67,10 @@ def save(module: builtin.ModuleOp, output: Output, *, generic: bool = False) -> 
 
 
 class _Store:
-    """The data file. Large constants share a span just if they share a source.
+    """The data file. Two large constants share a span exactly if they share a source.
 
-    Passes tell large constants apart by their sources, so merging more, or less, would make the
-    text compile to other bytes than the model does.
+    Passes compare large constants by source, not by content. Deduplicating differently would make
+    the saved IR compile to different bytes than the model.
     """
 
     def __init__(self, output: Output) -> None:
@@ -99,7 +100,7 @@ def _root(paths: set[Path], base: Path) -> str:
 
 
 def _whole(module: builtin.ModuleOp, body: str, fingerprints: dict[str, str], generic: bool) -> str:
-    """The module around its body, which is printed first to learn the files that it names."""
+    """Wrap the body in its module. The body is printed first, to learn which files it refers to."""
     attributes = {VERSION: builtin.IntegerAttr(FORMAT, 64), **module.attributes}
     if fingerprints:
         files = {name: builtin.StringAttr(text) for name, text in fingerprints.items()}

@@ -105,7 +105,7 @@ class _Reader:
 
     def _take_header(self, at: Token, attributes: dict[str, Attribute]) -> dict[str, Attribute]:
         """A module's attributes, without those that are about the text and not the program."""
-        version = attributes.pop(VERSION, builtin.IntegerAttr(1, 64))  # typed text names none
+        version = attributes.pop(VERSION, builtin.IntegerAttr(1, 64))  # hand-written IR may omit it
         if version != builtin.IntegerAttr(FORMAT, 64):
             message = f"this text has format {str(version).split()[0]}, and pycomp reads {FORMAT}"
             raise self.error(at, message, "Print it again from its model.")

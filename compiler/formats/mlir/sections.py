@@ -6,7 +6,7 @@ SEPARATOR = "// -----"
 
 
 def split(text: str) -> list[str]:
-    """Each section begins with an empty line for every line before it, to keep its numbers."""
+    """Each section is padded with leading newlines, so that errors have the file's line numbers."""
     sections, lines = [], 0
     for section in re.split(rf"(?m)^[ \t\ufeff]*{SEPARATOR}.*", text):
         sections.append("\n" * lines + section)

@@ -21,9 +21,10 @@ from pycomp.dialects.onnx.least_sizes import with_room_for_windows
 
 
 class ImportBuilder(onnx.Builder):
-    """Exporters repeat the same few constants thousands of times, so each is made once.
+    """The importer's builder. It deduplicates constants, which exporters repeat thousands of times.
 
-    It also tells the signs of sizes, such as a Slice's bounds, from the convolutions before it.
+    It also infers the sign of a symbolic size, such as a Slice's bound, from earlier convolutions:
+    after an unpadded kernel of 5, `t - 4` must be positive.
     """
 
     folds_weights = False
@@ -34,7 +35,7 @@ class ImportBuilder(onnx.Builder):
         self._unseen: list[Operation] = []
         self._least: dict[str, int] = {}
         self.assumed: dict[str, int] = {}
-        """The least sizes that the ops rely on."""
+        """The minimum input sizes that these simplifications assume."""
 
     def results(self, op: Operation) -> Sequence[Value]:
         if isinstance(op, onnx.Slice) and isinstance(self.anchor, func.ReturnOp):
@@ -53,7 +54,7 @@ class ImportBuilder(onnx.Builder):
         return self.sizes(values, dims=sizes.dims, to=sizes.to)
 
     def _simplified(self, size: Dim) -> Dim:
-        """After a convolution, `t - 4` is not negative, and so is not the -1 of an `expand`."""
+        """Drop `min` and `max` that cannot take effect: `max(t - 4, 0)` is `t - 4` if t >= 5."""
         if not _is_clamped(size) or _is_clamped(simpler := simplified(size, self._least_so_far())):
             return size
         self._rely_on(size)
@@ -67,7 +68,10 @@ class ImportBuilder(onnx.Builder):
         self.assumed |= {name: self._least.get(name, 0) for name in symbols([size])}
 
     def _counted_from_start(self, op: onnx.Slice) -> onnx.Slice:
-        """`x[-n:]` is all of x if n is 0, and a size that allows for that is hard to work with."""
+        """Make symbolic bounds non-negative where their sign is known: `x[-n:]` to `x[len - n:]`.
+
+        Otherwise the result's size must allow for n = 0, which selects all of x.
+        """
         starts, ends = onnx.sizes(op.starts), onnx.sizes(op.ends)
         if starts is None or ends is None or min(op.steps, default=0) < 0:
             return op
@@ -80,7 +84,7 @@ class ImportBuilder(onnx.Builder):
         return changed
 
     def _position(self, index: Dim, length: Dim) -> Dim:
-        """An index that is never negative in place of one of unclear sign, if that can be told."""
+        """The index counted from the start if its sign can be proved, else the index unchanged."""
         if at_least(index, 0) or at_least(-1, index):
             return index
         from_end = is_positive(-index, self._least_so_far())

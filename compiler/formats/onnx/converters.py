@@ -52,7 +52,7 @@ def direct(kind: type[onnx.OnnxOp]) -> Converter:
 
 
 def find(domain: str, op_type: str) -> Converter | None:
-    """Loads families until one has the op, so that a model pays only for those it is near."""
+    """Imports converter modules, the common ones first, only until one has the op."""
     if (domain, op_type) not in _converters:
         for family in _families():
             importlib.import_module(f"{_FAMILIES}.{family}")

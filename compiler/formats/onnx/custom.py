@@ -1,4 +1,4 @@
-"""Nodes that plugins have ops for, or nearly have."""
+"""Importing nodes as plugins' ops, with hints where a name or a domain nearly matches."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -70,7 +70,7 @@ def _convert(kind: type[onnx.OnnxOp], node: OnnxNode, emit: onnx.Builder) -> Seq
 
 
 def _fitted(value: Any, field: Field, kind: type[onnx.OnnxOp]) -> Any:
-    """The attribute as its field holds it. A field of the wrong type must not change it."""
+    """The attribute's value for this field. Refused if the field's type would alter it."""
     assert field.codec
     if isinstance(value, int) and field.codec is declare("", DType, None).codec:
         return element_type(value)

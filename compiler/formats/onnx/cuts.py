@@ -8,7 +8,7 @@ from pycomp.dialects.core.errors import Node
 
 
 def values_before(graph: pb.GraphProto, refused: Collection[Node]) -> list[str]:
-    """The computed values that the refused nodes, what follows them and the outputs still need."""
+    """The values to pass to `--stop-at` so that the refused nodes and their users are cut off."""
     inputs = {info.name for info in graphs.real_inputs(graph)}
     live, lost = set(inputs), set[str]()
     needed: dict[str, None] = {}

@@ -1,4 +1,4 @@
-"""Fixing inputs of a program that is IR already. Nodes that were opaque get a second try."""
+"""`--input-value` for a program that is already IR. Opaque nodes are imported again."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ def fix_inputs(module: ModuleOp, binding: Binding) -> None:
 
 
 def _reimported(op: onnx.Opaque, emit: onnx.Builder) -> Sequence[Value] | None:
-    """Its results, or None if it stays opaque. It may not rely on assumptions about sizes."""
+    """The op's new results, or None if it stays opaque or would need an assumption about sizes."""
     if not converters.find(op.op_domain, op.op_type):
         return None
     node = pb.NodeProto.FromString(op.node.tobytes())

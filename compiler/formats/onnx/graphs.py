@@ -30,7 +30,7 @@ def subgraphs(node: pb.NodeProto) -> list[pb.GraphProto]:
 
 
 def all_nodes(model: pb.ModelProto) -> Iterator[pb.NodeProto]:
-    """Those of its subgraphs and functions too."""
+    """Every node of the model, including those in subgraphs and functions."""
     bodies: list[pb.GraphProto | pb.FunctionProto] = [model.graph, *model.functions]
     for body in bodies:
         for node in body.node:

@@ -93,7 +93,8 @@ class Scope:
     hints: Mapping[str, pb.TypeProto] = field(default_factory=dict)
     depth: int = 0
     in_function: bool = False
-    """A function's nodes are not the user's, so its ops remember the node that calls it."""
+    """Inside a function body, ops take their location from the calling node, which the user knows.
+    """
 
     @property
     def model(self) -> Model:
@@ -156,7 +157,7 @@ class Scope:
                 self.names[name] = output
 
     def _convert_or_blame(self, proto: pb.NodeProto) -> Sequence[Imported | None]:
-        """Converters take a node to be as its schema says. If one fails, see whether it is."""
+        """Converters assume a valid node. If one fails, check the schema for a better error."""
         try:
             return self._convert(proto)
         except (VerifyException, CompileError):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Tensors:
-    """An ONNX sequence whose length is known. It vanishes unless it escapes."""
+    """An ONNX sequence of known length. It exists only while importing, as a tuple of values."""
 
     items: tuple[Value, ...]
 
@@ -30,7 +30,7 @@ Imported: TypeAlias = Value | Tensors
 
 
 class OnnxNode:
-    """Remembers which attributes were read: one that a converter overlooks is a refusal."""
+    """Tracks which attributes the converter reads, so that an ignored one refuses the node."""
 
     def __init__(self, proto: pb.NodeProto, opset: int, scope: Scope) -> None:
         self.proto = proto

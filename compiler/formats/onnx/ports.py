@@ -1,4 +1,7 @@
-"""What a graph declares of its inputs and outputs. Runtimes hold a model to none of its names."""
+"""The declared types of a graph's inputs and outputs.
+
+Runtimes do not enforce dimension names, so two axes with one name may differ in size.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -26,7 +29,7 @@ _PLACEHOLDERS = frozenset(
 
 
 def declared_inputs(graph: pb.GraphProto) -> tuple[dict[str, Attribute], dict[str, str]]:
-    """The inputs' types, and the placeholder behind each name that was made up for an axis."""
+    """The inputs' types, and for each generated dimension name the placeholder that it replaces."""
     infos = graphs.real_inputs(graph)
     taken = Counter(dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim)
     placeholders: dict[str, str] = {}
@@ -55,7 +58,7 @@ def _is_placeholder(text: str) -> bool:
 
 
 def named_sizes(graph: pb.GraphProto, types: Mapping[str, Attribute]) -> dict[str, Dim]:
-    """What each name that the inputs declare stands for, where they have these types and agree."""
+    """The size of each declared dimension name in `types`, if all of its uses agree."""
     found: dict[str, set[Dim]] = {}
     for info in graphs.real_inputs(graph):
         dims = shape(types[info.name]) if is_ranked(types[info.name]) else ()

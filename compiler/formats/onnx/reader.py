@@ -139,7 +139,7 @@ def _skeleton(view: mmap.mmap, at: int, end: int, message: Any, depth: int) -> b
 
 
 def _release(view: mmap.mmap) -> None:
-    """Touching a byte maps its neighbours too, which would add up to much of the file."""
+    """Drop the mapped pages. Read-ahead would otherwise make much of the file resident."""
     if sys.platform != "win32":
         view.madvise(mmap.MADV_DONTNEED)
 

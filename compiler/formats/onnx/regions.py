@@ -32,7 +32,7 @@ def import_region(scope: Scope, types: Sequence[Attribute], body: Body) -> Regio
     block = Block([end := onnx.Yield([])], arg_types=types)
     inner = replace(scope, emit=type(scope.emit)(end))
     end.location = inner.emit.location = scope.emit.location
-    # While it is built, the region hangs in the graph, where its ops can find outer sizes.
+    # A temporary holder links the region into the graph, so that its ops can see outer values.
     holder = onnx.Yield.create(regions=[Region(block)])
     scope.emit.results(holder)
     try:
@@ -44,7 +44,7 @@ def import_region(scope: Scope, types: Sequence[Attribute], body: Body) -> Regio
 
 
 def require_tensors(region: Region) -> None:
-    """Where a subgraph gives something untyped, the first node that was not understood says why."""
+    """Refuse a subgraph with an untyped result, citing its first opaque node."""
     if not all(map(is_ranked, yielded(region))):
         for op in program.operations(region.block):
             if isinstance(op, onnx.Opaque):

@@ -1,5 +1,7 @@
-"""Holding nodes to ONNX's operator schemas. Importing `onnx` is slow, so compiling asks only
-after a converter has failed."""
+"""Checking nodes against ONNX's operator schemas.
+
+Importing `onnx` is slow, so a compilation does this only after a converter has failed.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache

@@ -1,7 +1,7 @@
-"""Axes that the model drops only if their size is 1. At open sizes, each needs an assumption.
+"""Squeezes that drop an axis only if it is 1, where the size is dynamic and so the rank unknown.
 
-The size is taken to be 2 or more, which becomes a least size. If the nodes that follow cannot
-take that axis, the model runs only where the size is 1, and it is imported again that way.
+The importer first assumes a size of 2 or more, keeps the axis, and records that minimum. If a later
+node then fails to type-check, it imports the model again and assumes a size of 1.
 """
 
 from collections.abc import Callable, Sequence
@@ -58,7 +58,7 @@ class Squeezes:
         return x
 
     def note_fault(self, node: Node, anchor: Operation) -> None:
-        """A fault within a branch says nothing of an axis from outside, which others may take."""
+        """Suspect only axes kept in the same block: an outer one may suit other branches."""
         beside = [axis for axis, end in self.kept.items() if end is anchor]
         self.suspects.setdefault(node, beside[::-1][:_MAX_SUSPECTS])
 
@@ -87,7 +87,10 @@ class Squeezes:
 def _reached_elementwise(
     graph: pb.GraphProto, name: str, value: Callable[[str], Value]
 ) -> set[str] | None:
-    """The values that follow from this one, if an axis of 1 more or less changes no element."""
+    """The values that depend on this one, or None unless all their ops are elementwise.
+
+    In that case an extra axis of size 1 changes no element.
+    """
     reached = {name}
     for node in graphs.in_order(graph.node):
         if reached.isdisjoint(reads := graphs.reads(node)):

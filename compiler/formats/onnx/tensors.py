@@ -1,4 +1,4 @@
-"""ONNX's tensors and types as ours. Faults raise `VerifyException`, for the caller to place."""
+"""Converting ONNX's tensors and types. Faults raise `VerifyException`, without naming the node."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -68,9 +68,9 @@ def _data_file(model: Model, location: str) -> tuple[Path, Stamp]:
         raise VerifyException(f"lies in the file {location!r}; load the model by its path")
     path = model.path if location == IN_THIS_FILE else beside(model.path, location)
     require(path.is_file(), f"lies in the file {location!r}, which is missing from {path.parent}")
-    if (kind := kind_of(path)) in FAILED_DOWNLOADS:  # a page may be as long as the weights
+    if (kind := kind_of(path)) in FAILED_DOWNLOADS:  # an HTML error page can pass the length check
         _refuse_as(kind, location)
-    with unchanged(model.path, model.stamp):  # or the weights are those of a newer graph
+    with unchanged(model.path, model.stamp):  # else the weights may belong to a newer export
         return path.absolute(), stamp_now(path)
 
 

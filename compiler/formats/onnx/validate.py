@@ -133,7 +133,7 @@ class _Place:
     is_outer: Callable[[str], bool] = lambda name: False
     """Whether a graph around it has this value."""
     is_taken: Callable[[str], bool] = lambda name: False
-    """Whether it had so before this subgraph's node."""
+    """Whether an enclosing graph defines this value before the node that owns this subgraph."""
 
     def fault(self, message: str, code: str, node: Node | None = None) -> Diagnostic:
         return Diagnostic(message + self.where, node, code=code)
@@ -277,7 +277,7 @@ def _cycles(needs: Sequence[Sequence[tuple[int, str]]]) -> Iterator[list[tuple[i
 
 
 def _schema_faults(model: Model, options: ImportOptions) -> Faults:
-    """Ops and attributes that ONNX does not have. The importer takes them for ones it lacks."""
+    """Ops and attributes that ONNX does not define. The importer would call them unsupported."""
     from pycomp.compiler.formats.onnx.schemas import violations
 
     opset = opsets_of(model.proto.opset_import).get("", 0)

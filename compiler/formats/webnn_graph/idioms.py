@@ -87,7 +87,7 @@ def _slice(options: Options, operands: Sequence[Value], _: int) -> Options:
 
 
 def _layer_normalization(options: Options, operands: Sequence[Value], _: int) -> Options:
-    """With its scale as an operand it is ONNX's op, whose one axis is the first of the last."""
+    """With a positional scale, the call follows ONNX: its one axis is the first normalized axis."""
     if len(operands) == 1 or len(options.get("axes", [-1])) != 1:
         return options
     count = rank(operands[0])

@@ -136,7 +136,7 @@ class _Importer:
         value = tuple(given) if isinstance(given, list) else given
         if isinstance(value, float) and abs(value) == sys.float_info.max:
             value *= math.inf
-        try:  # coding alone would take "false" for true, and "12" for a list
+        try:  # round-trip it: encoding alone would take "false" for true, and "12" for a list
             is_kept = field.codec.decode(field.codec.encode(value)) == value
         except (TypeError, ValueError, VerifyException):
             is_kept = False

@@ -10,7 +10,7 @@ _demands: ContextVar[set[frozenset[Dim]] | None] = ContextVar("demands", default
 
 
 def may_equal(a: Dim, b: Dim) -> bool:
-    """False only for two different numbers: what a type rule can demand of sizes."""
+    """Whether two sizes can be equal: False only for two different numbers."""
     if a == b or not (isinstance(a, Sym) or isinstance(b, Sym)):
         return a == b
     if (demands := _demands.get()) is not None:

@@ -1,4 +1,4 @@
-"""The lesser and the greater of two sizes, with as few calls as can be found."""
+"""`min` and `max` of symbolic sizes, simplified as far as can be proved."""
 
 from functools import lru_cache, partial, reduce
 
@@ -6,7 +6,7 @@ from pycomp.dialects.core.dims.polynomial import Dim, Sym, call_of, terms_of, we
 from pycomp.dialects.core.dims.proofs import Summand, at_least, summands
 
 _MAX_OPTIONS = 8
-"""Into how many sizes a nested `min` or `max` is taken apart, to find those that cannot win."""
+"""How many nested `min` or `max` calls are expanded in search of redundant arguments."""
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
@@ -36,7 +36,7 @@ def _compact(dim: Dim) -> Dim:
 
 
 def _flattened(function: str, dim: Dim) -> Dim:
-    """The size as a `min` or `max` of several, without those that another always beats."""
+    """The size as one flat `min` or `max`, without the arguments that can never be chosen."""
 
     def beats(a: Dim, b: Dim) -> bool:
         return at_least(a, b) if function == "max" else at_least(b, a)
@@ -55,7 +55,7 @@ def _flattened(function: str, dim: Dim) -> Dim:
 
 
 def _with_hinge(dim: Dim, summand: Summand) -> Dim:
-    """Spells a call with `max(gap, 0)`, so that calls which turn at the same point cancel."""
+    """Rewrite `max(a, b)` as `b + max(a - b, 0)`, and `min` likewise, so that such terms cancel."""
     function, a, b = summand.call
     if next(iter(terms_of(a - b).values())) < 0:
         a, b = b, a

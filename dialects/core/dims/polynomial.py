@@ -1,4 +1,4 @@
-"""What a size is made of: terms over names and calls, with their arithmetic and spelling."""
+"""Symbolic sizes as polynomials over names and calls, with their arithmetic and their text."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pycomp.dialects.core.errors import Unsupported
 
 BILLION = 10**9
 MAX_WEIGHT = 96
-"""How many names and calls a size may have in a type. With it, each op costs a bounded time."""
+"""The most names and calls in one size's formula. It bounds the time to infer an op's type."""
 _MAX_SHOWN = 40
 
 
@@ -102,7 +102,7 @@ class Sym:
 Dim: TypeAlias = int | Sym
 Shape: TypeAlias = tuple[Dim, ...]
 FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {}
-"""What each `Call` computes. They simplify by proofs about sizes, so the package fills this in."""
+"""The function behind each `Call`. `__init__` fills this in, to avoid an import cycle."""
 
 
 class _Serial:
@@ -117,7 +117,7 @@ def symbol(name: str) -> Sym:
 
 
 def unknown() -> Sym:
-    """A size equal to no other, for one that depends on data."""
+    """A fresh symbol, for a size that depends on data."""
     return symbol(f"?{_Serial.last + 1}")
 
 
@@ -132,7 +132,7 @@ def is_abbreviation(name: str) -> bool:
 
 
 def abbreviated(dim: Sym) -> Sym:
-    """The size or, past `MAX_WEIGHT`, an unknown one that equal sizes share."""
+    """The size itself or, past `MAX_WEIGHT`, an unknown symbol named by the formula's hash."""
     if dim.weight <= MAX_WEIGHT:
         return dim
     from hashlib import sha256
@@ -152,14 +152,14 @@ def brief(dims: Dim | Iterable[Dim]) -> str:
 
 
 def not_worked_out(size: Sym) -> Unsupported:
-    """The refusal for an unknown size that no tensor at hand has."""
+    """The error for an unknown size that cannot be read from any tensor in scope."""
     if any(map(is_abbreviation, size.names)):
         return Unsupported("needs a size whose formula is too long to work with", size.names)
     return Unsupported("needs a size that depends on data", size.names)
 
 
 def weight(dim: Dim) -> int:
-    """How many names and calls a size is spelled with."""
+    """The complexity of a size: the number of names and calls in its formula."""
     return dim.weight if isinstance(dim, Sym) else 0
 
 

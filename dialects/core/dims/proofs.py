@@ -39,7 +39,7 @@ def upper_bound(dim: Dim) -> int | None:
 
 
 def period_of(dim: Dim, *, divided: bool = False) -> int:
-    """With multiples of this for its name, a size has no division left. 0 if there is none."""
+    """The step at which a size's divisions come out even: 6 for `t // 2 + t // 3`. 0 if none."""
     period = 1
     for call in (f for monomial in terms_of(dim) for f in monomial if isinstance(f, Call)):
         if call.function in ("min", "max") and not divided:
@@ -72,7 +72,7 @@ class Summand(NamedTuple):
 
 
 def summands(dim: Dim, *functions: str) -> list[Summand]:
-    """Those of these kinds, the largest first: its sides may cancel against the others."""
+    """The terms that call these functions, largest first: its arguments may cancel the rest."""
     lone = ((c, monomial[0]) for monomial, c in terms_of(dim).items() if len(monomial) == 1)
     found = (Summand(c, factor) for c, factor in lone if isinstance(factor, Call))
     kept = (each for each in found if each.function in functions)
@@ -81,7 +81,7 @@ def summands(dim: Dim, *functions: str) -> list[Summand]:
 
 @lru_cache(maxsize=1 << 14)
 def _is_never_negative(size: Sym) -> bool:
-    """Where bounds on its quotients are too loose, a size of one name is split by remainder."""
+    """If case analysis fails and there is one name `t`, try each `t = period * k + r`."""
     if _holds_in_each_case(size):
         return True
     if len(size.names) > 1 or not 1 < (period := period_of(size)) <= _MAX_PERIOD:
@@ -127,7 +127,7 @@ def _holds_in_each_case(size: Sym) -> bool:
 
 
 def _falls_with_a_name(dim: Sym) -> bool:
-    """Whether a name is subtracted and occurs nowhere else, which no proof can get around."""
+    """Whether a name is subtracted and occurs nowhere else, so that the size can be negative."""
     taken = {m[0] for m, c in dim.terms.items() if c < 0 and len(m) == 1 and isinstance(m[0], str)}
     others = (f for m in dim.terms if len(m) > 1 or taken.isdisjoint(m) for f in m)
     return bool(taken and taken.difference(*map(factor_names, others)))

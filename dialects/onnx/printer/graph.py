@@ -172,7 +172,8 @@ class _Graph:
         self.add_ops(block)
         free = {name for node in self.proto.node for name in node.output}
         for value in program.returned(block):
-            if (name := self.name_of(value)) not in free:  # each needs a node of its own here
+            # a subgraph's outputs must be distinct, and produced inside it
+            if (name := self.name_of(value)) not in free:
                 name = self.value("Identity", name)
             free.discard(name)
             self.proto.output.add(name=name, type=type_proto(value.type))

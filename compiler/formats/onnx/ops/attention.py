@@ -19,7 +19,7 @@ from pycomp.passes.decompose.attention_parts import (
 
 
 class Attended(NamedTuple):
-    """The result, and the steps to it if they were spelled out."""
+    """The result of attention, and its intermediate values if it was decomposed."""
 
     output: Value
     steps: tuple[Value, ...] = ()
@@ -87,10 +87,10 @@ def attend(
     precision: DType | None = None,
     with_steps: bool = False,
 ) -> Attended:
-    """`onnx.Attention` where that says it all, and else its steps.
+    """Emit `onnx.Attention` if it can express this variant, and else its decomposition.
 
-    If it is `guarded`, rows that the mask hides wholly give 0. A `sink` is one more score for each
-    head, whose probability is thrown away.
+    With `guarded`, fully masked rows give 0 instead of NaN. A `sink` is an extra score for each
+    head, which takes part in the softmax and is then dropped.
     """
     q, k, v = qkv
     require(all(rank(each) == 4 for each in qkv), "needs a query, key and value of one rank")
@@ -169,7 +169,7 @@ def _padded(emit: onnx.Builder, mask: Value, count: Dim) -> Value:
 
 
 def rotated(emit: onnx.Builder, x: Value, cos: Value, sin: Value, interleaved: bool) -> Value:
-    """Turn as many leading pairs of the last axis as there are angles. The angles broadcast."""
+    """Rotary embedding: rotate one pair of the last axis for each angle, and keep the rest."""
     *outer, size = shape(x)
     half = shape(cos)[-1]
     turning = emit.slice(x, -1, 0, 2 * half)
@@ -190,7 +190,7 @@ def rotated(emit: onnx.Builder, x: Value, cos: Value, sin: Value, interleaved: b
 
 
 def embedded(node: OnnxNode, emit: onnx.Builder, cos: Value, sin: Value, heads: Dim) -> Value:
-    """The node's first input, turned by angles of the shape [batch, length, pairs]."""
+    """The node's first input, rotated by angles of the shape [batch, length, pairs]."""
     x = node.input(0)
     require(rank(x) in (3, 4), "needs an input of rank 3 or 4")
     require(rank(x) == 4 or heads != 0, "needs num_heads for an input of rank 3")

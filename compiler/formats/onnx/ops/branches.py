@@ -1,4 +1,4 @@
-"""If. A branch that is chosen while compiling leaves no trace."""
+"""If. Where the condition is known at compile time, the taken branch is inlined."""
 
 from collections.abc import Sequence
 from itertools import chain, permutations
@@ -82,7 +82,7 @@ def _squeezed_axis(branches: Sequence[Region]) -> tuple[Value, list[int]] | None
 
 
 def _match_ranks(node: OnnxNode, then: Region, otherwise: Region) -> None:
-    """A single element gets the lower of its two ranks. Anything else must have one rank."""
+    """Make the branches agree on ranks. Only one-element results may differ, as `[]` and `[1]`."""
     pairs = zip(node.proto.output, yielded(then), yielded(otherwise), strict=False)
     for index, (name, a, b) in enumerate(pairs):
         if are_single(a, b):

@@ -1,4 +1,4 @@
-"""Loop and Scan. What is decided while compiling leaves no trace."""
+"""Loop and Scan, imported as `onnx.Loop` or unrolled."""
 
 from collections.abc import Collection, Sequence
 
@@ -140,9 +140,9 @@ def _repeat(
     names: Sequence[str],
     unread: Collection[int] = (),
 ) -> Sequence[Imported]:
-    """A loop stays one if every trip is alike. Else it is written out, where that is possible.
+    """Emit an `onnx.Loop` if all iterations have the same shapes, and else unroll it if possible.
 
-    `names` are those of its results. `unread` has the carried values that the body ignores.
+    `names` are the results' names. `unread` indexes the loop-carried values that the body ignores.
     """
     mixed: dict[int, Attribute] = {}
     op, objection = None, Unsupported("")
@@ -155,7 +155,8 @@ def _repeat(
         if op is None or mixed or _gains_from_unrolling(op):
             with held_back(scope) as faults_if_unrolled:
                 results = _unrolled(scope, limit, condition, initial, body)
-            if op is None or len(results) == len(op.results):  # no trip gives no stacks
+            # unrolling zero iterations loses the scan outputs
+            if op is None or len(results) == len(op.results):
                 faults = faults_if_unrolled
                 if op is not None:
                     op.drop_all_references()
@@ -176,7 +177,7 @@ def _repeat(
 
 
 def _gains_from_unrolling(op: onnx.Loop) -> bool:
-    """Whether writing it out may tell how many trips it has, or which sizes each has."""
+    """Whether unrolling may reveal the iteration count, or each iteration's shapes."""
     if op.trips is None:
         return True
     return isinstance(op.trips, int) and op.trips <= MAX_UNROLLED_TRIPS and op.varies
@@ -191,10 +192,10 @@ def _as_op(
     names: Sequence[str],
     unread: Collection[int],
 ) -> tuple[onnx.Loop, dict[int, Attribute]]:
-    """The body is imported anew until its arguments' types hold for every trip.
+    """Import the body repeatedly, widening the carried types until they reach a fixed point.
 
-    A single element is carried in the rank that it starts with. Also gives, by position, the
-    types that the body gives such elements.
+    A one-element value keeps its initial rank even if the body yields another (`[]` and `[1]`). The
+    second result maps the positions of such values to the types that the body yields.
     """
     values = [each for each in initial if not isinstance(each, Tensors)]
     supported(len(values) == len(initial), "it carries a sequence")
@@ -249,7 +250,7 @@ def _runs_at_least_once(limit: Value, condition: Value) -> bool:
 
 
 def _widened(first: Value, taken: Attribute, given: Value) -> Attribute:
-    """The type that also admits what a trip gives. A size that varies already keeps its symbol."""
+    """The carried type, widened to admit `given`. A dynamic size keeps its symbol."""
     sizes = zip(shape(first), shape(taken), shape(either(taken, given)), strict=True)
     return tensor(dtype(taken), (new if old == start else old for start, old, new in sizes))
 

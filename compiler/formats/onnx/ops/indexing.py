@@ -44,7 +44,7 @@ def scatter(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 @converts("TensorScatter")
 def tensor_scatter(node: OnnxNode, emit: onnx.Builder) -> Value:
-    """Each place of the cache looks up its update, which costs no more than copying the cache."""
+    """Written as a gather over the whole cache, which costs no more than copying the cache."""
     cache, update, mode = node.input(0), node.input(1), node.get("mode", "linear")
     axis = normalize_axis(node.get("axis", -2), rank(cache))
     require(axis > 0 and mode in ("linear", "circular"), "needs a known mode, and an axis after 0")

@@ -97,7 +97,7 @@ def _padded_attention(
     padding: Value | None,
     bias: Value | None,
 ) -> Value:
-    """Its masks are finite, so a row that they hide wholly still attends to something."""
+    """These ops mask with finite values, so even a fully masked row has a defined softmax."""
     q, k, _ = qkv
     (batch, _, queries, _), keys, lowest = shape(q), shape(k)[2], dtype(q).bounds[0]
     hidden = max(node.get("mask_filter_value", -10000.0), lowest)
@@ -111,7 +111,7 @@ def _padded_attention(
 
 
 def _unpadded(emit: onnx.Builder, padding: Value, batch: Dim, keys: Dim) -> Value:
-    """Which keys count, from flags, from lengths, or from ends followed by starts."""
+    """The key padding mask, given as 0/1 flags, as lengths, or as end and start positions."""
     if rank(padding) in (2, 3):
         return emit.unsqueeze(emit.greater(padding, 0), *range(1, 5 - rank(padding)))
     supported(shape(padding) in ((batch,), (2 * batch,)), "its form of mask is not supported")
@@ -168,7 +168,7 @@ def group_query_attention(node: OnnxNode, emit: onnx.Builder) -> list[Value]:
 
 
 def _rotary_positions(emit: onnx.Builder, given: Value, count: Dim, total: Dim) -> Value:
-    """A first prompt counts on from the very first position, whatever the others are."""
+    """The positions for rotary embedding. With an empty cache, they count up from `given[0, 0]`."""
     require(rank(given) == 2, "needs positions of the shape [batch, length]")
     first = emit.slices(given, {0: (0, 1, 1), 1: (0, 1, 1)})
     counted = emit.add(first, emit.arange(count, dtype(given)))

@@ -1,4 +1,4 @@
-"""The ops that onnxruntime's optimiser fuses, in its domain com.microsoft, taken apart again."""
+"""The ops that onnxruntime's optimizer fuses, in its domain com.microsoft, taken apart again."""
 
 from collections.abc import Callable
 
@@ -62,7 +62,7 @@ def quantized_embed_layer_normalization(node: OnnxNode, emit: onnx.Builder) -> l
 def _embedded(
     node: OnnxNode, emit: onnx.Builder, weights: Callable[[int], Value], positions: Value | None
 ) -> list[Value]:
-    """The normalised sum of the embeddings, the lengths under the mask, and the plain sum."""
+    """The normalized sum of the embeddings, the lengths under the mask, and the plain sum."""
     ids, segments, mask = node.input(0), node.optional(1), node.optional(7)
     require(rank(ids) == 2, "needs ids of the shape [batch, length]")
     (batch, length), table = shape(ids), weights(3)

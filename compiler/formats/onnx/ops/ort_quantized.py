@@ -118,7 +118,7 @@ def dynamic_quantize_matmul(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 @converts_contrib("DynamicQuantizeLSTM")
 def dynamic_quantize_lstm(node: OnnxNode, emit: onnx.Builder) -> Outputs:
-    """How onnxruntime rounds the state depends on its threads, so there is nothing to match."""
+    """Imported as a float LSTM: onnxruntime's quantization of the state varies with its threads."""
     inputs = [node.optional(index) for index in range(8)]
     for index, at in ((1, 8), (2, 10)):
         codes, scale, zero = (_weight(node.input(i), "its weights") for i in (index, at, at + 1))
@@ -191,14 +191,14 @@ def gather_block_quantized(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 
 def _weight(value: Value, what: str) -> TensorData:
-    """A constant, also behind casts and moves, which the importer does not fold for weights."""
+    """A constant, looking through the casts and reshapes that the importer leaves unfolded."""
     if (data := onnx.weights(value)) is None:
         raise Unsupported(f"needs {what} to be a constant")
     return data
 
 
 def _unpacked(packed: TensorData, bits: int, rows: tuple[int, ...]) -> TensorData:
-    """Rows of bytes as rows of the codes in them, which stay where they are in the file."""
+    """View rows of packed bytes as rows of `bits`-wide integers, without copying."""
     supported(bits in _CODES, f"codes of {bits} bits are not supported")
     require(packed.dtype is UINT8, "packed codes must be uint8")
     width = packed.size * 8 // bits // max(math.prod(rows), 1)

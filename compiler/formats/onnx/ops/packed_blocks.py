@@ -66,7 +66,7 @@ class _Blocks:
         return self.emit.add(low, self.emit.mul(high, 2**bits))
 
     def scaled(self, codes: Value, scales: Value, less: Value | None = None) -> Value:
-        """Each scale, and each amount to subtract, serves an equal share of the codes."""
+        """`codes * scales - less`, where each scale and offset covers an equal run of the codes."""
         emit, (blocks, count) = self.emit, shape(scales)
         shares = emit.reshape(codes, [blocks, count, shape(codes)[1] // count])
         values = emit.mul(shares, emit.unsqueeze(scales, 2))
@@ -113,7 +113,10 @@ def _q3_k(b: _Blocks) -> Value:
 
 
 def _q4_k(b: _Blocks, bits: int) -> Value:
-    """Its first four 6-bit scales and offsets lend the top bits of their bytes to the last four."""
+    """Q4_K and Q5_K.
+
+    The last four 6-bit scales and offsets keep their top bits in the first four's bytes.
+    """
     emit = b.emit
     top = emit(onnx.Floor(emit.mul(b.bytes(4, 8), 1 / 64)))
     halves = emit.sub(b.bytes(4, 8), emit.mul(top, 64)), b.joined(b.codes(12, 4, 4, 4), top, 4)

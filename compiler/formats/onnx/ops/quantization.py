@@ -67,7 +67,7 @@ def dequantize_linear(node: OnnxNode, emit: onnx.Builder) -> Value:
 
 
 def for_rows(emit: onnx.Builder, parameter: Value) -> Value:
-    """A scale or zero point of a product's left operand, so that it broadcasts to that."""
+    """Reshape a scale or zero point of a MatMul's left operand to broadcast over its rows."""
     parameter = for_columns(emit, parameter)
     return emit.unsqueeze(parameter, 1) if rank(parameter) == 1 else parameter
 
@@ -123,10 +123,10 @@ def dequantized_bias(emit: onnx.Builder, bias: Value, *scales: Value) -> Value:
 
 
 def scaled_product(emit: onnx.Builder, a: Quantized, b: Quantized) -> Value:
-    """An integer product as floats, spelled as the quantizer spells it in ONNX's own ops.
+    """An integer MatMul scaled to floats, in the form that onnxruntime's quantizer emits.
 
-    Both scales broadcast to the product. So their order does not matter, which onnxruntime's
-    optimiser relies on.
+    Both scales broadcast to the product, so their order does not matter. onnxruntime's optimizer
+    relies on that.
     """
     sums = integer_product(emit, a[0], b[0], a[2], b[2])
     scale = emit.mul(for_columns(emit, a[1]), for_columns(emit, b[1]))

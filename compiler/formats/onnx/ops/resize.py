@@ -34,7 +34,7 @@ def upsample(node: OnnxNode, emit: onnx.Builder) -> Value:
         return emit(onnx.Resize(x, scales=scales, nearest_mode="floor", **settings))
     shrinking = emit.constant(factors.clip(max=1))
     x = emit(onnx.Resize(x, scales=shrinking, nearest_mode="ceil", **settings))
-    # Scales that change no size would copy, which they must not beside others that do.
+    # A Resize that changes no size is the identity, but this half must still apply its scales.
     growing = onnx.Resize(
         x, scales=emit.constant(factors.clip(min=1)), nearest_mode="floor", **settings
     )
@@ -84,7 +84,7 @@ def _keeping_aspect(
     policy: str,
     settings: dict[str, Any],
 ) -> Value:
-    """All axes share one scale. Their sizes are rounded, so no plain Resize need say the same."""
+    """`keep_aspect_ratio_policy`: one scale for all axes, which rounded sizes may not reproduce."""
     require(policy in ("not_larger", "not_smaller"), f"has no aspect ratio policy {policy!r}")
     dims, wanted = list(shape(x)), onnx.known_sizes(sizes, "sizes")
     require(len(wanted) == len(dims) and 0 not in dims, "needs a size for each axis, none empty")
@@ -108,7 +108,10 @@ def _keeping_open_aspect(
     policy: str,
     settings: dict[str, Any],
 ) -> Value:
-    """Each axis offers a scale, and rounding keeps the order of the sizes that those give."""
+    """As `_keeping_aspect`, for dynamic sizes.
+
+    Rounding is monotonic, so each size is the min or max of those that the axes' scales would give.
+    """
     dims, shrinks = shape(x), policy == "not_larger"
     resized = list(dims)
     for axis, own in wanted.items():
@@ -124,7 +127,7 @@ def _keeping_open_aspect(
 
 
 def _planned(emit: onnx.Builder, op: onnx.Resize, plans: Mapping[int, Plan]) -> Value:
-    """What an op that is in no program would give, if it did this along its axes."""
+    """Emit the resampling for these per-axis plans. `op` only supplies the settings."""
     try:
         return resampled(emit, op, plans)
     finally:
@@ -132,7 +135,7 @@ def _planned(emit: onnx.Builder, op: onnx.Resize, plans: Mapping[int, Plan]) -> 
 
 
 def _spread(values: Sequence[T], axes: Sequence[int], others: Sequence[T]) -> list[T]:
-    """An entry for every axis, from those for some."""
+    """Expand values for some axes to all axes, taking the rest from `others`."""
     require(len(values) == len(set(axes)) == len(axes), "needs one entry for each of its axes")
     given = dict(zip(axes, values, strict=True))
     return [given.get(axis, other) for axis, other in enumerate(others)]

@@ -1,4 +1,4 @@
-"""Ops that read an image at other places."""
+"""Ops that resample an image or rearrange its pixels."""
 
 from functools import reduce
 
