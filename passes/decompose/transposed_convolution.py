@@ -8,6 +8,7 @@ from pycomp.dialects import onnx
 from pycomp.dialects.core import Dim, Value, constant, product, rank, shape, size
 from pycomp.dialects.core.dims import ceildiv
 from pycomp.dialects.onnx.windows import Window
+from pycomp.passes.analysis.ranges import ordinary_contents
 from pycomp.passes.decompose import decompose
 from pycomp.passes.decompose.windows import biased
 
@@ -47,11 +48,16 @@ def convolution_by_phases(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value:
 
 
 def has_full_phases(op: onnx.ConvTranspose) -> bool:
-    """Whether its phases' filters can be stored ready-made, with at most half of them zeros."""
+    """Whether `convolution_by_phases` is a safe optimization, not only a last resort.
+
+    Its filters must be constants with at most half of their taps zero. Such a zero would spread
+    a NaN or an infinity to outputs that do not depend on it.
+    """
     if rank(op.input) > 4 or constant(op.weight) is None or not op.weight.has_one_use():
         return False
-    taps = product(ceildiv(w.extent, w.stride) * w.stride for w in op.windows())
-    return int(taps) <= 2 * int(product(op.kernel_shape))
+    taps = int(product(ceildiv(w.extent, w.stride) * w.stride for w in op.windows()))
+    used = int(product(op.kernel_shape))
+    return taps == used or (taps <= 2 * used and ordinary_contents(op.input).is_finite)
 
 
 def _interleaved(emit: onnx.Builder, phases: Value, strides: tuple[int, ...]) -> Value:

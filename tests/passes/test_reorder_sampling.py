@@ -32,6 +32,7 @@ VALUES = {
     "w1": random(8, 8, 1, 1),
     "v1": random(8, 8, 1, 1, seed=1),
     "w3": random(8, 8, 3, 3),
+    "narrow": random(8, 2, 3, 3),
     "b": random(8),
     "channel": random(8, 1, 1),
     "column": random(9),
@@ -158,3 +159,18 @@ def test_sums_of_whole_numbers_stay_exact_before_a_step():
     whole = random(2, 48, 5, 6, dtype=np.int32)
     module = assert_matches(proto, "numpy", [whole], pipeline="optimize", tolerance=0)
     assert op_names(module) == ["onnx.Conv", "onnx.AveragePool", "onnx.Floor"]
+
+
+@pytest.mark.parametrize("target", BACKENDS)
+@pytest.mark.parametrize(
+    ("body", "name"),
+    [
+        ("c = Conv(odd, w1) r = Sqrt(odd) t = Add(c, r) n = Conv<strides=[2,2]>(t, v1)", "odd"),
+        ("r = Sqrt(small) u = Resize(r, , twice) n = Conv<pads=[2,3,4,2]>(u, oblong)", "small"),
+        ("r = Sqrt(odd) n = ConvTranspose<strides=[2,2]>(r, narrow)", "odd"),
+    ],
+)
+def test_a_nan_reaches_just_the_pixels_that_depend_on_it(body, name, target):
+    x = np.ones({"odd": (2, 8, 7, 9), "small": (2, 48, 5, 6)}[name], np.float32)
+    x[0, 0, 2, 2] = -1
+    assert_matches(graph(f"{body} y = IsNaN(n)"), target, [x])

@@ -16,6 +16,7 @@ from pycomp.dialects.core import (
     users,
 )
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.analysis.ranges import ordinary_contents
 from pycomp.passes.optimize.fuse.rounding import moves_rounding
 from pycomp.passes.optimize.sampling import reorder_sampling
 
@@ -102,11 +103,15 @@ def _with_stride(
     def thinned(x: Value) -> Value:
         if x in earlier:
             return _with_stride(emit, earlier[x], strides, depth - 1)
-        ones = (1,) * len(strides)  # runtimes do such a pool faster than a strided slice
-        pool = onnx.MaxPool(
-            x, kernel_shape=ones, strides=strides, dilations=ones, pads=(0, 0) * len(strides)
-        )
-        return emit(pool)
+        return _subsampled(emit, x, strides)
 
     operands = zip(op.operand_fields, op.slots, strict=False)
     return emit(op.but(**{field.name: thinned(x) for field, x in operands if x in sources}))
+
+
+def _subsampled(emit: onnx.Builder, x: Value, strides: tuple[int, ...]) -> Value:
+    """Runtimes do a 1x1 MaxPool faster than a strided Slice, but it loses NaN and -inf."""
+    if not ordinary_contents(x).is_finite:
+        return emit.slices(x, {axis: (0, onnx.END, step) for axis, step in enumerate(strides, 2)})
+    ones, pads = (1,) * len(strides), (0, 0) * len(strides)
+    return emit(onnx.MaxPool(x, kernel_shape=ones, strides=strides, dilations=ones, pads=pads))

@@ -23,6 +23,7 @@ from pycomp.dialects.core import (
     static_shape,
 )
 from pycomp.dialects.core.shapes import with_rank
+from pycomp.passes.analysis.ranges import ordinary_contents
 from pycomp.passes.decompose.transposed_convolution import convolution_by_phases
 from pycomp.passes.optimize.fuse.affine import own_weight
 from pycomp.passes.optimize.fuse.rounding import moves_rounding
@@ -70,6 +71,9 @@ def window_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
     taps = math.prod(2 * (k // 2 + 1) * (n + k // 2) for k, n in zip(kernel, half, strict=True))
     saving = weight.shape[1] * (math.prod(kernel) - taps / math.prod(static_shape(op.result)[2:]))
     if min(crops) < 0 or weight.size > _MOST_WEIGHTS or saving < 2 * _LEAST_SAVING:
+        return None
+    has_zeros = any(k % 2 == 0 for k in kernel)  # in the phases' filters, and 0 * NaN is NaN
+    if has_zeros and not all(ordinary_contents(x).is_finite for x, _ in early):
         return None
     terms = _convolved_together(emit, op, late)
     spread = onnx.ConvTranspose(
