@@ -1,1 +1,1 @@
-"""IR to IR: no files, no printing."""
+"""Passes: transformations from IR to IR. They neither read nor write files, nor print."""

@@ -1,4 +1,4 @@
-"""Learning from sample inputs what no analysis can tell."""
+"""Calibration: running the program on sample inputs to observe its values."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -37,9 +37,9 @@ class Samples(ABC):
 
 
 def held_out(count: int) -> range:
-    """Which of so many samples the quantizer does not learn from, to measure its error on them.
+    """The indices of the samples that are held out of calibration, to measure the error on.
 
-    They are evenly spread, since data sets are often sorted. Of fewer than four, none is spared.
+    They are evenly spread, since data sets are often sorted. Of fewer than four, none is held out.
     """
     spared = min(max(count // 8, 2), _MOST_HELD_OUT)
     return range(count // spared - 1, count, count // spared)[:spared] if count >= 4 else range(0)

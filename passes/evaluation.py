@@ -36,7 +36,7 @@ def by_decomposition(op: onnx.OnnxOp, arrays: Sequence[Array]) -> list[Array] | 
 
 
 def _for_ops_without_evaluate() -> Rules:
-    """The plugins' decompositions. One that only replaces ours would stand in for ONNX's word."""
+    """The plugins' decompositions of such ops. ONNX's own ops keep their reference semantics."""
     kept = Rules()
     for pattern in decompose.overriding():
         kinds = getattr(pattern, "op_types", None)

@@ -1,4 +1,4 @@
-"""The precision that passes have given up. It stands on the module, where `--check` reads it."""
+"""The accuracy that lossy passes give up, recorded on the module for `--check` to read."""
 
 from xdsl.dialects.builtin import DictionaryAttr, FloatAttr, ModuleOp, f64
 

@@ -1,4 +1,4 @@
-"""Making constants a dialect's own."""
+"""Turning constants into the target dialect's own constant ops."""
 
 from dataclasses import dataclass
 

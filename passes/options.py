@@ -35,11 +35,11 @@ class Options:
         return bool(self.quantize) or self.weights in ("int8", "int4")
 
     def for_passes(self) -> dict[str, Any]:
-        """The options that fill passes' fields, as far as they are given."""
+        """The options that were given and that set a pass's field of the same name."""
         return _given(self)
 
     def within(self, each: ModulePass) -> Self:
-        """These and the pass's own, so that `{weights=fp16}` means what `--weights fp16` does."""
+        """These options plus the pass's own, so that `{weights=fp16}` equals `--weights fp16`."""
         return replace(self, **_given(each))
 
 

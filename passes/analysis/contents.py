@@ -1,4 +1,4 @@
-"""What a tensor can hold, and arithmetic on that."""
+"""Interval arithmetic on the values that a tensor can hold, NaN and infinity included."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class Contents(NamedTuple):
         return self.whole and self.is_finite and least <= self.low and self.high <= most
 
     def samples(self) -> list[float]:
-        """Its finite ends, and the places between them where elementwise ops turn or break."""
+        """Its bounds, and the points in between where an elementwise op may not be monotonic."""
         turns = (-1, -0.0, 0.0, 1) if self.whole else (-1, -_TINY, -0.0, 0.0, _TINY, 1)
         ends = [self.low, self.high] if self.low <= self.high else []
         return [*ends, *filter(self.may_be, turns)]
@@ -145,7 +145,7 @@ def multiply(a: Contents, b: Contents) -> Contents:
 
 @lru_cache(maxsize=1024)
 def total(term: Contents, count: Contents) -> Contents:
-    """A sum of so many terms."""
+    """The range of a sum of `count` terms."""
     sums = multiply(Contents(term.low, term.high, term.whole), count)
     return union([sums, Contents(0, 0)] if count.may_be(0) else [sums])._replace(
         nan=term.nan or (term.minus_infinity and term.plus_infinity),

@@ -1,4 +1,4 @@
-"""Which values can a quantized activation take, and can it lie halfway between another grid's?"""
+"""Quantization grids: the values that a quantized tensor can take, and where they cause ties."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -71,7 +71,7 @@ def may_hold_ties(x: Value, step: float | None = None) -> bool:
 
 @Analysis
 def _spacings(value: Value) -> Asking[frozenset[float | None]]:
-    """The steps of the grids whose values it holds, and None if it holds other exact numbers."""
+    """The steps of the grids that its values lie on. None stands for other exact numbers."""
     op = producer(value, onnx.OnnxOp)
     if op is None or isinstance(op, onnx.Floor | onnx.Ceil | onnx.Round):
         return frozenset([None])

@@ -76,11 +76,11 @@ def likely_contents(value: Value) -> Asking[Contents]:
     found = found or Contents.any_finite(element)
     if found.magnitude <= DATA.high:
         return found
-    return _within(found, _most(op, value, held, inherited))
+    return _within(found, _likely_bound(op, value, held, inherited))
 
 
-def _most(op: Op, result: Value, held: Held, inherited: float) -> float:
-    """A likely bound on a result for which intervals give only a large one."""
+def _likely_bound(op: Op, result: Value, held: Held, inherited: float) -> float:
+    """An estimated bound, for a result on which interval arithmetic gives only a loose one."""
     constants = [held[each].magnitude for each in held if constant(each) is not None]
     is_estimate = not _keeps_size(op) and max(constants, default=0) <= DATA.high**2
     if is_estimate and _feeds_a_layer(result):
@@ -99,7 +99,7 @@ def _within(found: Contents, most: float) -> Contents:
 
 @Analysis
 def _feeds_a_layer(value: Value) -> Asking[bool]:
-    """Whether a layer reads it as data, moved, rectified or added to other data at most."""
+    """Whether it reaches a layer as data, through only data movement, ReLUs and additions."""
     for use in value.uses:
         reader = use.operation
         if is_layer(reader) and not (isinstance(reader, onnx.Attending) and value is reader.mask):

@@ -1,4 +1,4 @@
-"""What can a value hold? Bounds, whole numbers, NaN and infinity, from the inputs onward."""
+"""Value-range analysis: a value's bounds, and whether it can be fractional, NaN or infinite."""
 
 import math
 from functools import partial

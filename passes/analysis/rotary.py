@@ -1,4 +1,4 @@
-"""Is an op the end of a rotary embedding? Runtimes have kernels for those, in other spellings."""
+"""Recognising rotary position embedding (RoPE), for which runtimes have fused kernels."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -49,7 +49,7 @@ def rotation(op: onnx.Add | onnx.Concat) -> Rotation | None:
 
 
 def has_equal_halves(angles: Value) -> bool:
-    """Along the last axis, as PyTorch's angles have: they come from a Concat of one value."""
+    """Whether the last axis has equal halves, as after PyTorch's `cat([freqs, freqs])`."""
     while op := producer(angles, onnx.OnnxOp):
         if isinstance(op, onnx.Concat):
             return op.axis == rank(angles) - 1 and list(op.inputs) == [op.inputs[0]] * 2
@@ -126,7 +126,7 @@ def _whole(a: Value, b: Value, interleaved: bool = False) -> Value | None:
 
 
 def _are_angles(cos: Value, sin: Value, x: Value, count: Dim) -> bool:
-    """Kernels repeat them along leading axes, but neither the last one, nor x along any."""
+    """Whether the angles fit the kernels, which broadcast just them, along leading axes only."""
     if not dtype(x).is_float or rank(cos) != 4 or shape(cos) != shape(sin):
         return False
     leading = zip(shape(cos)[:3], shape(x), strict=False)

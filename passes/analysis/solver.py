@@ -1,4 +1,4 @@
-"""Answering a question about a value from the answers for other values, each of them once."""
+"""A demand-driven, memoizing solver for analyses that follow the dataflow graph."""
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
@@ -10,7 +10,7 @@ from pycomp.dialects.core import Value
 
 T = TypeVar("T")
 Asking: TypeAlias = Generator[Value, T, T]
-"""A rule at work: it yields a value to get the answer for that one, and returns its own answer."""
+"""A running rule: it yields a value to get that value's answer, and returns its own answer."""
 
 
 class _Memory:
@@ -24,7 +24,7 @@ _memory: ContextVar[_Memory | None] = ContextVar("analyses", default=None)
 
 @contextmanager
 def caching() -> Iterator[None]:
-    """Keep all answers until the block ends. They hold as long as rewrites keep the results."""
+    """Cache all answers until the block ends. They stay valid, since rewrites preserve values."""
     token = _memory.set(_Memory())
     try:
         yield
@@ -33,7 +33,7 @@ def caching() -> Iterator[None]:
 
 
 class Analysis(Generic[T]):
-    """Makes a function of a rule that reads as recursion, but needs no stack for a deep model."""
+    """Turns a recursive rule, written as a generator, into a function that needs no deep stack."""
 
     def __init__(self, rule: Callable[[Value], Asking[T]]) -> None:
         self._rule = rule
@@ -61,7 +61,7 @@ class Analysis(Generic[T]):
 
 
 def stands_for(part: Value, original: Value) -> None:
-    """Note that a lowering decomposed a value, whose readers go on reading the original."""
+    """Record that `part` replaces `original`, whose users the lowering does not update."""
     if (memory := _memory.get()) is not None:
         memory.originals.setdefault(part, []).append(original)
 

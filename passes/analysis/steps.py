@@ -1,11 +1,11 @@
-"""Does a step follow?
+"""Does a value reach a step function, which would magnify an error in its last bit?
 
-A step makes a large difference of a small one: a rounding, a cast to integers or truth values, a
-comparison. 49 * (1 / 49) is one bit below 1, which is harmless until `Floor` makes 0 of it. So a
-result that is exact in IEEE arithmetic has to stay exact where a step follows.
+A *step* is a discontinuous op: a rounding, a cast to integers or booleans, a comparison. 49 * (1 /
+49) is one bit below 1, which is harmless until `Floor` makes 0 of it. So a result that is exact in
+IEEE arithmetic has to stay exact where a step follows.
 
-That ends at an op that *blurs*: one that sums many inexact terms, such as a learned convolution.
-Its last bits depend on the order of summation, so no model can rely on them.
+The search ends at an op that *blurs*: one that sums many inexact terms, such as a learned
+convolution. Its last bits depend on the order of summation, so no model can rely on them.
 """
 
 import math
@@ -75,7 +75,7 @@ def _is_unknown(op: Operation) -> bool:
 
 
 def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
-    """The analysis of whether an error in a float reaches an op and operand that pass the test."""
+    """An analysis of whether a float's error reaches a use for which `test(op, operand)` holds."""
 
     def rule(value: Value) -> Asking[bool]:
         if not holds_floats(value):
@@ -95,7 +95,7 @@ def followed_by(test: Callable[[Operation, Value], bool]) -> Analysis[bool]:
 
 
 step_follows = followed_by(is_step)
-"""Whether a step can see the last bit of a value."""
+"""Whether an error in the value's last bit can reach a step."""
 
 is_tested = followed_by(lambda op, _: isinstance(op, onnx.IsNaN | onnx.IsInf | onnx.Comparison))
 """Whether an op follows that tells NaN, infinity and the largest number apart."""
@@ -129,12 +129,12 @@ def may_be_exact(value: Value) -> Asking[bool]:
 
 
 def must_stay_exact(value: Value) -> bool:
-    """Whether a rewrite that moves a rounding in the making of this value could show."""
+    """Whether a rewrite that changes how this value is rounded could change the model's results."""
     return step_follows(value) and may_be_exact(value)
 
 
 def has_few_terms(op: Operation) -> bool:
-    """Whether it is a product of matrices that hardly sums, as of positions with their rates."""
+    """Whether it is a matrix product with very short sums, such as positions times frequencies."""
     if not isinstance(op, onnx.MatMul | onnx.Gemm) or not is_ranked(op.a):
         return False
     terms = shape(op.a)[0 if isinstance(op, onnx.Gemm) and op.trans_a else -1]
@@ -142,7 +142,7 @@ def has_few_terms(op: Operation) -> bool:
 
 
 def _has_tiny_filters(op: Operation) -> bool:
-    """Whether it is a convolution that hardly sums, such as a factor for each channel."""
+    """Whether it is a convolution with very short sums, such as a scale for each channel."""
     if not isinstance(op, onnx.Conv) or not is_ranked(op.weight):
         return False
     terms = product(shape(op.weight)[1:])

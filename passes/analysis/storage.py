@@ -1,6 +1,6 @@
-"""How is a weight stored? As codes, with a scale and a zero point for each block of them.
+"""How is a weight stored? As integer codes, with a scale and a zero point for each block.
 
-Nothing here reads the codes unless it says so.
+Nothing here reads the codes from disk unless it says so.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ class Stored:
         return self.codes.dtype.is_integer and self.codes.dtype.bits <= 8
 
     def per_index(self, axis: int) -> tuple[TensorData, TensorData] | None:
-        """The scale and the zero point of each index of an axis, unless others change them too."""
+        """The scales and zero points as vectors along `axis`. None if another axis varies."""
         if self.scales.size != self.scales.shape[axis]:
             return None
         fine = self._refined(_with(self.block, axis, 1))
@@ -166,7 +166,7 @@ def stored(value: Value | None) -> Stored | None:
 
 
 def expanded(value: Value) -> TensorData | None:
-    """The elements of any weight, not yet computed. Unlike `onnx.weights`, it says no at once."""
+    """The dequantized weight, evaluated lazily. As `onnx.weights`, but a miss is cached."""
     return onnx.weights(value) if _is_weight(value) else None
 
 

@@ -1,4 +1,4 @@
-"""What each op's result can hold, given what its operands can."""
+"""The transfer functions of the range analysis: each op's result range from its operands'."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -35,7 +35,7 @@ _MONOTONIC = (
     *(onnx.Softsign, onnx.LeakyRelu, onnx.Elu, onnx.Selu),
     *(onnx.Asin, onnx.Acos, onnx.Atan, onnx.Asinh, onnx.Acosh, onnx.Atanh),
 )
-"""Elementwise ops that turn or break only where an operand is -1, 0 or 1."""
+"""Elementwise ops that are monotonic between the points -1, 0 and 1."""
 _GATED = (onnx.Gelu, onnx.Swish, onnx.HardSwish, onnx.Mish)
 """Each is x times a number from 0 to 1."""
 _KEEP_FINITE = (
@@ -125,7 +125,7 @@ def _elementwise(op: onnx.Elementwise, held: Held) -> Contents | None:
 
 
 _evaluations: dict[Hashable, Contents] = {}
-"""Most layers of a network repeat the question of the layer before, and numpy is slow to ask."""
+"""A cache: most layers repeat the previous layer's query, and numpy is slow on tiny arrays."""
 _MOST_EVALUATIONS = 4096
 
 
@@ -146,7 +146,7 @@ def _evaluated(op: onnx.Elementwise, held: Held) -> Contents:
 
 
 def _chosen(op: onnx.Where, side: Value, held: Held) -> Contents:
-    """What a side holds where it is chosen, if the condition tests that very value."""
+    """The range of one side of a Where, narrowed if the condition tests that same value."""
     x, test, holds = held[side], producer(op.condition, onnx.Elementwise), side is op.x
     if test is None or op.x is op.y or test.operands[0] is not side:
         return x

@@ -1,4 +1,4 @@
-"""Making a language model keep its key-value cache between calls. It loads on request."""
+"""Making a language model keep its key-value cache as state. The modules load lazily."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
-"""Merged decoders, whose If chooses between the first step and the later ones.
+"""Merged decoders (optimum's), whose If chooses between the first step and the later ones.
 
-The later steps' branch serves the first too, from an empty past. It lacks only the keys and values
-of the encoder's output, which the first step's branch computes.
+The branch for later steps also works for the first, with an empty past. It lacks only the
+cross-attention's keys and values, which the first step's branch computes from the encoder's output.
 """
 
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def _grows(branch: Block) -> bool:
 
 
 class JoinBranches(ModulePass):
-    """Make one step of a merged decoder's two, in which the encoder's keys and values are kept."""
+    """Merge a decoder's two branches into one, and keep the cross-attention's keys and values."""
 
     name = "join-decoder-branches"
 
@@ -92,7 +92,7 @@ def _encoder_caches(branches: Branches) -> dict[Value, Value]:
 
 
 def _unmasked_count(later: Block) -> dict[str, int]:
-    """A branch that was traced with one token may lack the causal mask that several need."""
+    """The sizes to fix at 1: a branch traced with one token may lack a causal mask."""
     unmasked = (op for op in _attentions(later) if op.mask is None and appended(op.k))
     return {name: 1 for op in unmasked if (name := name_of(shape(op.q)[TOKENS]))}
 

@@ -1,4 +1,4 @@
-"""Finding the key-value cache: inputs that gain rows, and leave as outputs."""
+"""Finding the key-value cache: inputs ("pasts") that are returned with new rows ("presents")."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -65,7 +65,7 @@ def find_caches(module: ModuleOp) -> list[Cache]:
 
 
 def logits_among(outputs: Sequence[Value], count: Dim) -> int | None:
-    """The place of the first output that has a row for each of `count` new tokens."""
+    """The index of the first output that has a row for each of `count` new tokens."""
     return next((at for at, each in enumerate(outputs) if shape(each)[-2:-1] == (count,)), None)
 
 
@@ -102,7 +102,7 @@ def name_of(dim: Dim) -> str | None:
 
 
 def sources(values: Iterable[Value], ends: tuple[type[Operation], ...] = ()) -> set[Value]:
-    """These values and all that they are computed from, as far back as ops of the kinds `ends`."""
+    """These values and all that they depend on. The search stops at ops of the classes `ends`."""
     found: set[Value] = set()
     waiting = list(values)
     while waiting:
@@ -114,7 +114,7 @@ def sources(values: Iterable[Value], ends: tuple[type[Operation], ...] = ()) -> 
 
 
 def appended(present: Value) -> tuple[Value, Value] | None:
-    """The input and the new rows that it is a Concat of."""
+    """`(past, new)`, if the value is a Concat of a program input and new rows."""
     join = producer(present, onnx.Concat)
     if join is None or len(join.operands) != 2:
         return None
@@ -123,7 +123,7 @@ def appended(present: Value) -> tuple[Value, Value] | None:
 
 
 def _written(present: Value) -> tuple[Value, Value] | None:
-    """GroupQueryAttention as it is imported: a one-hot product places the rows in a padded past."""
+    """As `appended`, for GroupQueryAttention, whose import places rows by a one-hot MatMul."""
     if (choice := producer(present, onnx.Where)) is None or rank(present) != 4:
         return None
     padded, placed = producer(choice.x, onnx.Pad), producer(choice.y, onnx.MatMul)

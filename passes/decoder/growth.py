@@ -1,7 +1,8 @@
-"""Stating what a model leaves to its caller: each call appends the new tokens to the cache.
+"""Making explicit that each call appends the new tokens to the cache.
 
-Exporters give the past's length and the mask's names of their own. Once the one is the other less
-the new tokens, attention fuses, and no size depends on the pasts, which are about to go.
+Exporters name the past's length and the mask's length independently. This pass substitutes `past =
+total - new`. Attention can then be fused, and no shape depends on the past inputs, which the next
+pass removes.
 """
 
 from collections.abc import Sequence
@@ -66,10 +67,10 @@ class GrowCache(ModulePass):
 
 
 def _total_length(module: ModuleOp, caches: Sequence[Cache]) -> Dim | None:
-    """The number of old and new tokens, if an input shows it, as an attention mask's columns do.
+    """The number of old plus new tokens, if an input's shape has it, as an attention mask's does.
 
-    Such an input leads to the first attention. It leads to the new keys only by being counted,
-    which tells it from ids and positions.
+    The mask is the input that reaches the first attention, but reaches the new keys only through a
+    sum, if at all. That tells it from the ids and the positions.
     """
     block, first = program.body(module), caches[0]
     attention = _first_attention(first.present)
@@ -96,7 +97,7 @@ def _first_attention(keys: Value) -> Operation | None:
 
 
 def _add_mask(module: ModuleOp, caches: Sequence[Cache], batch: Dim) -> Dim:
-    """An input that tells the total length, by the name that generation libraries feed."""
+    """Add an `attention_mask` input, whose width is the total length. Returns that size."""
     taken = symbols(dim for port in program.inputs(module) for dim in _dims(port.value))
     total = symbol(UniqueNames(taken).claim("total_sequence_length"))
     mask = add_input(module, "attention_mask", tensor(INT64, [batch, total]))
@@ -128,7 +129,7 @@ def _past_sizes(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> dict[
 
 
 def _append(module: ModuleOp, caches: Sequence[Cache], length: Dim) -> None:
-    """Rows that are written where a count of the mask says go at the end, unless it has zeros."""
+    """Replace GroupQueryAttention's scatter with a Concat, its equal if nothing is padded."""
     writes = [(op, cache) for cache in caches if (op := producer(cache.present, onnx.Where))]
     if writes and (is_earlier := producer(writes[0][0].condition, onnx.Less)):
         place, cause = is_earlier.b, "GroupQueryAttention's tokens are appended to the cache"

@@ -1,4 +1,4 @@
-"""Decoders that cannot honour padding. No runtime lets a graph fail, so they give NaN for it."""
+"""Decoders that cannot handle padded prompts. A graph cannot raise an error, so it returns NaN."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""What a decoder is fed in its first step, of which only the prompt is the user's to give."""
+"""The inputs of a decoder's first step. The user gives only the prompt; the rest is derived."""
 
 from collections.abc import Mapping
 
@@ -16,9 +16,9 @@ def are_positions(port: program.Port) -> bool:
 
 
 def first_step(module: ModuleOp, given: Mapping[str, Array]) -> dict[str, Array]:
-    """The arrays without empty pasts, and with the mask, positions and beams of their prompt.
+    """The given arrays, less empty pasts, plus a default mask, positions and beam indices.
 
-    A program that keeps no state has none of these.
+    For a program without state, they are returned unchanged.
     """
     layers = [op for op in program.body(module).ops if isinstance(op, onnx.CachedAttention)]
     fed = _without_pasts(module, given)

@@ -1,4 +1,4 @@
-"""Turning caches that go through the ports into state."""
+"""Turning the cache's inputs and outputs into state."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

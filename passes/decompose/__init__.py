@@ -17,7 +17,7 @@ decompose = Rules(
         "elementwise",
         "empty",
         "indexing",
-        "lengths",
+        "sequence_lengths",  # ahead of "recurrent", which would refuse a long sequence
         "linear",
         "movement",
         "normalization",
@@ -26,7 +26,7 @@ decompose = Rules(
         "random",
         "recurrent",
         "reduction",
-        "regions",
+        "roi_align",
         "resize",
         "sampling",
         "scans",

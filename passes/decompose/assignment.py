@@ -68,7 +68,7 @@ def _is_in(emit: onnx.Builder, places: Value, run: onnx.Run) -> Value:
 
 
 def _runs(indices: Value, dims: tuple[Dim, ...]) -> list[onnx.Run]:
-    """What index tuples take along each axis, if they list a grid in row-major order."""
+    """The slice of each axis that the indices cover, if they list a grid in row-major order."""
     *grid, count = shape(indices)
     joined = producer(indices, onnx.Concat)
     parts = joined.inputs if joined and joined.axis == len(grid) else [indices]

@@ -61,7 +61,7 @@ def for_keys(emit: onnx.Builder, mask: Value, k: Value) -> Value:
 
 
 def without_empty_rows(emit: onnx.Builder, mask: Value) -> tuple[Value, Value | None]:
-    """A mask that hides no row wholly, and a factor that is 0 for the rows which this one hid."""
+    """The mask with its fully masked rows cleared, and a factor that zeroes their outputs."""
     if not may_hide_a_row(mask):
         return mask, None
     visible = emit.cast(emit.greater(mask, -math.inf), dtype(mask))

@@ -70,7 +70,7 @@ def low_bits(op: onnx.BitwiseAnd, emit: onnx.Builder) -> Value | None:
 
 @decompose
 def bitwise_and(op: onnx.BitwiseAnd, emit: onnx.Builder) -> Value:
-    """Digit by digit, each spread over a new axis of bits."""
+    """In digits of 16 bits, each unpacked along a new axis so that AND is a product."""
     element, dims = dtype(op.result), shape(op.result)
     width, wide = min(element.bits, _DIGIT_BITS), _signed(element)
     weights = 2 ** np.arange(width)

@@ -1,4 +1,4 @@
-"""Control flow as straight-line code."""
+"""Control flow as straight-line code: both branches of an If, and unrolled loops."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -29,14 +29,14 @@ from pycomp.dialects.onnx.control import MAX_UNROLLED_TRIPS, result_name, yielde
 from pycomp.passes.decompose import decompose
 
 MAX_UNROLLED_OPS = 200_000
-"""Loops within loops multiply, so each being short is not enough."""
+"""Nested loops multiply, so a limit on each one's iterations is not enough."""
 _ONLY_AT_SOME_SIZES = "both of its branches must run, and one can do so only at fixed sizes"
 
 
-def _written_out(op: Operation) -> int:
-    """How many ops this one becomes."""
+def _unrolled_size(op: Operation) -> int:
+    """How many ops this one is unrolled into."""
     trips = op.most_trips if isinstance(op, onnx.Loop) else 1
-    return 1 + int(trips or 1) * sum(_written_out(each) for r in op.regions for each in r.ops)
+    return 1 + int(trips or 1) * sum(_unrolled_size(each) for r in op.regions for each in r.ops)
 
 
 def _inlined(
@@ -68,7 +68,7 @@ def _demands(region: Region) -> set[frozenset[Dim]]:
 
 @decompose
 def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
-    """The branch that is not taken runs too, so it must ask no more of the sizes than the other."""
+    """Both branches run, so neither may have a constraint on the shapes that the other lacks."""
     for index, (a, b) in enumerate(zip(*map(yielded, op.regions), strict=True)):
         if shape(a) != shape(b):
             raise Unsupported(
@@ -84,17 +84,17 @@ def both_branches(op: onnx.If, emit: onnx.Builder) -> list[Value]:
 
 @decompose
 def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
-    """Where the condition can end it early, the later trips run too, and change nothing."""
+    """If the condition ends the loop early, the later iterations still run, but are discarded."""
     most, count = op.most_trips, len(op.initial)
     if most is None:
-        raise Unsupported("the number of its trips depends on data")
+        raise Unsupported("the number of its iterations depends on data")
     supported(
         most <= MAX_UNROLLED_TRIPS,
-        f"it has {most} trips, and at most {MAX_UNROLLED_TRIPS} are written out",
+        f"it has {most} iterations, and at most {MAX_UNROLLED_TRIPS} are unrolled",
     )
     supported(
-        (total := _written_out(op)) <= MAX_UNROLLED_OPS,
-        f"it would be written out as {total} ops; the limit is {MAX_UNROLLED_OPS}",
+        (total := _unrolled_size(op)) <= MAX_UNROLLED_OPS,
+        f"it would be unrolled into {total} ops; the limit is {MAX_UNROLLED_OPS}",
     )
     varies = op.varies
     for index, (first, later) in enumerate(zip(op.initial, op.carried, strict=True)):
@@ -102,7 +102,7 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
             not varies or shape(first) == shape(later),
             f"{result_name(op, index)} starts as {describe(first)} and becomes {describe(later)}",
         )
-    supported(not varies, "its sizes differ from trip to trip")
+    supported(not varies, "its sizes differ between iterations")
     supported(op.trips is not None or not op.slices, "the length of its results depends on data")
     carried, running, always = list(op.initial), op.condition, emit.constant(True, BOOL)
     rows: list[list[Value]] = []
@@ -112,7 +112,7 @@ def unrolled(op: onnx.Loop, emit: onnx.Builder) -> list[Value]:
             arguments = [emit.constant(trip, INT64), always, *carried]
             again, *given = _inlined(emit, op.body, arguments, copies)
         except VerifyException as fault:
-            raise Unsupported(f"its trip {trip} cannot be written out: {fault}") from None
+            raise Unsupported(f"its iteration {trip} cannot be unrolled: {fault}") from None
         if op.trips is None:
             given[:count] = [
                 emit.where(running, *pair) for pair in zip(given, carried, strict=False)

@@ -24,7 +24,7 @@ def automatic_padding(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
 
 @decompose
 def volume_as_images(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
-    """Depth moves into the batch, and what the kernel's layers see is stacked as channels."""
+    """As a 2-D convolution: depth joins the batch, and the kernel's depth the channels."""
     if rank(op.input) <= 4:
         return None
     depth, count = op.windows()[0], len(op.strides)

@@ -9,7 +9,7 @@ from pycomp.passes.decompose import decompose
 from pycomp.passes.rewrite.rules import Rules
 
 without_empties = Rules()
-"""Worth applying before any lowering too, so that an empty input has no reader left."""
+"""These also run before the lowering, so that an empty input has no users left."""
 decompose.add(without_empties)
 
 

@@ -28,9 +28,10 @@ def computed_in(wide: DType, op: Op, emit: onnx.Builder) -> list[Value]:
 
 
 def in_float32(op: Op, emit: onnx.Builder) -> list[Value] | None:
-    """For ops on narrower floats, in which a formula of several steps would lose too much.
+    """The op computed in float32 if its floats are narrower, else None.
 
-    For the same reason, whatever takes the op's place is kept from a device's 16 bits.
+    A formula of several ops would lose too much in 16 bits. So the op and whatever replaces it are
+    also marked to stay in float32 on devices that default to 16.
     """
     op.keep_full_precision()
     emit.keeps_full_precision = True
@@ -69,7 +70,7 @@ def from_start(emit: _Comparing, index: Value, length: Operand) -> Value:
 
 
 def positions(emit: onnx.Builder, count: Dim, to: DType, axes_after: int) -> Value:
-    """0, 1, 2 and so on, along an axis that has so many after it."""
+    """0, 1, 2 and so on, shaped `[count]` followed by `axes_after` ones."""
     return emit.reshape(emit.arange(count, to), [count] + [1] * axes_after)
 
 

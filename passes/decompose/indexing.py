@@ -47,7 +47,7 @@ def _element_index(emit: onnx.Builder, indices: Value, dims: Shape, axis: int) -
 
 
 def _row_index(emit: onnx.Builder, indices: Value, dims: Shape, batch_dims: int = 0) -> Value:
-    """Which rows index tuples name, once the axes that they and the batch cover are one."""
+    """The flat row index of each tuple, once the batch and the indexed axes are merged."""
     batch, length = product(dims[:batch_dims]), int(shape(indices)[-1])
     count = product(shape(indices)[batch_dims:-1])
     tuples, lengths = emit.reshape(indices, [batch, count, length]), dims[batch_dims:][:length]
@@ -106,7 +106,7 @@ def scatter_nd(op: onnx.ScatterND, emit: onnx.Builder) -> Value:
 
 
 def _hits(emit: onnx.Builder, places: Value, rows: Dim) -> Value:
-    """Whether each row is the place of each update."""
+    """A `[rows, updates]` matrix that is true where an update goes to a row."""
     pairs = rows * size(places)
     supported(
         not isinstance(pairs, int) or pairs <= MAX_PAIRS,
@@ -143,7 +143,7 @@ def _totals(emit: onnx.Builder, places: Value, updates: Value, rows: Dim, reduct
 
 
 def _grouped(places: Array, rows: int) -> Array:
-    """The numbers of each row's updates, filled up with the number after the last."""
+    """For each row, the indices of its updates, padded with the index after the last update."""
     order = np.argsort(places, kind="stable")
     ordered = places[order]
     turn = np.arange(places.size) - np.searchsorted(ordered, ordered)

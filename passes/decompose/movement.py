@@ -98,7 +98,7 @@ def pad_with_a_value(op: onnx.Pad, emit: onnx.Builder) -> Value | None:
 
 
 def _growth(amount: Dim) -> Dim:
-    """No less than the amount: a number if one will do, and else a size that is never 0.
+    """How much to pad before cropping: at least `amount`, and either constant or never 0.
 
     A target may have no empty tensors.
     """

@@ -1,6 +1,6 @@
-"""Resize along an axis of open size: the program works out which elements make each new one.
+"""Resize along an axis of dynamic size: the source indices and weights are computed at run time.
 
-It does so in float32 and in onnxruntime's order, since the nearest element can hang on rounding.
+That is done in float32 and in onnxruntime's order, since rounding can decide the nearest element.
 """
 
 from typing import NamedTuple

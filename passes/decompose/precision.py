@@ -5,9 +5,9 @@ from pycomp.dialects.core import FLOAT32, Value, dtype
 
 
 def widened(emit: onnx.Builder, x: Value) -> Value:
-    """In narrower floats than float32, sums of squares overflow and coordinates blur.
+    """Cast to at least float32: in 16 bits, sums of squares overflow and coordinates lose digits.
 
-    So all that the rule emits from here on is kept from a device's 16 bits, too.
+    All that the rule emits from here on is marked to stay in float32, too.
     """
     emit.keeps_full_precision = True
     return emit.cast(x, FLOAT32) if dtype(x).bits < 32 else x

@@ -38,7 +38,7 @@ def top_k(op: onnx.TopK, emit: onnx.Builder) -> list[Value]:
 
 
 def _by_rounds(emit: onnx.Builder, rows: Value, k: int) -> Value:
-    """Take the greatest, k times. -inf marks what is taken, so the data's own make way."""
+    """Take the maximum k times. -inf marks what is taken, so -inf in the data is raised."""
     lowest = FLOAT32.bounds[0]
     raised = emit.max(rows, np.nextafter(np.float32(lowest), 0))
     left = emit.where(emit.less(rows, lowest), lowest, raised)

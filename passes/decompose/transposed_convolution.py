@@ -25,9 +25,10 @@ def crop_afterwards(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value | None:
 
 @decompose
 def convolution_by_phases(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value:
-    """The outputs at each offset within a stride are an ordinary convolution of the input.
+    """A ConvTranspose as a Conv and a pixel shuffle (sub-pixel convolution).
 
-    One convolution gives all these phases as channels, and they are then interleaved.
+    The outputs at one offset within the stride, a *phase*, are an ordinary convolution of the
+    input. One Conv computes all phases as extra channels, and they are then interleaved.
     """
     windows, count = op.windows(), len(op.strides)
     # Where the stride is 1, the convolution can do the dilating. Elsewhere its filter has zeros.

@@ -8,7 +8,7 @@ from pycomp.dialects.core import Dim, Value, product, rank, supported
 from pycomp.dialects.onnx.windows import Window
 
 MAX_TAPS = 4096
-"""The largest kernel that is spelled out place by place."""
+"""The most kernel elements (taps) for which a window op is decomposed into one slice per tap."""
 
 _ON_A_UNIT_AXIS = {"kernel_shape": 1, "strides": 1, "dilations": 1, "output_padding": 0}
 
@@ -29,13 +29,13 @@ def pad_windows(
 
 
 def tap_slice(emit: onnx.Builder, x: Value, axis: int, window: Window, tap: int) -> Value:
-    """What one place in the kernel sees along an axis that is padded already."""
+    """The elements that one tap of the kernel reads along an axis that is padded already."""
     start = tap * window.dilation
     return emit.slice(x, axis, start, start + 1 - window.extent or onnx.END, window.stride)
 
 
 def tap_slices(emit: onnx.Builder, x: Value, windows: Sequence[Window]) -> Iterator[Value]:
-    """What each place in the kernel sees along the last axes, in row-major order."""
+    """The elements that each tap of the kernel reads along the last axes, in row-major order."""
     count = int(product(window.kernel for window in windows))
     supported(count <= MAX_TAPS, f"its kernel has over {MAX_TAPS} elements, the limit")
     if not windows:

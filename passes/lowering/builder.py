@@ -1,4 +1,4 @@
-"""What a target's rules build with."""
+"""The base class of the builders that lowering rules emit with."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ class Lower(Emit):
     profile: Profile = Profile("default")
     """The runtime to compile for. A subclass gives its default one, or only `element_types`."""
     element_types: ClassVar[Mapping[DType, DType]] = {}
-    """Those of the default profile."""
+    """The type that stores each ONNX element type, in the default profile."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -48,7 +48,7 @@ class Lower(Emit):
         self.counterparts: dict[Value, Value] = {}
         self._aliases: dict[Value, Value] = {}
         self.narrowings: list[tuple[Value, Value]] = []
-        """Values that may not fit their counterparts, with those."""
+        """Pairs of a source value and its lowered value, whose type may be too narrow for it."""
         self.lower_block: Callable[[Block], None] | None = None
         """Set by the driver."""
 
@@ -62,7 +62,7 @@ class Lower(Emit):
         return super().results(op)
 
     def __getitem__(self, value: Value) -> Value:
-        """The target's value for one of the `onnx` graph."""
+        """The lowered value (its *counterpart*) for a value of the `onnx` graph."""
         value = self.resolve(value)
         if value in self.counterparts:
             return self.counterparts[value]
@@ -88,7 +88,7 @@ class Lower(Emit):
         stands_for(part, source)
 
     def reads_source(self, op: Operation) -> bool:
-        """Whether an operand is a value of the `onnx` graph, where its counterpart belongs."""
+        """Whether the op uses an `onnx` value where it should use the lowered one."""
         return not self.counterparts.keys().isdisjoint(map(self.resolve, operands_of(op)))
 
     def element_type(self, source: DType) -> DType:

@@ -10,7 +10,7 @@ from pycomp.passes.rewrite.editing import erase_dead_code
 
 
 def drop_empty_outputs(module: ModuleOp) -> None:
-    """Unless all are empty, since every runtime needs an output."""
+    """Drop the outputs that are always empty, unless all are: every runtime needs an output."""
     outputs = program.outputs(module)
     kept = [port for port in outputs if not _is_empty(port)]
     if 0 < len(kept) < len(outputs):

@@ -1,4 +1,4 @@
-"""Keeping a lowered program within its profile: remedies, rewrites and the last check."""
+"""Keeping a lowered program within its profile: workarounds for faults, and the final check."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class _RuleWithin(Rule):
 
 
 def within(profile: Profile, rules: Rules) -> Rules:
-    """The same rules, for a pass after the lowering: none brings in what the profile lacks."""
+    """The same rules, made to decline if they emit an op that the profile does not admit."""
     restricted = Rules()
     for pattern in rules:
         single = Rules()  # a set of its own keeps its place among plain patterns

@@ -1,7 +1,7 @@
-"""Exact results where a step follows, for targets that compute some ops roughly.
+"""Exact forms of ops that runtimes approximate, for results that reach a step (`analysis.steps`).
 
-A target marks its rule for an exact form with `before_a_step`, and lists it ahead of the usual
-one. Most need only an exact Div and Mul: `exact_forms` spells the other ops with those.
+A target decorates its rule for an exact form with `before_a_step`, and lists it ahead of the usual
+one. Most need only an exact Div and Mul: `exact_forms` decomposes the other ops into those.
 """
 
 import math
@@ -24,9 +24,9 @@ _MOST_FACTORS = 24
 
 
 def before_a_step(rule: Callable[[OpT, EmitT], Replacement]) -> Callable[[OpT, EmitT], Replacement]:
-    """The rule, which now declines unless a step can see the last bit of the op's result.
+    """Make a rule apply only where an error in the result's last bit can reach a step.
 
-    What it emits stays in float32, for which exact forms are made.
+    What it emits is marked to stay in float32, which the exact forms assume.
     """
 
     @wraps(rule)
@@ -51,7 +51,7 @@ def rounds_by_a_constant(op: onnx.Mul) -> bool:
 
 
 exact_forms = Rules()
-"""For the ops that most runtimes compute roughly: their mean of 41 ones is below 1."""
+"""Rules for ops that most runtimes approximate: their mean of 41 ones is below 1, for example."""
 
 
 @exact_forms

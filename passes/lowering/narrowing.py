@@ -1,4 +1,4 @@
-"""Saying aloud where a target's type holds less than the model's."""
+"""Warning where the target's element type is narrower than the model's."""
 
 import numpy as np
 from xdsl.ir import OpResult
@@ -41,7 +41,7 @@ def loses_values(data: TensorData, to: DType) -> bool:
 
 
 def may_lose_values(value: Value, to: DType) -> bool:
-    """Whether a computed value can be the first that does not fit its narrower type."""
+    """Whether a computed value may not fit `to`, even if its operands do."""
     if to.holds(dtype(value)):
         return False
     op = value.op if isinstance(value, OpResult) else None

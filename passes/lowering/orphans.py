@@ -1,7 +1,7 @@
-"""Finding a place for the nodes that a lowering leaves with no op of their own.
+"""Provenance for the ONNX nodes that lower to no op of their own: a neighbouring op adopts them.
 
-Either the target needs none, as for a reshape that changes nothing there, or the rule of a later op
-looked through the node, as an int8 convolution does through DequantizeLinear.
+Either the target needs no op, as for a reshape that changes nothing there, or the rule of a later
+op absorbed the node, as an int8 convolution does with DequantizeLinear.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -27,7 +27,7 @@ from pycomp.dialects.core.types import is_ranked
 from pycomp.passes.rewrite import Replacement
 
 ActivationCodes: TypeAlias = Literal["uint8", "int8", "int8 by row"]
-"""With a zero point; symmetric; or symmetric, with a step that the kernel finds for each row."""
+"""Asymmetric; symmetric; or symmetric with a scale that the kernel computes for each row."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Quantization:
     """To be worth its time, scaling or shifting a layer's input must save this much of the layer's
     squared error. That is little where the runtime fuses it with the rounding."""
     blocks: bool = True
-    """Whether weights that meet floats stay small with a scale for each block, also in 4 bits."""
+    """Whether weight-only quantization may have a scale for each block, and use 4 bits."""
     weight_zero_points: bool = True
     """Whether such weights can have zero points at no cost."""
     shares_weights: bool = True
@@ -102,7 +102,7 @@ class Profile:
     element_types: Mapping[DType, DType] = field(default_factory=dict)
     """The type that each of ONNX's is stored in. Values of any other are refused."""
     computes_in: Mapping[DType, DType] = field(default_factory=dict)
-    """The stored types that the runtime computes in a narrower one, with that."""
+    """Maps a stored type to the narrower one that the runtime really computes it in."""
     narrow_floats: tuple[DType, ...] = ()
     """The 16-bit types that some of its devices compute float32 in, unless an op is marked."""
     missing: frozenset[type[Operation]] = frozenset()
@@ -110,9 +110,9 @@ class Profile:
     tensors: Limits | None = None
     """The limits of every operand and result."""
     operands: Mapping[type[Operation], Mapping[str, Limits]] = field(default_factory=dict)
-    """Those of single operators, by the name of the operand, or "result" for each result."""
+    """The limits of single operators, by the operand's name, or "result" for all results."""
     ports: Limits | None = None
-    """Those of the program's inputs and outputs, which the target's builder holds them to."""
+    """The limits of the program's inputs and outputs. The target's builder enforces them."""
     faults: Sequence[Fault] = ()
     fixed_sizes: bool = False
     """Whether every size must be a number."""

@@ -1,4 +1,4 @@
-"""What could not be lowered. A placeholder stands in, so that the rest is still tried."""
+"""Errors for ops that cannot be lowered. Each gets a placeholder, so that lowering goes on."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def _are_from_data(sizes: Iterable[str]) -> bool:
 
 
 def _makes_a_size(op: Operation) -> bool:
-    """Whether a result has a size that depends on data, and no operand has one or holds one."""
+    """Whether the op introduces a data-dependent size, instead of inheriting one."""
     made = symbols(dim for value in op.results if is_ranked(value) for dim in shape(value))
     held = (sizes.values for value in op.operands if (sizes := producer(value, onnx.Sizes)))
     shapes = (shape(value) for value in op.operands if is_ranked(value))
@@ -46,7 +46,7 @@ def _makes_a_size(op: Operation) -> bool:
 
 
 def _sizes_that_decide(op: Operation) -> frozenset[str]:
-    """The open sizes behind the operands that set a result's size, unless data are too."""
+    """The dynamic sizes that decide the result's shape. Empty if tensor data do so too."""
     takes_data = isinstance(op, onnx.Movement | onnx.Resize | onnx.TopK)
     deciding = op.operands[takes_data : 2 if isinstance(op, onnx.Pad) else None]
     behind = [sizes_behind(each) for each in deciding if constant(each) is None]
@@ -92,7 +92,7 @@ class Refusals:
             self._of_effects.append(diagnostic)
 
     def report(self, module: ModuleOp) -> list[Diagnostic]:
-        """Those that outlived dead code. Once an input is refused, most only follow from it."""
+        """The errors of live ops, without those that only follow from another error."""
         alive = [
             each
             for each in self._others
@@ -142,7 +142,7 @@ class Refusals:
 
 
 def _merged(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
-    """Each once. The parts of one node may be refused alike for different open sizes."""
+    """Without duplicates: the ops that one node was decomposed into may be refused alike."""
     causes: dict[Diagnostic, set[str]] = {}
     for each in diagnostics:
         causes.setdefault(replace(each, open_sizes=frozenset()), set()).update(each.open_sizes)

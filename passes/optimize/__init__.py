@@ -1,4 +1,4 @@
-"""What every target's pipeline begins with."""
+"""Target-independent optimization, with which every pipeline begins."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ class Simplify(RulePass):
 
 
 class Fuse(RulePass):
-    """Turn exporters' idioms back into one op."""
+    """Fuse the subgraphs that exporters write for GELU, attention and the like into one op."""
 
     name = "fuse"
     rules = fuse

@@ -1,4 +1,4 @@
-"""Removing casts that no value can tell from their absence, in any dialect."""
+"""Removing casts that cannot change any value, in any dialect."""
 
 from pycomp.dialects.core import (
     BOOL,
@@ -64,7 +64,7 @@ def can_skip(source: DType, middle: DType, to: DType) -> bool:
 
 
 class FoldCasts(RulePass):
-    """Drop casts to the same type, merge chains that no value can tell apart, cast constants."""
+    """Drop casts to the same type, shorten chains of casts losslessly, and cast constants."""
 
     name = "fold-casts"
     rules = fold_casts

@@ -1,4 +1,4 @@
-"""Computing while compiling what does not depend on the inputs."""
+"""Constant folding."""
 
 from xdsl.utils.exceptions import VerifyException
 

@@ -1,4 +1,4 @@
-"""Telling a program more about some of its values: types, folds and branches follow from them."""
+"""Substituting known values into a program, then re-inferring types and folding what follows."""
 
 from collections.abc import Callable, Mapping, Sequence
 

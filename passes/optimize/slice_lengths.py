@@ -1,4 +1,4 @@
-"""`x[start : start + n]` where data gives `start`, for targets that need sizes beforehand."""
+"""`x[start : start + n]` with a data-dependent `start`, for targets that need static shapes."""
 
 import numpy as np
 from xdsl.context import Context
@@ -75,7 +75,7 @@ def _gathered(op: onnx.Slice, formulas: "_Formulas") -> Value | None:
 
 
 class _Formulas:
-    """Small integer tensors as sizes, with a symbol for each element that data gives."""
+    """Evaluates small integer tensors symbolically, with a symbol for each unknown element."""
 
     def __init__(self) -> None:
         self._known: dict[Value, Array] = {}

@@ -1,4 +1,4 @@
-"""A table that serves a lookup and, transposed, a product: a language model's two ends."""
+"""Tied embeddings: a language model's table is used for a lookup and, transposed, in a MatMul."""
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -20,9 +20,9 @@ from pycomp.passes.rewrite.editing import erase_if_dead
 
 
 class TieTables(ModulePass):
-    """Make a product read a lookup's table instead of a transposed copy, which folding would keep.
+    """Store a tied embedding table once, instead of keeping a transposed copy for the MatMul.
 
-    It is for targets whose products can read their weights transposed.
+    It is for targets whose matrix products can read their weights transposed.
     """
 
     name = "tie-tables"

@@ -1,4 +1,4 @@
-"""Keeping in float32 what 16 bits cannot hold or resolve, for runtimes that default to 16."""
+"""Mixed precision: marking the ops that need float32 on runtimes that default to 16 bits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pycomp.dialects.core import Op, program
 from pycomp.passes.analysis.solver import caching
 from pycomp.passes.calibration import Samples
 from pycomp.passes.lowering import ProfilePass
-from pycomp.passes.precision import digits, masks, reach
+from pycomp.passes.precision import digits, float_range, masks
 
 __all__ = ["KeepFloat32"]
 
@@ -29,14 +29,14 @@ class KeepFloat32(ProfilePass):
         profile = self.chosen_profile()
         if not profile.narrow_floats:
             return
-        limits = reach.Reach.of(profile.narrow_floats)
+        limits = float_range.FloatRange.of(profile.narrow_floats)
         with caching():
             masks.level_masks(op, limits)
             ops = [each for each in program.operations(program.body(op)) if _computes(each)]
             for each in chain(
-                reach.likely_beyond(ops, limits),
+                float_range.likely_beyond(ops, limits),
                 digits.magnified(ops, limits),
-                reach.seen_beyond(op, self.calibration, limits) if self.calibration else (),
+                float_range.seen_beyond(op, self.calibration, limits) if self.calibration else (),
                 self._named(ops),
             ):
                 each.keep_full_precision()

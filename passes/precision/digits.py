@@ -1,6 +1,8 @@
-"""The ops whose roundings a later op magnifies: a sine, a step, a subtraction or a pole.
+"""The ops whose 16-bit rounding error a later op magnifies.
 
-Each such reader stays in float32, with the ops before it back to where the digits come from.
+Such ops are a sine of a large angle, a step, the subtraction of a large offset, and a division by
+or logarithm of a tiny number. Each stays in float32, and so do the ops that compute its operand,
+back to the inputs or to a layer that has lost the digits anyway.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +13,7 @@ from pycomp.dialects.core.types import holds_floats
 from pycomp.passes.analysis.magnitudes import is_layer, likely_contents
 from pycomp.passes.analysis.solver import Analysis, Asking
 from pycomp.passes.analysis.steps import blurs, is_step
-from pycomp.passes.precision.reach import Reach
+from pycomp.passes.precision.float_range import FloatRange
 
 _LARGEST_ANGLE = 8
 _LARGEST_OFFSET = 256
@@ -25,8 +27,8 @@ _VANISHING = (
 """Ops that make tiny numbers of ordinary ones."""
 
 
-def magnified(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
-    may_vanish = _vanishing(reach)
+def magnified(ops: Iterable[Op], limits: FloatRange) -> Iterator[Op]:
+    may_vanish = _vanishing(limits)
     traced: set[Value] = set()
     traced_tiny: set[Value] = set()
     for op in ops:
@@ -35,14 +37,14 @@ def magnified(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
         for operand in op.operands:
             if _needs_digits(op, operand):
                 yield from _trace_back(op, operand, _has_all_digits, traced)
-        if pole := _pole(op, reach):
+        if pole := _pole(op, limits):
             yield from _trace_back(op, pole, may_vanish, traced_tiny)
 
 
 def _trace_back(
     reader: Op, start: Value, matters: Callable[[Value], bool], traced: set[Value]
 ) -> Iterator[Op]:
-    """The reader and what makes its operand, for as long as the values matter."""
+    """The reader and the producers of its operand, as far back as `matters` holds."""
     if not _is_computed_float(start) or not matters(start):
         return
     yield reader
@@ -94,30 +96,30 @@ def _has_all_digits(value: Value) -> Asking[bool]:
     return not sources
 
 
-def _pole(op: Op, reach: Reach) -> Value | None:
-    """The operand in which the op tells a tiny number from 0."""
+def _pole(op: Op, limits: FloatRange) -> Value | None:
+    """The operand for which it matters whether a tiny number underflows to 0, as for a divisor."""
     if isinstance(op, onnx.Div):
         return op.b
     if isinstance(op, onnx.Mul):  # as the scale of a sum of integers
         pairs = operand_orders(op)
-        return next((a for a, b in pairs if reach.overflows(likely_contents(b))), None)
+        return next((a for a, b in pairs if limits.overflows(likely_contents(b))), None)
     if isinstance(op, onnx.Pow):
         return op.a if (scalar(op.b) or 0) < 1 else None
     return op.input if isinstance(op, onnx.Log | onnx.Reciprocal | onnx.Sqrt) else None
 
 
-def _vanishing(reach: Reach) -> Analysis[bool]:
+def _vanishing(limits: FloatRange) -> Analysis[bool]:
     """The analysis of whether a value may hold meaningful numbers that 16 bits make 0 of."""
 
     def rule(value: Value) -> Asking[bool]:
         op = producer(value, Op)
-        if op is None or is_layer(op) or likely_contents(value).low >= reach.least:
+        if op is None or is_layer(op) or likely_contents(value).low >= limits.least:
             return False
         sources = [each for each in op.operands if _is_computed_float(each)]
         floors = (each for each in op.operands if holds_floats(each) and each not in sources)
         if isinstance(op, _VANISHING) or (isinstance(op, onnx.Mul) and len(sources) == 2):
             return True
-        if any(reach.underflows(likely_contents(each)) for each in floors):
+        if any(limits.underflows(likely_contents(each)) for each in floors):
             return True
         found = []
         for source in sources:

@@ -20,12 +20,12 @@ from pycomp.passes.rewrite.rules import Index, Rule, Rules, name_of
 from pycomp.passes.rewrite.tracing import watched
 
 MAX_DEPTH = 1000
-"""How often an op may be rewritten into one that is rewritten in turn."""
+"""The longest chain of rewrites from one op. Beyond it, the rules are taken to loop forever."""
 
 
 @caching()
 def sweep(rules: Rules, module: ModuleOp) -> bool:
-    """Visit each op once, in order, and each op that a rule makes. Say whether any applied."""
+    """Try the rules on each op in order, and on each op that they emit. True if any applied."""
     index, apply, changed = Index(rules), watched(_apply, rules), False
     waiting = [(op, 0) for op in program.operations(program.body(module))][::-1]
     while waiting:
@@ -68,7 +68,7 @@ def _rewrite_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | 
 
 
 def apply_plain(pattern: RewritePattern, op: Operation) -> list[Operation] | None:
-    """Run an xDSL pattern on an op. If it acts, give the ops that it made or left to revisit."""
+    """Run an xDSL pattern on an op. Returns the ops to visit next, or None if it did not match."""
     made: list[Operation] = []
     rewriter = PatternRewriter(op)
     rewriter.operation_insertion_handler.append(made.append)
@@ -104,7 +104,7 @@ class Pipeline(ModulePass):
     def passes(self) -> Sequence[ModulePass]: ...
 
     def steps(self) -> list[ModulePass]:
-        """The passes, with those of nested pipelines spelled out."""
+        """The passes, with nested pipelines flattened."""
         nested = (each.steps() if isinstance(each, Pipeline) else [each] for each in self.passes())
         return [step for steps in nested for step in steps]
 

@@ -13,7 +13,7 @@ from pycomp.dialects.core.xdsl_internals import operands_of, ops_in
 
 
 def is_dead(op: Operation, unwanted: Container[Operation] = ()) -> bool:
-    """Whether nothing uses its results, and it has no effect that is wanted."""
+    """Whether its results are unused, and it has no side effect (or is among `unwanted`)."""
     for result in op.results:
         if result.first_use is not None:
             return False
@@ -28,7 +28,7 @@ def erase(op: Operation) -> None:
 
 
 def erase_if_dead(ops: Iterable[Operation], unwanted: Container[Operation] = ()) -> list[Operation]:
-    """Erase those ops that nothing uses, and then whatever only they used. Gives all of them."""
+    """Erase those of the ops that are dead, and then their dead producers. Returns them all."""
     waiting, erased = list(ops), []
     while waiting:
         op = waiting.pop()
@@ -61,7 +61,7 @@ def replace(op: Operation, values: Sequence[Value | None]) -> list[Operation]:
 
 
 def with_known_sizes(new: Value, old: Value) -> Value:
-    """Give a value just made what was known of the sizes of the one that it replaces."""
+    """Refine the shape of a new value with what was known about the one that it replaces."""
     if new.type is old.type or not is_ranked(new) or not is_ranked(old) or is_static(new):
         return new
     better = tensor(dtype(new), unify_shapes(shape(old), shape(new)))

@@ -1,7 +1,8 @@
-"""Handing the ONNX nodes of ops that disappear on to the ops that now do their work.
+"""Provenance: which ONNX nodes each op came from.
 
-The drivers do this, so no rule has to. Constants and sizes take no part: they are shared by
-unrelated nodes, and what was computed while compiling has left nothing to point at.
+An op's location lists its nodes. When a rewrite erases an op, those nodes pass to its *heirs*, the
+ops that now do its work. The drivers see to this, so no rule has to. Constants and sizes are left
+out, since unrelated nodes share them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,7 +27,7 @@ def take_in(heirs: Iterable[Operation], gone: Sequence[Operation]) -> None:
 
 
 def hand_on_precision(heirs: Iterable[Operation], gone: Iterable[Operation]) -> None:
-    """What had to be computed in float32 still has to."""
+    """If an erased op was marked to stay in float32, mark its heirs too."""
     if any(isinstance(op, Op) and op.full_precision for op in gone):
         for heir in heirs:
             if isinstance(heir, Op):
@@ -34,7 +35,10 @@ def hand_on_precision(heirs: Iterable[Operation], gone: Iterable[Operation]) -> 
 
 
 def givers(values: Iterable[Value | None]) -> list[Operation]:
-    """The heirs of an op that did nothing to these values. A port's ops stay the port's alone."""
+    """The producers of these values, which inherit from an op that was removed as a no-op.
+
+    Ops that belong to a model's input or output are left out.
+    """
     ops = dict.fromkeys(value.op for value in values if isinstance(value, OpResult))
     return [op for op in ops if computes(op) and not ((node := node_of(op)) and node.is_port)]
 
@@ -45,10 +49,10 @@ def hand_on(
     emitted: Sequence[Operation],
     values: Sequence[Value | None],
 ) -> None:
-    """After a rewrite of `root`, whose location the emitted ops have so far.
+    """Update provenance after a rewrite of `root`. The emitted ops start with root's location.
 
-    A new op of the class of an erased one is that op, changed or moved, and keeps its name: a Conv
-    that takes in a BatchNormalization is still named after the Conv. All new ops share the rest.
+    A new op of the same class as an erased one keeps that one's name: a Conv with a folded
+    BatchNormalization is still named after the Conv. All new ops share the other nodes.
     """
     made = [op for op in emitted if op.parent is not None and computes(op)]
     gone = dict.fromkeys(filter(computes, erased))

@@ -25,7 +25,7 @@ from pycomp.passes.rewrite import editing
 
 
 def substitute_sizes(module: ModuleOp, sizes: Mapping[str, Dim]) -> None:
-    """In its ports, its ops and its least sizes."""
+    """Substitute named sizes in the program's inputs, outputs, ops and recorded least sizes."""
     inputs, outputs = program.inputs(module), program.outputs(module)
     least = program.least_sizes(module)
     block = program.body(module)

@@ -52,7 +52,7 @@ class Rule(RewritePattern):
 
     @property
     def code(self) -> CodeType:
-        """That of the function as it is written, inside any decorators."""
+        """The code object of the rule's function, unwrapped from any decorators."""
         return inspect.unwrap(self.function).__code__
 
     def call(self, op: Operation, emit: Emit) -> list[Value | None] | None:

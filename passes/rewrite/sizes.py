@@ -1,7 +1,7 @@
-"""Holding a plugin's rule to the sizes of the op that it replaces.
+"""Checking that a plugin's rule keeps the shape of the result that it replaces.
 
-Type rules let an open size pass for any other, since a model may rely on that. A rule has no such
-excuse: `4 * t` in place of `t` is its mistake.
+Type inference treats a dynamic size as compatible with any other, since models rely on that. For a
+rule the check is stricter: returning `4 * t` elements in place of `t` is a bug.
 """
 
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def size_pairs(new: Typed, old: Typed) -> list[tuple[Dim, Dim]]:
 
 
 def other_size(rule: str, op: Operation, pairs: Iterable[tuple[Dim, Dim]]) -> str | None:
-    """What to say of a new size that is not the old one. It warns where it cannot tell."""
+    """A message if a new size provably differs from the old one. It warns where it cannot tell."""
     for new, old in pairs:
         if new == old or any(map(is_unknown, symbols([old]))):  # then the op promises no size
             continue

@@ -34,7 +34,7 @@ def watching(watcher: Watcher | None) -> Iterator[None]:
 
 
 def watched(apply: Apply, *sets: Iterable[RewritePattern]) -> Apply:
-    """What a driver tries the rules of these sets with."""
+    """`apply`, wrapped so that the current watcher, if any, sees each attempt."""
     if (watcher := _watcher.get()) is None:
         return apply
     for patterns in sets:

@@ -1,4 +1,8 @@
-"""How tensors become blobs: their views, their batch, their sizes at run time, and the ports."""
+"""Mapping tensors to ncnn's blobs: their shapes, batch axis, dynamic sizes, inputs and outputs.
+
+A blob has at most four axes, plus a batch of *samples*. A *view* is a blob with the same elements
+in another shape.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -183,9 +187,10 @@ class Blobs(Lower):
     def references(
         self, blob: Value, sizes: Sequence[Dim], *, moves_batch: bool = False
     ) -> list[Value]:
-        """The blobs that a layer on this one needs besides, to work out these sizes.
+        """The extra operands from whose shapes a layer on `blob` can compute these dynamic sizes.
 
-        A formula that is too long for one layer gets a vector with the size of its largest part.
+        If a formula is too long for one layer, its largest part becomes the length of a helper
+        vector.
         """
         found: list[Value] = []
         own = expressions.size_names(0, shape(blob), self.batch(blob) if moves_batch else 1)
@@ -200,36 +205,36 @@ class Blobs(Lower):
                 found.append(self.ones(part + 1))
             except Unsupported as why:
                 batch = None if moves_batch else self.batch(blob)
-                lenders = (self._lender(symbol(name), batch) for name in sorted(why.open_sizes))
-                lender = next((each for each in lenders if each and each not in found), None)
-                if lender is None:
+                blobs = (self._blob_with(symbol(name), batch) for name in sorted(why.open_sizes))
+                reference = next((each for each in blobs if each and each not in found), None)
+                if reference is None:
                     reason = f"ncnn cannot work out the sizes {brief(sizes)} at run time"
                     raise Unsupported(reason, why.open_sizes) from None
-                found.append(lender)
+                found.append(reference)
             else:
                 return self._mentioned(blob, found, sizes, own)
 
     def _mentioned(
-        self, blob: Value, lenders: list[Value], sizes: Sequence[Dim], own: dict[Dim, str]
+        self, blob: Value, references: list[Value], sizes: Sequence[Dim], own: dict[Dim, str]
     ) -> list[Value]:
-        """The runtime counts a layer's operands by the last that its expressions mention."""
-        while lenders:
-            text = expressions.spell(sizes, ncnn.size_names([blob, *lenders]) | own)
-            if expressions.mentions(text, len(lenders)):
+        """Drop unused references at the end: ncnn counts operands by the last one mentioned."""
+        while references:
+            text = expressions.spell(sizes, ncnn.size_names([blob, *references]) | own)
+            if expressions.mentions(text, len(references)):
                 break
-            lenders = lenders[:-1]
-        return lenders
+            references = references[:-1]
+        return references
 
     def ones(self, count: Dim) -> Value:
-        """A vector. Of all layers, only Interp can make one of a size that varies."""
+        """A vector of ones. Interp is the only layer that can make one of dynamic length."""
         if isinstance(count, int):
             return self.constant(np.ones(count))
         one = self.constant([[[1]]])
         stretched = ncnn.Interp(one, self.references(one, [count]), sizes=(1, count))
         return self.view(self(stretched), (count,))
 
-    def _lender(self, dim: Sym, batch: Dim | None) -> Value | None:
-        """A blob with this size. Any batch but `batch` would make its reader run per sample."""
+    def _blob_with(self, dim: Sym, batch: Dim | None) -> Value | None:
+        """A blob with this size, and a batch of 1 or `batch`: else its user runs per sample."""
         blobs = self.counterparts.values() if is_abbreviation(str(dim.factor)) else self._inputs
         blob = next((each for each in blobs if self._has_size(each, dim)), None)
         if blob is None or batch is None or self.batch(blob) in (1, batch):
@@ -273,7 +278,7 @@ class Blobs(Lower):
         return blob, tuple(span[-1] for span in found[1::2])
 
     def stacked(self, blob: Value, count: Dim, dims: Shape) -> Value:
-        """A view of `count` items of this shape, of which a batch that is there keeps its share."""
+        """A view of `count` items of this shape. A batch axis is kept if it divides `count`."""
         batch = self._batch_within(blob, count)
         return self.view(blob, (count // batch, *dims), batch)
 

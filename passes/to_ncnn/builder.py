@@ -131,7 +131,7 @@ class Lowerer(Blobs):
     def _in_a_present_view(
         self, blobs: Sequence[Value], grouped: Sequence[Sequence[Dim]], groups: Sequence[Dim]
     ) -> list[Value] | None:
-        """Only an operand of the result's full size has a view that the others can follow."""
+        """Views of all operands that match a full-size operand's, which then needs no reshape."""
         for leader, own in zip(blobs, grouped, strict=True):
             view = (self.batch(leader), *shape(leader))
             follows = self.data(leader) is not None or own != groups
@@ -150,7 +150,7 @@ class Lowerer(Blobs):
         dims = with_rank(dims, len(to))
         may_grow = (axis for axis, dim in enumerate(dims) if dim == 1 or isinstance(dim, Sym))
         grown = [axis for axis in may_grow if dims[axis] != to[axis]]
-        for axes in views.turns(dims, grown, ncnn.MAX_RANK):
+        for axes in views.axis_groups(dims, grown, ncnn.MAX_RANK):
             blob, inner = self.along(blob, dims, axes)
             repeats: Shape = (1,) * rank(blob)
             for axis, place in zip(axes, inner, strict=True):
@@ -202,7 +202,7 @@ class Lowerer(Blobs):
         return self._length(factor)
 
     def _length(self, dim: Dim) -> Value:
-        """Counts one more, since the size can be 0 and a blob cannot be empty."""
+        """The size as a number. It sums `dim + 1` ones, since a blob cannot be empty."""
         return self.sub(self(ncnn.Reduction(self.ones(dim + 1), "sum", (0,))), 1)
 
     def crop(self, blob: Value, axes: Sequence[int], starts: Shape, ends: Shape) -> Value:

@@ -72,7 +72,7 @@ def _keeps_channels(op: Operation) -> bool:
 
 
 def _same_channels(start: Value) -> set[Value]:
-    """The blobs that must grow along with this one; none if some layer would notice."""
+    """The blobs that must be padded with this one. Empty if that would change a result."""
     found, waiting = {start}, [start]
     while waiting:
         blob = waiting.pop()

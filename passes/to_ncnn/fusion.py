@@ -27,9 +27,9 @@ LayerT = TypeVar("LayerT", bound=ncnn.Layer)
 absorb, fuse, spare_copies = Rules(), Rules(), Rules()
 
 _LARGEST_PAD = 64
-"""A larger one would have to cancel against the bias, at a loss of precision."""
+"""A larger padding value would have to cancel against the bias, at a loss of precision."""
 _LARGEST_EARLY_BIAS = 1e4
-"""A larger one might overflow 16 bits before it is scaled down."""
+"""A larger bias might overflow 16 bits before it is scaled down."""
 
 
 def _absorbable(op: ncnn.Layer, operand: Value, kind: type[LayerT]) -> LayerT | None:

@@ -1,4 +1,4 @@
-"""Finding the sizes from which on no blob is empty. ncnn dies on one, or goes on with garbage."""
+"""Finding the smallest dynamic sizes at which no blob is empty: ncnn crashes or gives garbage."""
 
 import itertools
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def _open_sizes(layer: ncnn.Layer) -> Iterator[Sym]:
 
 
 def _caches(module: ModuleOp, least: LeastSizes) -> Iterator[tuple[str, ncnn.Layer]]:
-    """The sizes that users expect to start at 0: more is joined on, and no output is empty."""
+    """The sizes that users expect to start at 0, as a cache's: a Concat extends them."""
     outputs = {dim for port in program.outputs(module) for dim in shape(port.onnx_type)}
     joins = (layer for layer in graph.layers(module) if isinstance(layer, ncnn.Concat))
     lengths = {shape(part)[join.axis]: join for join in joins for part in join.parts}
@@ -67,7 +67,7 @@ def _caches(module: ModuleOp, least: LeastSizes) -> Iterator[tuple[str, ncnn.Lay
 
 
 def _emptying(dim: Sym, least: LeastSizes) -> str | None:
-    """Words for sizes at which this one is 0. None if there seem to be none."""
+    """ ", as at n=3" if `dim` is 0 there, "" if it may be 0, and None if it seems never to be."""
     if not dim.names <= least.keys():  # there is no telling
         return ""
     for sizes in _trials(dim, {name: least[name] for name in sorted(dim.names)}):

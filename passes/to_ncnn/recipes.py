@@ -1,4 +1,4 @@
-"""What ncnn has no layer for, from those it has. Truth values are 0.0 and 1.0."""
+"""Operations that ncnn has no layer for, built from those that it has. Booleans are 0.0 and 1.0."""
 
 import math
 

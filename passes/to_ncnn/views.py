@@ -42,7 +42,7 @@ def spans(view: Shape, groups: Sequence[Dim], whole: Collection[int] = ()) -> li
     return found
 
 
-def turns(dims: Shape, axes: Sequence[int], max_rank: int) -> list[Sequence[int]]:
-    """These ascending axes in one list if one blob can have them all, else one by one."""
+def axis_groups(dims: Shape, axes: Sequence[int], max_rank: int) -> list[Sequence[int]]:
+    """The axes in groups to handle at once: all together if one blob has room, else one by one."""
     between = sum(group != 1 for group in around(dims, *axes)[::2])
     return [axes] if axes and between + len(axes) <= max_rank else [[axis] for axis in axes]

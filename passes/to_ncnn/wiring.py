@@ -29,7 +29,7 @@ def _has_hint(op: Operation) -> bool:
 
 
 def _enlarger(blob: Value) -> ncnn.Layer | None:
-    """A producer before which there is less to widen. Tile unpacks a blob, which takes time."""
+    """A producer that enlarges the blob, so that widening its input instead is cheaper."""
     return sole_producer(blob, ncnn.Interp) or sole_producer(blob, ncnn.Concat)
 
 
@@ -42,7 +42,7 @@ def _after(blob: Value) -> Emit:
 
 
 class ShareConstants(ModulePass):
-    """Store constants of equal bytes once. Unlike other formats, a `.bin` cannot point back."""
+    """Merge constants with equal bytes into one layer: a `.bin` cannot share data."""
 
     name = "share-ncnn-constants"
 
@@ -65,10 +65,10 @@ def _content(data: TensorData) -> Hashable:
 
 
 class GuardPrecision(ModulePass):
-    """See that layers in `full_precision` get float32 where the runtime is set to use 16 bits.
+    """Give layers in `full_precision` float32 operands when the runtime is set to use 16 bits.
 
-    It widens no operand for such a layer. It does for Tile, which has no 16-bit kernel, so a Tile
-    that repeats nothing goes in between.
+    ncnn does not widen the operands of such a layer. It does for Tile, which has no 16-bit kernel,
+    so a Tile that repeats nothing goes in between.
     """
 
     name = "guard-ncnn-precision"

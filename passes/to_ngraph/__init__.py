@@ -37,7 +37,7 @@ class KeepNGraphFloat32(KeepFloat32):
 
 
 class AllowNGraphRounding(ModulePass):
-    """Let OpenVINO round a decoder's cache, and the activations that meet quantized weights."""
+    """Let OpenVINO quantize a decoder's cache, and the activations that meet quantized weights."""
 
     name = "allow-ngraph-rounding"
 

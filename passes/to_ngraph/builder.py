@@ -75,7 +75,9 @@ class Lowerer(Lower, Builder):
         return self[source] if dtype(source) is INT64 else self.cast(self[source], INT32)
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
-        """With a constant shape wherever one can say it, which OpenVINO reasons best about."""
+        """With a constant shape pattern where possible, which OpenVINO's shape inference handles
+        best.
+        """
         before = shape(x)
         if before == tuple(dims):
             return x
@@ -114,9 +116,10 @@ class Lowerer(Lower, Builder):
         return reduce(self.add, (self._term(*term) for term in dim.terms.items()))
 
     def _nearby(self) -> Iterator[_Shown]:
-        """The sizes that the op at hand can see.
+        """The sizes that can be read from the shapes around the current op.
 
-        A witness that was merged with an equal op has that one's symbols, so `unknowns` decides.
+        After equal ops are merged, a witness may have other symbols, so the names in `unknowns`
+        count.
         """
         for op in (self.anchor, *(operand.owner for operand in self.anchor.operands)):
             if isinstance(op, onnx.Sizes):

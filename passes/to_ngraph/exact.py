@@ -1,4 +1,4 @@
-"""Arithmetic that the CPU plugin does only roughly, from operations that it does exactly."""
+"""Exact forms of arithmetic that OpenVINO's CPU plugin ("the plugin") only approximates."""
 
 import math
 from functools import partial

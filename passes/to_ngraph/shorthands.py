@@ -21,7 +21,9 @@ class Builder(EmitWithNumbers):
     constant_op = ngraph.Const
 
     def sized(self, op: Operation) -> list[Value]:
-        """Insert the op that replaces the one at hand, with all that was known of its sizes."""
+        """Emit the op that replaces the current one, and give its results the old ones' known
+        shapes.
+        """
         return list(map(with_known_sizes, self.results(op), self.anchor.results))
 
     def add(self, a: Operand, b: Operand) -> Value:

@@ -49,7 +49,7 @@ def without_unit_width(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
 
 @tune
 def narrow_deconvolution(op: onnx.ConvTranspose, emit: onnx.Builder) -> Value | None:
-    """The kernel is vectorized across output channels. As a Conv, it has those of every phase."""
+    """The kernel is vectorized across output channels. A sub-pixel Conv has more of those."""
     is_narrow = op.group == 1 and int(shape(op.result)[1]) < LANES and max(op.strides) > 1
     return convolution_by_phases(op, emit) if is_narrow and has_full_phases(op) else None
 

@@ -49,7 +49,7 @@ class LowerToWebNN(LoweringPass):
     profiles = PROFILES
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if _is_rough_before_a_step(op):
+        if _needs_exact_forms(op):
             _lower_again(ctx, op, _webnn_ops(op), self.chosen_profile())
         super().apply(ctx, op)
 
@@ -82,15 +82,15 @@ class AvoidBrowserFaults(ProfilePass):
     name = "avoid-browser-faults"
     profiles = PROFILES
     exact_already: bool = False
-    """Whether the lowering has just seen to the results that a step follows."""
+    """Skips the search for ops that need an exact form, when the lowering has just done it."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         profile = self.chosen_profile()
-        if not self.exact_already and _is_rough_before_a_step(op):
+        if not self.exact_already and _needs_exact_forms(op):
             _lower_again(ctx, op, _webnn_ops(op), profile)
         # The lowering leaves no such ops, but another pass or the graph's author may have.
-        if strays := [each for each in program.body(op).ops if not _is_admitted(each, profile)]:
-            _lower_again(ctx, op, strays, profile)
+        if unfit := [each for each in program.body(op).ops if not _is_admitted(each, profile)]:
+            _lower_again(ctx, op, unfit, profile)
         sweep(within(profile, tidy), op)
         avoid_faults(profile, op)
         MergeEqualOps().apply(ctx, op)
@@ -100,7 +100,7 @@ class AvoidBrowserFaults(ProfilePass):
 
 
 class RequireWebNNSizes(ModulePass):
-    """Record the least sizes at which no operator has to work on an empty tensor."""
+    """Record the smallest dynamic sizes at which no operator gets an empty tensor."""
 
     name = "require-webnn-sizes"
 
@@ -109,7 +109,7 @@ class RequireWebNNSizes(ModulePass):
 
 
 def _webnn_ops(module: ModuleOp) -> list[Operation]:
-    """Those that `onnx` has a counterpart of."""
+    """The `webnn` ops that can be raised to `onnx`: all but the stateful ones."""
     ops = (op for op in program.body(module).ops if not isinstance(op, webnn.Stateful))
     return [op for op in ops if op.dialect_name() == "webnn"]
 
@@ -121,7 +121,7 @@ def _lower_again(ctx: Context, module: ModuleOp, ops: list[Operation], profile: 
     LoweringPass.apply(LowerToWebNN(profile=profile), ctx, module)
 
 
-def _is_rough_before_a_step(module: ModuleOp) -> bool:
+def _needs_exact_forms(module: ModuleOp) -> bool:
     """Whether a WebNN op needs an exact form. The analysis reads `onnx` ops, so it gets a copy."""
     if not _webnn_ops(module):
         return False

@@ -1,4 +1,4 @@
-"""Operators that change nothing, but keep Chromium's own graph rewrites from going wrong."""
+"""No-op operators that block those of Chromium's graph optimizations that give wrong results."""
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import OpResult
@@ -25,7 +25,7 @@ def shield_softmax(op: webnn.Softmax, emit: Builder) -> Value | None:
 
 @barriers
 def shield_square(op: webnn.Matmul, emit: Builder) -> Value | None:
-    """A transpose that is both factors is dropped for one of them."""
+    """If both operands are the same transpose, Chromium drops it for one of them."""
     return emit(op.but(b=_barrier(emit, op.b))) if op.a is op.b else None
 
 
@@ -33,7 +33,7 @@ def shield_square(op: webnn.Matmul, emit: Builder) -> Value | None:
 def shield_shared_integers(
     op: webnn.Add | webnn.Sub | webnn.Mul | webnn.Div, emit: Builder
 ) -> Value | None:
-    """Integer arithmetic overwrites a reshaped operand, though others still read what it views."""
+    """Integer arithmetic runs in place on a reshaped operand, whose memory may have other users."""
     if dtype(op.result).is_float or not any(map(_views_shared_value, op.operands)):
         return None
     a, b = (emit(webnn.Max(x, x)) if _views_shared_value(x) else x for x in op.operands)
@@ -49,7 +49,11 @@ def _views_shared_value(value: Value) -> bool:
 
 
 def separate_outputs(module: ModuleOp) -> None:
-    """An output must be no input or constant, and the context is lost if two become one."""
+    """Give each output a reshape of its own.
+
+    WebNN forbids returning an input or a constant. And Chromium loses the MLContext if two outputs
+    are the same operand, also when its own optimizations make them so.
+    """
     end = program.body(module).last_op
     assert end is not None
     emit = Builder(end)

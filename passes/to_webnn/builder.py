@@ -45,7 +45,7 @@ class Lowerer(Lower, Builder):
             self.convert(value.type)
 
     def indices(self, value: Value, lengths: Sequence[Dim]) -> Value:
-        """Its counterpart, with none negative: Core ML does not count from the end."""
+        """The lowered indices, made non-negative: Core ML does not count from the end."""
         x = self.widened(value)
         if contents(value).low >= 0:
             return x
@@ -57,7 +57,7 @@ class Lowerer(Lower, Builder):
         return from_start(self, x, lengths[0] if len(lengths) == 1 else self.sizes(lengths))
 
     def widened(self, value: Value) -> Value:
-        """The value's counterpart, as int32 if it is of bytes, which few operators take."""
+        """The lowered value, as int32 if it has at most 8 bits, which few operators accept."""
         x = self[value]
         return self.cast(x, INT32) if dtype(x).bits <= 8 else x
 
@@ -72,7 +72,7 @@ class Lowerer(Lower, Builder):
         return self.reshape(self.cast(add_argument(port), dtype(type)), shape(type))
 
     def leave(self, source: Value) -> Value:
-        """int32 arithmetic wraps as uint32's does, so the cast gives back its upper half."""
+        """A uint32 output is computed as int32, which has the same bits, and is cast back here."""
         x = self[source]
         if self.profile.ports is None:
             return self.cast(x, UINT32) if dtype(source) is UINT32 else x
@@ -80,7 +80,7 @@ class Lowerer(Lower, Builder):
         return self.cast(self.reshape(x, shape(port)), dtype(port))
 
     def _port_for(self, type: Attribute) -> Attribute:
-        """The type within the profile's limits. Open sizes keep their axes, and so their names."""
+        """The type of a port within the profile's limits. Axes of dynamic size are never merged."""
         limits, dims = self.profile.ports or Limits(), shape(type)
         if limits.ranks is not None and len(dims) not in limits.ranks:
             labels = [isinstance(dim, Sym) and (axis,) for axis, dim in enumerate(dims)]
@@ -92,7 +92,7 @@ class Lowerer(Lower, Builder):
         return webnn.operand(dtype(type) if has_type else INT32, dims)
 
     def wrapped(self, x: Value, to: DType) -> Value:
-        """The value as `to` holds it, in the type that stands for `to` and may have more bits."""
+        """Cast to the type that stores `to`. If that is wider, integers wrap as in `to`."""
         stored = self.element_type(to)
         if to.is_integer and to.bits < stored.bits:
             shift, middle = 1 << (32 - to.bits), (to.kind == "uint") << (to.bits - 1)

@@ -47,7 +47,7 @@ def _has_options(op: webnn.ConvTranspose2d) -> bool:
 
 
 def _within_room(op: _Sliding, steps: Sequence[int]) -> tuple[int, ...]:
-    """Where the room is an open size, the module shortens the step."""
+    """Strides or dilations, capped at the image's size. The module does so for a dynamic one."""
     pairs = zip(steps, op.room(), strict=True)
     return tuple(min(step, size) if isinstance(size, int) else step for step, size in pairs)
 
@@ -113,8 +113,8 @@ def computed_zero(op: webnn.Mul | webnn.Div, emit: Builder) -> Value:
     return emit.expand(emit.sub(factor, factor), shape(op.result))
 
 
-def _is_run(op: webnn.DequantizeLinear) -> bool:
-    """Whether the browser would compute it, though a cast could read its codes."""
+def _runs_in_browser(op: webnn.DequantizeLinear) -> bool:
+    """Whether it would run in the browser, not on loading, and a Cast could read its input."""
     return not is_weight(op.result) and (dtype(op.input).bits >= 8 or bool(constant(op.input)))
 
 
@@ -148,7 +148,9 @@ FAULTS = (
     Fault(webnn.ReduceLogSum | webnn.ReduceLogSumExp, "gives no logarithm of a sum above 88"),
     Fault(webnn.QuantizeLinear, "quantizes wrongly next to ties"),
     Fault(
-        webnn.DequantizeLinear, "fuses dequantizing into integer kernels that are wrong", _is_run
+        webnn.DequantizeLinear,
+        "fuses dequantizing into integer kernels that are wrong",
+        _runs_in_browser,
     ),
     Fault(webnn.DequantizeLinear, "has no uint4", _is_uint4_weight, as_int4),
     Fault(webnn.Cast, "casts no 4-bit integers", _casts_four_bits, by_dequantizing),

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def _was_last(value: Value) -> webnn.Transpose | None:
-    """The transpose that made this value of a channels-last one, if any."""
+    """The NHWC-to-NCHW transpose that produces this value, if any."""
     transpose = producer(value, webnn.Transpose)
     return transpose if transpose and transpose.order == _TO_FIRST else None
 

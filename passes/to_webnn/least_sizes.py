@@ -1,4 +1,4 @@
-"""Finding the sizes from which on the module can build its graph."""
+"""Finding the smallest dynamic sizes at which the graph builds: WebNN has no empty tensors."""
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation

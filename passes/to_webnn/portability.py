@@ -37,7 +37,7 @@ def _is_on_integers(op: webnn.WebNNOp) -> bool:
 
 
 def moved_as_int32(op: _Moving | webnn.Transpose, emit: Builder) -> list[Value]:
-    """A remedy, so that tuning has had its chance to do without the op."""
+    """Done after the lowering, so that tuning has had its chance to remove the op."""
     wide = [emit.cast(x, INT32) for x in op.operands]
     moved = op.but(inputs=wide) if isinstance(op, webnn.Concat) else op.but(input=wide[0])
     return [emit.cast(result, dtype(op.result)) for result in emit.results(moved)]
@@ -82,11 +82,11 @@ FREE_TO_AVOID = (
         lambda op: op.bias is not None and not is_stored(op.bias),
     ),
 )
-"""What no profile emits, since another form is as quick."""
+"""What every profile avoids, since the alternative is as fast."""
 
 COSTLY_TO_AVOID = (
     Fault(webnn.Transpose, "may not move 8-bit integers", _computes_on_bytes, moved_as_int32),
     Fault(webnn.ReduceProduct, "may have it only for floats", _is_on_integers),
     Fault(webnn.Lstm, "needs constant weights", _computes_weights),
 )
-"""The other form moves an image at four times its size, or is unrolled and needs fixed sizes."""
+"""What only the portable profile avoids: the alternative needs 4x the memory, or is unrolled."""

@@ -70,7 +70,7 @@ class Builder(EmitWithNumbers):
         return self.constant(np.array(values), INT32)
 
     def line(self, count: Dim, axes_after: int, to: DType, start: int = 0, step: int = 1) -> Value:
-        """`start`, `start + step` and so on, along an axis that has so many after it."""
+        """`start`, `start + step` and so on, shaped `[count]` followed by `axes_after` ones."""
         if isinstance(count, Sym):
             vector = self(webnn.Progression(count, to, start, step))
             return self.reshape(vector, [count, *[1] * axes_after])

@@ -1,4 +1,4 @@
-"""Weights above the browser's limit for one constant, in pieces, with the ops that read them."""
+"""Splitting weights that exceed the browser's limit for one constant, and the ops that use them."""
 
 from collections.abc import Iterator
 

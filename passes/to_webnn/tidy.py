@@ -1,6 +1,6 @@
-"""Undoing the detours that rules leave: chains of reshapes and transposes, and moved weights.
+"""Cleaning up after the lowering: merging reshapes and transposes, and folding them into weights.
 
-A browser computes what a graph derives from constants anew on every inference.
+Browsers fold no constants, so they would redo that work on every inference.
 """
 
 from collections.abc import Callable
@@ -76,7 +76,7 @@ def transpose(op: webnn.Transpose, emit: Builder) -> Value | None:
 
 @tidy
 def transpose_back(op: webnn.Transpose, emit: Builder) -> Value | None:
-    """A channels-last image and its sequence of pixels differ only in shape."""
+    """A transpose, a reshape and the inverse transpose are a reshape: NHWC to `[N, H*W, C]`."""
     view = producer(op.input, webnn.Reshape)
     inner = producer(view.input, webnn.Transpose) if view else None
     if not inner or not (there := _swapped(inner)) or not (back := _swapped(op)):

@@ -1,4 +1,4 @@
-"""Exporters' idioms back into one op, and arithmetic into the weights beside it."""
+"""Fusing exporters' subgraphs into single ops, and folding arithmetic into weights."""
 
 from pycomp.passes.rewrite.rules import Rules
 
@@ -7,4 +7,4 @@ __all__ = ["absorb", "fuse"]
 fuse = Rules(__name__, ["activations", "attention", "normalizations"])
 """Rules that recognise idioms."""
 absorb = Rules(__name__, ["convolutions", "layers"])
-"""Rules that move arithmetic into weights. They run later, for they would take idioms apart."""
+"""Rules that fold arithmetic into weights. They run later, or they would break up the idioms."""

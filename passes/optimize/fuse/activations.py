@@ -1,4 +1,4 @@
-"""Activations that exporters spell out. Most are `x * gate(x)`, with numbers strewn among them."""
+"""Fusing decomposed activations. Most are `x * gate(x)`, with scalar factors at any point."""
 
 import math
 from collections.abc import Callable
@@ -19,12 +19,12 @@ from pycomp.dialects.core import (
 )
 from pycomp.passes.analysis.steps import must_stay_exact
 from pycomp.passes.optimize.fuse import fuse
-from pycomp.passes.optimize.fuse.numbers import Line, is_close, last_scaling, line, scaled, step
+from pycomp.passes.optimize.fuse.numbers import Line, as_line, is_close, last_scaling, line, scaled
 from pycomp.passes.optimize.fuse.rounding import moves_rounding
 
 _GELU_CUBIC = (0, math.sqrt(2 / math.pi), 0, math.sqrt(2 / math.pi) * 0.044715)
 _LARGEST_OFFSET = 2
-"""HardSigmoid shifts after it scales. For a ramp far from zero, that would cancel most bits."""
+"""HardSigmoid computes `alpha * x + beta`. With a larger beta, that sum would cancel most bits."""
 
 
 class _Gated(NamedTuple):
@@ -74,7 +74,7 @@ def _gate(gate: Line, x: Value) -> _Gated | None:
 
 
 def _ramp(op: onnx.Elementwise | None) -> tuple[Line, float] | None:
-    """The op as a line that is clipped to [0, 1], and the height that this is scaled to."""
+    """The op as `height * clip(line, 0, 1)`: that line and the height."""
     if isinstance(op, onnx.HardSigmoid):
         return Line(op.input, op.alpha, op.beta), 1
     if not isinstance(op, onnx.Clip) or scalar(op.min) != 0:
@@ -98,7 +98,7 @@ def _coefficients(value: Value, x: Value, reach: int) -> list[float]:
     op = producer(value, onnx.Binary)
     if op is None or not reach or value.type != x.type:
         return []
-    if own := step(op):
+    if own := as_line(op):
         inner = [own.scale * each for each in _coefficients(own.x, x, reach - 1)]
         return inner and [inner[0] + own.shift, *inner[1:]]
     if not isinstance(op, onnx.Add | onnx.Mul):
@@ -113,7 +113,7 @@ def _coefficients(value: Value, x: Value, reach: int) -> list[float]:
 @fuse
 @moves_rounding
 def hard_sigmoid(op: onnx.Mul | onnx.Div, emit: onnx.Builder) -> Value | None:
-    own = step(op)
+    own = as_line(op)
     if own is None or (found := _ramp(sole_producer(own.x, onnx.Clip))) is None:
         return None
     (x, alpha, beta), height = found

@@ -1,4 +1,4 @@
-"""Scales and shifts by constant vectors, and the weights that can take them in."""
+"""Matching per-channel scales and shifts, and the weights that they can be folded into."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def variable(op: Scaling) -> Value:
 
 
 def affine(op: Scaling, axis: int) -> Affine | None:
-    """The op, if its constants vary along no other axis. Narrow floats would round too coarsely."""
+    """The op as a scale and shift along `axis`. Not in 16 bits, which round too coarsely."""
     if not dtype(op.result).is_float or dtype(op.result).bits < 32:
         return None
     with np.errstate(all="ignore"):
@@ -44,7 +44,7 @@ def affine(op: Scaling, axis: int) -> Affine | None:
 
 
 def affine_chain(value: Value, axis: int) -> Affine | None:
-    """The value in terms of an earlier one, back through the ops that serve nothing else."""
+    """The value as one scale and shift of an earlier one, through a chain of single-use ops."""
     total = None
     while isinstance(value, OpResult) and isinstance(op := value.op, Scaling):
         if (total and not value.has_one_use()) or (inner := affine(op, axis)) is None:
@@ -85,9 +85,10 @@ def _batch(op: onnx.BatchNormalization, axis: int) -> Affine | None:
 
 
 def own_weight(value: Value) -> TensorData | None:
-    """A float constant that can be changed without making the files larger.
+    """A float weight that can be modified without storing a second copy of it.
 
-    A transposed one may be a language model's embedding table in its second use.
+    So it must be small, or have one user. A transposed one is left alone too: it may be a language
+    model's embedding table, tied to its output layer.
     """
     data = constant(value)
     if data is None or not data.dtype.is_float or data.dtype.bits < 32 or not data.size:

@@ -1,4 +1,7 @@
-"""Attention as exporters spell it: two products around a Softmax, scales, masks and a guard."""
+"""Fusing attention: two MatMuls around a Softmax, with optional scales, masks and a NaN guard.
+
+The guard is `Where(IsNaN(p), 0, p)`, which PyTorch adds for rows that are wholly masked.
+"""
 
 from typing import NamedTuple
 
@@ -70,7 +73,7 @@ def attention(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
 
 
 def _may_give_nan(scores: _Scores, guarded: bool) -> bool:
-    """A Where or a guard would remove such a NaN, but a sum keeps it.
+    """Whether scores or mask may hold a NaN, which a Where removes but the fused op would keep.
 
     Cosine attention has them: it divides a padded key, which is all zeros, by its length.
     """
@@ -81,7 +84,7 @@ def _may_give_nan(scores: _Scores, guarded: bool) -> bool:
 
 
 def _probabilities(value: Value) -> tuple[onnx.Softmax | None, bool]:
-    """The Softmax that serves only this value, and whether its NaNs were replaced by zeros."""
+    """The single-use Softmax that produces this value, and whether a NaN guard follows it."""
     if (guard := sole_producer(value, onnx.Where)) is None:
         return sole_producer(value, onnx.Softmax), False
     test = sole_producer(guard.condition, onnx.IsNaN)

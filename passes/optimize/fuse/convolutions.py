@@ -1,4 +1,4 @@
-"""What a convolution can take in from the ops before and after it."""
+"""Folding the scales, shifts, padding and 1x1 convolutions around a convolution into it."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from pycomp.passes.optimize.fuse.rounding import MOST_CANCELLATION, cancels_exac
 
 
 def _by_group(weight: TensorData, group: int, factors: Array, axis: int) -> TensorData:
-    """The weight times a factor per channel, which its axis 0 or 1 counts within each group."""
+    """The weight times a factor per channel. `axis` is the weight's axis for those channels."""
     rows, columns = weight.shape[:2]
     if factors.size > 1 and axis == 1:
         factors = factors.reshape(group, columns).repeat(rows // group, 0)
@@ -63,7 +63,7 @@ def scaling_after(op: Scaling, emit: onnx.Builder) -> Value | None:
 @absorb
 @moves_rounding
 def scaling_before(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
-    """The padding is not shifted, so with any, the shift stays an op of its own."""
+    """A shift can join the bias only without padding, since the padded zeros are not shifted."""
     if not producer(op.input, onnx.Binary) and not producer(op.input, onnx.BatchNormalization):
         return None
     if not all(isinstance(user, onnx.Conv) for user in users(op.input)):

@@ -1,4 +1,4 @@
-"""What matrix products, normalizations and lookup tables can take in from the ops after them."""
+"""Folding neighbouring ops into matrix products, normalizations and lookup tables."""
 
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ def _product(op: onnx.Gemm | onnx.MatMul) -> _Linear | None:
 
 
 def _linear(value: Value) -> _Linear | None:
-    """The layer that gives this value and nothing else."""
+    """The linear layer that produces this value, if nothing else uses its results."""
     op = sole_producer(value, onnx.OnnxOp)
     if isinstance(op, onnx.Gemm | onnx.MatMul):
         return _product(op)
@@ -109,7 +109,7 @@ def product_after_product(op: onnx.Gemm | onnx.MatMul, emit: onnx.Builder) -> Va
 
 @absorb
 def scale_of_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
-    """The queries' projection can apply it, across the ops that split its result into heads."""
+    """Fold the scale into the queries' projection, across the ops that split it into heads."""
     x, moves = op.q, []
     while isinstance(move := sole_producer(x, onnx.OnnxOp), onnx.Reshape | onnx.Transpose):
         x = move.data
@@ -157,7 +157,7 @@ def scaling_after_normalization(op: Scaling, emit: onnx.Builder) -> Value | None
 
 @absorb
 def arithmetic_on_table(op: onnx.Elementwise, emit: onnx.Builder) -> Value | None:
-    """What is done to every row that is looked up can be done to a smaller table beforehand."""
+    """`f(table[ids])` as `f(table)[ids]`, if the table is smaller than the rows looked up."""
     variables = [operand for operand in op.operands if constant(operand) is None]
     lookup = sole_producer(variables[0], onnx.Gather) if len(variables) == 1 else None
     if lookup is None or lookup.axis != 0 or lookup.result.type != op.result.type:

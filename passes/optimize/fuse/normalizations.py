@@ -18,7 +18,7 @@ from pycomp.dialects.core import (
 from pycomp.dialects.core.matching import constant_last
 from pycomp.dialects.core.shapes import reduced, with_rank
 from pycomp.passes.optimize.fuse import fuse
-from pycomp.passes.optimize.fuse.numbers import is_close, step
+from pycomp.passes.optimize.fuse.numbers import as_line, is_close
 
 
 class _Mean(NamedTuple):
@@ -35,8 +35,8 @@ class _Deviation(NamedTuple):
     centred: bool
 
 
-def _bare(value: Value) -> Value:
-    """Before any reshapes. Whoever broadcasts a statistic checks its shape with `_lines_up`."""
+def _unreshaped(value: Value) -> Value:
+    """The value before any reshapes. Callers that broadcast it check its shape with `_lines_up`."""
     while reshape := producer(value, onnx.Reshape):
         value = reshape.data
     return value
@@ -47,11 +47,11 @@ def _lines_up(statistic: Value, x: Value, axes: tuple[int, ...]) -> bool:
 
 
 def _mean(value: Value) -> _Mean | None:
-    op = producer(_bare(value), onnx.OnnxOp)
+    op = producer(_unreshaped(value), onnx.OnnxOp)
     if isinstance(op, onnx.ReduceMean):
         return _Mean(op.data, op.axes)
-    own = step(op) if op else None
-    if own and not own.shift and (total := producer(_bare(own.x), onnx.ReduceSum)):
+    own = as_line(op) if op else None
+    if own and not own.shift and (total := producer(_unreshaped(own.x), onnx.ReduceSum)):
         count = product(shape(total.data)[axis] for axis in total.axes)
         if isinstance(count, int) and is_close(own.scale * count, 1, value):
             return _Mean(total.data, total.axes)
@@ -76,30 +76,30 @@ def _without_floor(value: Value, floor: float) -> Value:
 
 
 def _deviation(radicand: Value) -> _Deviation | None:
-    addition = producer(_bare(radicand), onnx.Add)
-    own = step(addition) if addition else None
+    addition = producer(_unreshaped(radicand), onnx.Add)
+    own = as_line(addition) if addition else None
     if own is None or own.shift < 0:
         return None
     if (squares := _mean(own.x)) and (x := _root_of_square(squares.of)):
         source = _before_centring(x, squares.axes)
         return _Deviation(source or x, squares.axes, own.shift, source is not None)
     # The variance as the mean square less the squared mean, which rounding may take below zero.
-    difference = producer(_bare(_without_floor(_bare(own.x), 0)), onnx.Sub)
+    difference = producer(_unreshaped(_without_floor(_unreshaped(own.x), 0)), onnx.Sub)
     if difference is None or difference.a.type != difference.b.type:
         return None
-    squares, mean = _mean(difference.a), _root_of_square(_bare(difference.b))
+    squares, mean = _mean(difference.a), _root_of_square(_unreshaped(difference.b))
     if squares and mean and (x := _root_of_square(squares.of)) and _mean(mean) == (x, squares.axes):
         return _Deviation(x, squares.axes, own.shift, True)
     return None
 
 
 def _inverse_root(value: Value) -> Value | None:
-    """What this is one over the square root of."""
-    op = producer(_bare(value), onnx.Elementwise)
+    """`x`, if the value is `1 / sqrt(x)`."""
+    op = producer(_unreshaped(value), onnx.Elementwise)
     if isinstance(op, onnx.Pow) and scalar(op.b) == -0.5 and op.a.type == op.result.type:
         return op.a
     if isinstance(op, onnx.Reciprocal) or (isinstance(op, onnx.Div) and scalar(op.a) == 1):
-        root = producer(_bare(op.operands[-1]), onnx.Sqrt)
+        root = producer(_unreshaped(op.operands[-1]), onnx.Sqrt)
         return root.input if root and op.operands[-1].type == op.result.type else None
     return None
 
@@ -129,7 +129,7 @@ def _is_numerator(value: Value, found: _Deviation) -> bool:
 
 @fuse
 def divided_by_deviation(op: onnx.Div, emit: onnx.Builder) -> Value | None:
-    root = sole_producer(_bare(op.b), onnx.Sqrt)
+    root = sole_producer(_unreshaped(op.b), onnx.Sqrt)
     found = _deviation(root.input) if root else None
     if found is None or not _is_numerator(op.a, found) or not _lines_up(op.b, op.a, found.axes):
         return None
@@ -167,13 +167,13 @@ def as_batch_normalization(op: onnx.Add, emit: onnx.Builder) -> Value | None:
 
 @fuse
 def softmax(op: onnx.Div, emit: onnx.Builder) -> Value | None:
-    powers, total = producer(op.a, onnx.Exp), sole_producer(_bare(op.b), onnx.ReduceSum)
+    powers, total = producer(op.a, onnx.Exp), sole_producer(_unreshaped(op.b), onnx.ReduceSum)
     if not powers or not total or total.data is not op.a or len(total.axes) != 1:
         return None
     shifted = producer(powers.input, onnx.Sub)
     if not shifted or not all(_lines_up(each, shifted.a, total.axes) for each in (op.b, shifted.b)):
         return None
-    greatest = producer(_without_floor(_bare(shifted.b), -math.inf), onnx.ReduceMax)
+    greatest = producer(_without_floor(_unreshaped(shifted.b), -math.inf), onnx.ReduceMax)
     if not greatest or (greatest.data, greatest.axes) != (shifted.a, total.axes):
         return None
     return emit(onnx.Softmax(shifted.a, axis=total.axes[0]))

@@ -1,4 +1,4 @@
-"""Reading back through arithmetic with single numbers, however it is spelled."""
+"""Matching chains of arithmetic with scalars as one `scale * x + shift`."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from pycomp.dialects.core import FLOAT64, Value, dtype, scalar, users
 from pycomp.dialects.core.matching import constant_last
 
 _SLACK = {16: 2e-3, 32: 1e-5}
-"""By width: how far a model's constant may be from the one it stands for, as a share of that."""
+"""The relative tolerance for matching a model's constant, such as sqrt(2), by bits of its type."""
 
 
 class Line(NamedTuple):
@@ -25,8 +25,8 @@ def is_close(a: float, b: float, like: Value) -> bool:
     return math.isclose(a, b, rel_tol=_SLACK.get(dtype(like).bits, 0))
 
 
-def step(op: Operation) -> Line | None:
-    """The op as a line, if it combines floats with one number and keeps their shape.
+def as_line(op: Operation) -> Line | None:
+    """The op as `scale * x + shift`, if it combines floats with a scalar and keeps their shape.
 
     Not in float64, whose numbers would not survive as a fused op's float32 attributes.
     """
@@ -46,20 +46,20 @@ def step(op: Operation) -> Line | None:
 
 
 def line(value: Value, *, shifts: bool = True) -> Line:
-    """The value in terms of an earlier one, back through the steps that serve nothing else."""
+    """The value as `scale * x + shift` of an earlier one, through a chain of single-use ops."""
     total = Line(value)
     while isinstance(x := total.x, OpResult) and x.has_one_use():
-        if (inner := step(x.op)) is None or (inner.shift and not shifts):
+        if (inner := as_line(x.op)) is None or (inner.shift and not shifts):
             break
         total = Line(inner.x, total.scale * inner.scale, total.scale * inner.shift + total.shift)
     return total
 
 
 def last_scaling(op: onnx.Mul | onnx.Div) -> Line | None:
-    """The op's result as a multiple of an earlier value; None if it is only scaled further."""
-    if op.result.has_one_use() and (later := step(users(op.result)[0])) and not later.shift:
+    """The op's result as a multiple of an earlier value. None if a later op scales it again."""
+    if op.result.has_one_use() and (later := as_line(users(op.result)[0])) and not later.shift:
         return None
-    if (own := step(op)) is None:
+    if (own := as_line(op)) is None:
         return Line(op.result)
     before = line(own.x, shifts=False)
     return Line(before.x, before.scale * own.scale)

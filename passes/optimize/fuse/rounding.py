@@ -1,4 +1,4 @@
-"""The condition of rewrites that regroup arithmetic, and so round in other places."""
+"""The precondition of rewrites that reassociate arithmetic, and so change how it rounds."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -12,12 +12,14 @@ OpT = TypeVar("OpT", bound=onnx.OnnxOp)
 Rewrite: TypeAlias = Callable[[OpT, onnx.Builder], Value | None]
 
 MOST_CANCELLATION = 256
-"""A shift that is applied after a scale, instead of before it, cancels bits of the scaled value.
-One of this size costs 8 of float32's 24."""
+"""The largest offset for which `(x + offset) * scale` may become `x * scale + offset * scale`.
+
+Where x is near `-offset`, the second form cancels: 256 costs 8 of float32's 24 bits.
+"""
 
 
 def moves_rounding(rule: Rewrite[OpT]) -> Rewrite[OpT]:
-    """The rule, which now declines where an exact result has to stay exact."""
+    """Make a rule decline where its result must stay bit-exact; see `analysis.steps`."""
 
     @wraps(rule)
     def guarded(op: OpT, emit: onnx.Builder) -> Value | None:

@@ -1,4 +1,4 @@
-"""Averages and strides, moved ahead of the work on the pixels that they merge or skip."""
+"""Moving average pools and strides ahead of the ops whose pixels they merge or discard."""
 
 from typing import TypeGuard
 
@@ -42,9 +42,10 @@ def early_average(op: onnx.AveragePool | onnx.ReduceMean, emit: onnx.Builder) ->
 
 @reorder_sampling
 def early_stride(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
-    """Pixels that every reader skips need not be computed, as between ResNet v1's stages.
+    """Move a 1x1 convolution's stride up into earlier convolutions, as between ResNet v1's stages.
 
-    Each reader gets its own copy of the earlier ops, and `merge-equal-ops` then joins them.
+    Every user of the input must have the same stride. Each gets its own copy of the earlier ops,
+    and `merge-equal-ops` then joins them.
     """
 
     def skips_the_same(other: Operation) -> bool:
@@ -55,7 +56,11 @@ def early_stride(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
     if max(op.strides) == 1 or not all(map(skips_the_same, users(op.input))):
         return None
     source = producer(op.input, onnx.OnnxOp)
-    if source is None or source.parent is not op.parent or not _takes_a_stride(source, _MAX_DEPTH):
+    if (
+        source is None
+        or source.parent is not op.parent
+        or not _can_absorb_stride(source, _MAX_DEPTH)
+    ):
         return None
     x = _with_stride(emit, source, op.strides, _MAX_DEPTH)
     return emit(op.but(input=x, strides=(1,) * len(op.strides)))
@@ -80,14 +85,14 @@ def _images(op: onnx.OnnxOp) -> list[Value] | None:
     return images if all(fit) else None
 
 
-def _takes_a_stride(op: onnx.OnnxOp | None, depth: int) -> bool:
-    """Whether it is a convolution, or element-wise work on one that serves nothing else."""
+def _can_absorb_stride(op: onnx.OnnxOp | None, depth: int) -> bool:
+    """Whether it is a convolution, or an element-wise op that single-use values link to one."""
     if op is None or not depth:
         return False
     if _is_unstrided(op):
         return True
     sources = (sole_producer(x, onnx.OnnxOp) for x in _images(op) or ())
-    return any(_takes_a_stride(source, depth - 1) for source in sources)
+    return any(_can_absorb_stride(source, depth - 1) for source in sources)
 
 
 def _with_stride(
@@ -96,17 +101,19 @@ def _with_stride(
     """The op's result, at only the pixels that the strides keep."""
     images = _images(op) or []
     sources = {x: sole_producer(x, onnx.OnnxOp) for x in images}
-    earlier = {x: each for x, each in sources.items() if each and _takes_a_stride(each, depth - 1)}
+    earlier = {
+        x: each for x, each in sources.items() if each and _can_absorb_stride(each, depth - 1)
+    }
     if not earlier:
         return emit(op.but(strides=strides))
 
-    def thinned(x: Value) -> Value:
+    def strided(x: Value) -> Value:
         if x in earlier:
             return _with_stride(emit, earlier[x], strides, depth - 1)
         return _subsampled(emit, x, strides)
 
     operands = zip(op.operand_fields, op.slots, strict=False)
-    return emit(op.but(**{field.name: thinned(x) for field, x in operands if x in sources}))
+    return emit(op.but(**{field.name: strided(x) for field, x in operands if x in sources}))
 
 
 def _subsampled(emit: onnx.Builder, x: Value, strides: tuple[int, ...]) -> Value:

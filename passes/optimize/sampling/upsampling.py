@@ -30,12 +30,12 @@ from pycomp.passes.optimize.fuse.rounding import moves_rounding
 from pycomp.passes.optimize.sampling import reorder_sampling
 
 _LEAST_SAVING = 32
-"""The multiplications for each element of a result that pay for copying or adding it once more."""
+"""How many multiplications per output element must be saved to pay for an extra pass over it."""
 _MOST_WEIGHTS = 2**16
-"""A filter for each phase takes more room, and wide ones gain more from Winograd's algorithm."""
+"""The rewrite enlarges the filters, and wide layers gain more from Winograd's algorithm anyway."""
 
 Parts = list[tuple[Value, TensorData]]
-"""Runs of a convolution's input channels, each with its part of the weight."""
+"""Groups of a convolution's input channels, each with its slice of the weight."""
 
 
 @reorder_sampling
@@ -60,7 +60,11 @@ def pointwise_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | No
 @reorder_sampling
 @moves_rounding
 def window_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
-    """Where each pixel is doubled, a 3x3 window holds only 2x2 different ones."""
+    """Convolve before a 2x nearest upsampling, after which a 3x3 window sees only 2x2 pixels.
+
+    The two together equal a ConvTranspose of stride 2, which `convolution_by_phases` computes at
+    the low resolution.
+    """
     early, late = _split(op, _doubles_pixels)
     if not early or op.dilations != (1, 1) or not is_static(op.input):
         return None
@@ -91,7 +95,7 @@ def window_before_upsampling(op: onnx.Conv, emit: onnx.Builder) -> Value | None:
 
 @reorder_sampling
 def activation_before_upsampling(op: onnx.Elementwise, emit: onnx.Builder) -> Value | None:
-    """Copies of a pixel have the same result, and the convolution before may now fuse the op."""
+    """An element-wise op commutes with repeating pixels, and may then fuse into a convolution."""
     resize = sole_producer(op.operands[0], onnx.Resize)
     if resize is None or resize.result.type != op.result.type or _growth(resize.result) == 1:
         return None
@@ -104,7 +108,7 @@ def activation_before_upsampling(op: onnx.Elementwise, emit: onnx.Builder) -> Va
 
 
 def _split(op: onnx.Conv, moves: Callable[[Value], bool]) -> tuple[Parts, Parts]:
-    """The input, or the parts that it is a concatenation of: those that move, and the others."""
+    """Partition the input, or the operands of its Concat, into those that `moves` and the rest."""
     concat = producer(op.input, onnx.Concat)
     inputs = concat.inputs if concat and concat.axis == 1 else [op.input]
     if not any(producer(x, onnx.Resize) for x in inputs) or not (weight := own_weight(op.weight)):
@@ -129,7 +133,7 @@ def _convolved_together(emit: onnx.Builder, op: onnx.Conv, parts: Parts) -> list
 
 
 def _growth(x: Value) -> int:
-    """At least how many times more pixels the Resize that gives `x` makes; 1 for other values."""
+    """A lower bound on how much the Resize that gives `x` multiplies the pixels; else 1."""
     resize = producer(x, onnx.Resize)
     if resize is None or resize.roi is not None or not dtype(x).is_float or size(x) == 0:
         return 1

@@ -44,7 +44,7 @@ def small_power(op: onnx.Pow, emit: onnx.Builder) -> Value | None:
 
 @simplify
 def division_by_power_of_two(op: onnx.Div, emit: onnx.Builder) -> Value | None:
-    """No other reciprocal is exact, and the last bit shows if the quotient is rounded later."""
+    """Only these have an exact reciprocal. Another's error could show in a later Floor or Cast."""
     divisor = scalar(op.b)
     if not divisor or not dtype(op.b).is_float or shape(op.a) != shape(op.result):
         return None
@@ -55,7 +55,7 @@ def division_by_power_of_two(op: onnx.Div, emit: onnx.Builder) -> Value | None:
 
 @simplify
 def instance_of_one_element(op: onnx.InstanceNormalization, emit: onnx.Builder) -> Value | None:
-    """It is its own mean. Kernels that scale before they subtract would leave a rest."""
+    """A single element is its own mean, so only the bias remains. Kernels would leave an error."""
     dims = shape(op.input)
     if product(dims[2:]) != 1 or not op.epsilon:
         return None

@@ -1,4 +1,4 @@
-"""Ops that move elements, merged with their like or into the op that reads them."""
+"""Merging chains of reshapes, transposes, slices and the like, or folding them into their user."""
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import Value, producer, rank, shape, sole_producer
@@ -76,7 +76,7 @@ def expansions(op: onnx.Expand, emit: onnx.Builder) -> Value | None:
 
 @simplify
 def expansion_before_broadcast(op: onnx.Elementwise, emit: onnx.Builder) -> Value | None:
-    """The op broadcasts by itself. If its result gets smaller so, that is expanded instead."""
+    """The op broadcasts anyway, so drop an operand's Expand, or move it after the op."""
     for index, operand in enumerate(op.operands):
         if (inner := _expansion(operand)) is None or not rank(operand):
             continue

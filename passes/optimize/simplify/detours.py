@@ -1,4 +1,4 @@
-"""Element-wise work between a change of layout and its undoing, done in the first layout."""
+"""Cancelling a Transpose or Reshape against its inverse, across the element-wise ops between."""
 
 from collections.abc import Callable
 
@@ -49,7 +49,7 @@ def _without_detour(
     comes_free: Callable[[Value], bool],
     moved: Callable[[Value], Value],
 ) -> Value | None:
-    """Redo the ops that serve only `back`, if all that they read can be moved at no cost."""
+    """Rebuild the element-wise ops before `back` in its layout, if that costs nothing."""
     between: list[onnx.Elementwise] = []
     waiting, sources = [back.data], dict[Value, None]()
     while waiting and len(between) <= _MAX_OPS:

@@ -19,7 +19,7 @@ from pycomp.passes.optimize.simplify import simplify
 
 @simplify
 def one_hot_product(op: onnx.MatMul, emit: onnx.Builder) -> Value | None:
-    """An index that matches no class gets a row of zeros, which -1 and the count both name."""
+    """The table gains a row of zeros for indices out of range, clipped to -1 or `count`."""
     cast, table = producer(op.a, onnx.Cast), constant(op.b)
     test = producer(cast.input, onnx.Equal) if cast else None
     if test is None or table is None or rank(op.b) != 2 or not dtype(test.a).is_integer:

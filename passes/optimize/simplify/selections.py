@@ -15,7 +15,7 @@ from pycomp.dialects.onnx.slicing import run_along
 from pycomp.passes.optimize.simplify import simplify
 
 Axes: TypeAlias = dict[int, int]
-"""By the position of an operand, its axis that becomes a given one of the result."""
+"""Maps an operand's index to its axis that corresponds to a given axis of the result."""
 Select: TypeAlias = Callable[[Value, int], Value]
 _LONG = 2**30
 
@@ -74,7 +74,7 @@ def _selected_early(
 
 
 def _plan(selection: Operation, axis: int) -> list[tuple[onnx.OnnxOp, int, Axes]]:
-    """The ops of whose result every reader needs only the part along one axis, readers first."""
+    """The ops whose users all need only the selected part of the result, in reverse order."""
     plan = []
     wanted: dict[Value, list[int]] = {}
     waiting = [(selection.operands[0], axis)]
@@ -91,7 +91,7 @@ def _plan(selection: Operation, axis: int) -> list[tuple[onnx.OnnxOp, int, Axes]
 
 
 def _sources(op: onnx.OnnxOp, axis: int) -> Axes | None:
-    """None unless each place along the result's axis depends on the same place only."""
+    """The operands' axes for `axis`, if each index of it depends only on the same index."""
     match op:
         case onnx.Elementwise():
             return _broadcast(op, axis, *range(len(op.operands)))

@@ -90,7 +90,7 @@ def _with_spare(emit: onnx.Builder, value: Value, axis: int, in_front: bool) -> 
 
 
 def _sources(op: onnx.OnnxOp, axis: int) -> dict[str, int]:
-    """For an op that treats the positions along an axis apart: that axis in its operands."""
+    """The operands' axes for `axis`, if each index of it depends only on the same index."""
     from_end = axis - rank(op.result)
     match op:
         case onnx.Transpose():

@@ -92,7 +92,9 @@ def pad(op: onnx.Pad, emit: Lowerer) -> Value | None:
     if any(isinstance(amount, Sym) or amount < 0 for pair in amounts for amount in pair):
         return None
     x, dims = emit[op.data], shape(op.data)
-    for axes in views.turns(dims, [axis for axis, pair in enumerate(amounts) if any(pair)], 3):
+    for axes in views.axis_groups(
+        dims, [axis for axis, pair in enumerate(amounts) if any(pair)], 3
+    ):
         x, places = emit.along(x, dims, axes, max_rank=3)
         if op.mode != "constant" and rank(x) == 3 and 0 in places:
             return None  # the packed kernels pad channels only with a constant

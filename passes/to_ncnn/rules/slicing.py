@@ -38,7 +38,7 @@ def slice_runs(op: onnx.Slice, emit: Lowerer) -> Value:
 def _take_runs(emit: Lowerer, x: Value, dims: Shape, runs: dict[int, onnx.Run]) -> Value:
     boxes = {axis: _box(run, dims[axis]) for axis, run in runs.items()}
     cropped = [axis for axis, box in boxes.items() if box != (0, dims[axis])]
-    for axes in views.turns(dims, cropped, ncnn.MAX_RANK):
+    for axes in views.axis_groups(dims, cropped, ncnn.MAX_RANK):
         x, places = emit.along(x, dims, axes)
         starts, ends = zip(*(boxes[axis] for axis in axes), strict=True)
         x = emit.crop(x, places, starts, ends)

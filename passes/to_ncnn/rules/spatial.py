@@ -179,7 +179,7 @@ def interpolate(op: onnx.Resize, emit: Lowerer) -> Value | None:
 
 
 def _interpolated(emit: Lowerer, op: onnx.Resize) -> Value:
-    """Interp is wrong from or to a single element. The layers for that copy nothing otherwise."""
+    """Interp is wrong from or to one element. The layers that avoid that are else no-ops."""
     x, sizes = emit.planes(op.input, 2), shape(op.result)[-2:]
     corners = op.coordinate_transformation_mode == "align_corners"
     if op.coordinate_transformation_mode == "pytorch_half_pixel":  # a single one is the first

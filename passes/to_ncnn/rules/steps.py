@@ -1,4 +1,4 @@
-"""What ncnn computes roughly, in the exact forms that a step after it needs."""
+"""Exact forms of ops that ncnn approximates, for results that reach a step (`analysis.steps`)."""
 
 from pycomp.dialects import ncnn, onnx
 from pycomp.dialects.core import Value, scalar

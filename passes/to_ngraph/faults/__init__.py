@@ -1,4 +1,4 @@
-"""Valid graphs that OpenVINO's own rewrites, fusions and kernels get wrong."""
+"""Valid graphs that OpenVINO's CPU plugin ("the plugin") gets wrong, with their workarounds."""
 
 from pycomp.passes.to_ngraph.faults import (
     attention,

@@ -1,7 +1,7 @@
-"""Quantized weights that the plugin keeps compressed, for kernels that cannot dequantize them.
+"""Quantized weights that the plugin keeps compressed, but then dequantizes wrongly.
 
-Those of products and of lookups take scales and zero points to have one entry in all, or entries
-for each output of the product or row of the table.
+Its MatMul and Gather kernels assume a single scale and zero point, or separate ones for each output
+column or table row.
 """
 
 from pycomp.dialects import ngraph

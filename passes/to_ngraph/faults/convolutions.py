@@ -53,7 +53,7 @@ def _is_pointwise(op: _Forward) -> bool:
 
 
 def _reach_of_strides(start: _Forward) -> set[Operation]:
-    """It ends at an earlier convolution with strides, which is tested by itself."""
+    """The ops that the plugin may move the strides into, up to an earlier strided one."""
     reached: set[Operation] = set()
     waiting: list[Operation] = [start]
     while waiting:

@@ -84,9 +84,9 @@ def _is_weight(value: Value) -> bool:
 
 
 def _may_join_products(op: ngraph.Mish) -> bool:
-    """The plugin makes one kernel of small products and the layers around them.
+    """The plugin fuses small MatMuls and the layers around them into one kernel, which lacks Mish.
 
-    It moves layers to get there, so only a Mish that a convolution takes in is safe.
+    It reorders layers to get there, so only a Mish that is fused into a convolution is safe.
     """
     value = op.data
     while (step := producer(value, ngraph.Binary)) and _is_weight(step.b):
@@ -106,9 +106,9 @@ def _may_become_mish(op: ngraph.Tanh) -> bool:
 
 
 def _dies_after_attention(op: ngraph.ScaledDotProductAttention | ngraph.MatMul) -> bool:
-    """The plugin makes one kernel of attention and the arithmetic after it, up to a shared value.
+    """The plugin fuses attention with the arithmetic after it, up to a value with several users.
 
-    It dies if the arithmetic that it leaves out there also reads a value that is no constant.
+    It crashes if the first op that it leaves out also has another non-constant operand.
     """
     value = op.result
     while value.has_one_use() and isinstance(reader := users(value)[0], _InAttention):

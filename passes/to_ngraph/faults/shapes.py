@@ -32,7 +32,7 @@ def _with_rank(emit: Builder, x: Value, count: int) -> Value:
 
 
 def _divides_an_open_size(op: ngraph.SpaceToDepth | ngraph.DepthToSpace) -> bool:
-    """A size of at least 1 has the bound 2**63 - 1, which stands for none until it is divided."""
+    """OpenVINO writes "unbounded" as 2**63 - 1, which dividing turns into a real bound."""
     dims = shape(op.data)
     divided = dims[2:] if isinstance(op, ngraph.SpaceToDepth) else dims[1:2]
     return any(isinstance(dim, Sym) for dim in divided)

@@ -190,7 +190,7 @@ def _may_keep_fraction(op: onnx.Cast) -> bool:
 
 @Analysis
 def _reaches_arithmetic(value: Value) -> Asking[bool]:
-    """At once, or after ops that only move it, which the plugin may swap with the arithmetic."""
+    """Whether arithmetic uses it, directly or after data movement, which the plugin may reorder."""
     readers = users(value)
     if any(isinstance(reader, onnx.Elementwise) for reader in readers):
         return True

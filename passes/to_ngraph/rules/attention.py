@@ -41,7 +41,7 @@ def grouped_attention(op: onnx.Attention, emit: onnx.Builder) -> Value | None:
 
 @lower
 def cached_attention(op: onnx.CachedAttention, emit: Lowerer) -> list[Value]:
-    """The plugin makes one node of all this, which appends in place and copies no head."""
+    """The plugin fuses this pattern into one node, which appends in place and copies no head."""
     beams = emit[op.beams] if op.beams else emit.constant(np.arange(int(shape(op.q)[0])), INT32)
     k, v = (
         _repeated(emit, _appended(emit, name, emit[new], beams, shape(new)), shape(op.q)[1])
@@ -80,7 +80,7 @@ def _attend(op: onnx.Attending, emit: Lowerer, k: Value, v: Value) -> list[Value
 
 
 def _appended(emit: Lowerer, variable: str, new: Value, beams: Value, dims: Shape) -> Value:
-    """All that the variable holds once it has the new rows. Nothing fuses without the Gather."""
+    """The cache with the new rows appended. The plugin's fusion needs the Gather of beams."""
     batch, groups, _, size = dims
     empty = emit(ngraph.Broadcast(emit.like(0, new), emit.sizes([batch, groups, 0, size])))
     held = emit(ngraph.ReadValue(empty, variable, dtype(new), (batch, groups, unknown(), size)))

@@ -33,7 +33,7 @@ def loop(op: onnx.Loop, emit: Lowerer) -> list[Value]:
 
 
 def _trip_count(emit: Lowerer, op: onnx.Loop) -> Value:
-    """OpenVINO reads -1 as no limit, and ONNX as no trip."""
+    """OpenVINO reads -1 as no limit, and ONNX as no iterations."""
     if onnx.sizes(op.trip_count) == (END,):
         return emit.integers(-1)
     if isinstance(op.most_trips, int):

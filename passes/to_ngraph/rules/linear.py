@@ -18,7 +18,7 @@ from pycomp.passes.to_ngraph.rules import lower
 
 @lower
 def precise_matmul(op: onnx.MatMul, emit: Lowerer) -> Value | None:
-    """The plugin would take the Transpose in by itself, and lose the product's mark."""
+    """Fold transposes here: when the plugin does it, the MatMul loses its float32 mark."""
     if not op.full_precision or not dtype(op.a).is_float:
         return None
     a, b = _before_swap(op.a), _before_swap(op.b)
@@ -55,7 +55,7 @@ def gemm(op: onnx.Gemm, emit: Lowerer) -> Value | None:
 
 @lower
 def int8_filters(op: onnx.DequantizeLinear, emit: Lowerer) -> Value | None:
-    """The plugin knows integer filters by this form, of which the decomposition may fold parts."""
+    """The plugin recognises int8 filters by Convert and Multiply, which folding would hide."""
     if dtype(op.x) is not INT8 or rank(op.x) <= 2 or dtype(op.result) is not FLOAT32:
         return None
     codes, scales = constant(op.x), constant(op.scale)

@@ -27,7 +27,7 @@ ON_FLOATS: dict[type[Operation], type[Reduction]] = {
 
 @lower
 def infinite_extreme(op: onnx.ReduceMax | onnx.ReduceMin, emit: Lowerer) -> Value | None:
-    """The plugin starts from the last finite number. That shows where it is tested or returned."""
+    """The plugin's maximum of only -inf is the lowest finite float. Fix it where it shows."""
     inspects = (
         isinstance(user, onnx.Comparison | onnx.IsInf) or not isinstance(user, onnx.OnnxOp)
         for user in users(op.result)

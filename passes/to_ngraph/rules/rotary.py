@@ -9,7 +9,7 @@ from pycomp.passes.to_ngraph.rules import lower
 
 @lower
 def rotary_embedding(op: onnx.Add | onnx.Concat, emit: Lowerer) -> Value | None:
-    """That form pairs halves, so interleaved pairs are sorted into halves and back."""
+    """The fused form pairs the two halves, so interleaved pairs are reordered before and after."""
     if (found := rotation(op)) is None:
         return None
     x, cos, sin, pairs = emit[found.x], emit[found.cos], emit[found.sin], found.pairs

@@ -1,4 +1,7 @@
-"""What OpenVINO computes roughly, in the exact forms that a step after it needs."""
+"""Exact forms of ops that OpenVINO approximates, for results that reach a step.
+
+See `analysis.steps`.
+"""
 
 from pycomp.dialects import onnx
 from pycomp.dialects.core import FLOAT32, Value, constant, dtype

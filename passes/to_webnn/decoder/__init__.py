@@ -1,4 +1,4 @@
-"""A decoder for graphs of fixed sizes, each of which serves any number of tokens up to its own."""
+"""Decoders on WebNN. Its graphs have static shapes, so tokens and caches are padded to them."""
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -11,7 +11,7 @@ from pycomp.passes.rewrite import editing, sweep
 
 
 class PadDecoder(ModulePass):
-    """Let a decoder's tokens and caches end in padding, and give the caches to the module."""
+    """Make a decoder correct on padded tokens and caches, which the JavaScript module keeps."""
 
     name = "pad-webnn-decoder"
 

@@ -1,8 +1,9 @@
-"""Making a program right for fewer tokens than its sizes say.
+"""Making a program correct when it has fewer tokens than its static shapes hold.
 
-Each tensor then has the true one in its leading corner, and padding after it, which may hold
-anything. An op that keeps the corner to itself stays. One that would read the padding, or reads a
-number of tokens, is rewritten with the actual sizes, which the module feeds.
+Along each padded axis the real elements come first, and the rest may hold anything. An op whose
+real outputs depend only on real inputs stays as it is. One that would read the padding (a Softmax
+along the tokens, say), or that uses a token count as a value, is rewritten with the actual sizes,
+which the JavaScript module feeds at each step.
 """
 
 import math
@@ -43,13 +44,13 @@ _GIVE_SHAPES: dict[type[Operation], Sequence[int]] = {
     onnx.Slice: (1, 2),
     onnx.Range: (0, 1),
 }
-"""The operands that say what shape the result has, and so go on counting the padding."""
+"""The operands that give the result's shape. They keep the padded sizes, not the actual ones."""
 _NEUTRAL: dict[type[Operation], Callable[[DType], float]] = {
     onnx.ReduceSum: lambda _: 0,
     onnx.ReduceMax: lambda to: -math.inf if to.is_float else max(to.bounds[0], INT32.bounds[0]),
     onnx.ReduceMin: lambda to: math.inf if to.is_float else min(to.bounds[1], INT32.bounds[1]),
 }
-"""What leaves a reduction as it is. WebNN's integers have 32 bits."""
+"""The identity element of each reduction. WebNN's integers have 32 bits."""
 
 
 class Padder:
@@ -58,7 +59,9 @@ class Padder:
         self._decompositions, self._grows = Index(decompose), cache(sizes.grows)
 
     def pad(self, op: Operation, depth: int = 0) -> None:
-        """Raises `Unsupported` if it knows no way, even for the op's parts."""
+        """Make the op ignore the padding, decomposing it if need be. Otherwise raises
+        `Unsupported`.
+        """
         if op.parent is None or isinstance(op, onnx.Constant | onnx.Sizes | onnx.Shape):
             return
         self.emit = onnx.Builder(op)
@@ -91,7 +94,11 @@ class Padder:
         return None
 
     def _rewritten(self, op: Operation) -> Value | None:
-        """What takes the op's place, or None if it can stay."""
+        """The op's replacement, or None if it can stay.
+
+        `mixed` holds the sizes of the axes along which the op combines elements. None of them may
+        be padded.
+        """
         mixed = shape(op.operands[0]) if op.operands else ()
         match op:
             case onnx.Elementwise() | onnx.Transpose() | onnx.Expand() | onnx.Trilu():
@@ -145,7 +152,7 @@ class Padder:
         return None
 
     def _actual(self, dim: Dim) -> Value:
-        """An int32 scalar."""
+        """The size without padding, as an int32 scalar."""
         if self.is_padded(dim):
             return self.emit.reshape(self.emit(webnn.ActualSize(dim)), [])
         return self.emit.sizes([dim], dims=(), to=INT32)
@@ -156,7 +163,7 @@ class Padder:
         return emit.cast(emit.reshape(vector, dims), to)
 
     def _filled(self, x: Value, axes: Iterable[int], filler: Operand) -> Value:
-        """With this for its padding along the axes."""
+        """`x`, with its padding along these axes set to `filler`."""
         emit = self.emit
         for axis in axes:
             if self.is_padded(length := shape(x)[axis]):
@@ -192,7 +199,7 @@ class Padder:
         return emit.add(steps, self._actuals(_counts_in(op.start), (), to))
 
     def _slice(self, op: onnx.Slice) -> Value | None:
-        """Where it starts at a number of tokens, it becomes a lookup."""
+        """A slice whose start depends on the number of tokens becomes a Gather."""
         emit, x, runs = self.emit, op.data, op.runs()
         if not self.is_padded(*(run.start for run in runs)):
             return None

@@ -1,4 +1,4 @@
-"""What the module must know to step a decoder: which input is which, and the model's limits."""
+"""What the JavaScript module needs to run a decoder: each input's role, and the model's limits."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
@@ -33,7 +33,7 @@ _HIDING = -1e4
 
 
 class Probe:
-    """Computes the values that follow from the numbers of tokens alone, such as masks."""
+    """Evaluates the values that depend only on the numbers of tokens, such as masks."""
 
     def __init__(self, module: ModuleOp) -> None:
         self.module, self.ops = module, list(program.body(module).ops)[:-1]
@@ -46,7 +46,7 @@ class Probe:
         self.total = symbol(min(totals))
         self.counted = symbols([self.count, self.total])
         self.ids, self.mask, self.positions = self._roles()
-        self.plain = self._plain()
+        self.evaluable = self._evaluable()
 
     def decoding(self) -> webnn.Decoding:
         logits, *others = program.outputs(self.module)
@@ -84,24 +84,26 @@ class Probe:
             raise refusal("on WebNN a step takes ids, and no input has one for each new token")
         return found["ids"], found.get("mask"), found.get("positions")
 
-    def _plain(self) -> set[Value]:
-        plain = {port.value for port in (self.mask, self.positions) if port}
+    def _evaluable(self) -> set[Value]:
+        evaluable = {port.value for port in (self.mask, self.positions) if port}
         for op in self.ops:
             if isinstance(op, onnx.Sizes):
-                is_plain = symbols(op.values) <= self.counted
+                is_evaluable = symbols(op.values) <= self.counted
             else:
                 runs = isinstance(op, onnx.OnnxOp) and op.has_evaluate() and not op.regions
-                is_plain = (runs or isinstance(op, onnx.Constant)) and plain >= set(op.operands)
-            if is_plain and not isinstance(op, onnx.CachedAttention):
-                plain.update(op.results)
-        return plain
+                is_evaluable = (runs or isinstance(op, onnx.Constant)) and evaluable >= set(
+                    op.operands
+                )
+            if is_evaluable and not isinstance(op, onnx.CachedAttention):
+                evaluable.update(op.results)
+        return evaluable
 
     def _sizes(self, count: int, total: int) -> dict[str, int]:
         pairs = (self.count, count), (self.total, total)
         return {name: number for dim, number in pairs for name in symbols([dim])}
 
     def _computed(self, values: Collection[Value], count: int, total: int) -> list[Array]:
-        """Plain values, for a sequence without padding."""
+        """Evaluate values of `self.evaluable`, for a sequence without padding."""
         sizes, needed, arrays = self._sizes(count, total), sources(values), dict[Value, Array]()
         fed = (self.mask, np.ones(total)), (self.positions, np.arange(total - count, total))
         for port, array in fed:
@@ -121,7 +123,7 @@ class Probe:
 
     def _is_causal(self) -> bool:
         masks = {layer.mask for layer in self.layers if layer.mask}
-        if isinstance(self.count, int) or not masks <= self.plain:
+        if isinstance(self.count, int) or not masks <= self.evaluable:
             return False
         for count, total in (7, 7), (3, 8):
             is_later = np.arange(total) > np.arange(total - count, total)[:, None]
@@ -134,11 +136,13 @@ class Probe:
         return True
 
     def _max_tokens(self) -> int | None:
-        """The most tokens at which no position falls outside a table, as the last one would."""
+        """The context length: the most tokens at which every position is inside its embedding
+        table.
+        """
         lookups: dict[Value, int] = {}
         ends: set[tuple[Dim, int]] = set()
         for op in self.ops:
-            if isinstance(op, onnx.Gather) and op.indices in self.plain:
+            if isinstance(op, onnx.Gather) and op.indices in self.evaluable:
                 if isinstance(rows := shape(op.data)[op.axis], int) and not constant(op.indices):
                     lookups[op.indices] = min(rows, lookups.get(op.indices, rows))
             elif isinstance(op, onnx.Slice):

@@ -1,4 +1,4 @@
-"""Weights as `[outputs, inputs]`. Chromium repacks one that is an input twice as quickly then."""
+"""A decoder's weights are graph inputs, which Chromium repacks twice as fast as `[out, in]`."""
 
 from pycomp.dialects import webnn
 from pycomp.dialects.core import Value, product, rank, shape
@@ -10,7 +10,7 @@ outputs_first = Rules()
 
 
 def _transposed(emit: Builder, weight: Value) -> Value | None:
-    """None also where another reader would keep the weight as it is."""
+    """The transposed weight. None if another user would still need the original."""
     readers = (use.operation for use in weight.uses)
     if rank(weight) != 2 or not all(_multiplies_by(op, weight) for op in readers):
         return None

@@ -9,7 +9,7 @@ from pycomp.dialects.core import Dim, Sym, product
 from pycomp.dialects.core.dims import substitute, symbols
 
 _TRIED = (0, 1, 2, 3, 5, 8, 13, 31, 64, 100, 257, 1000, 4099, 70001)
-"""Numbers of tokens at which sizes are compared: clamped ones are beyond the symbolic proofs."""
+"""Sizes are compared at these token counts, since symbolic proofs fail on `min` and `max`."""
 _OTHER_SIZE = 7
 
 
@@ -46,6 +46,8 @@ class TokenSizes:
         )
 
     def layout(self, dims: Sequence[Dim]) -> list[object]:
-        """For each padded axis, its size and that of the axes before it."""
+        """What a reshape must keep: each padded axis's size, and the product of the sizes before
+        it.
+        """
         padded = (axis for axis, dim in enumerate(dims) if self.are_padded(dim))
         return [(self.samples(product(dims[:axis])), self.samples(dims[axis])) for axis in padded]

@@ -21,7 +21,7 @@ _MOST_COMPARED = 1024
 _MOST_UPDATES = 1 << 29
 """So many int32 indices fill the largest tensor that a browser takes."""
 _BASE = 4
-"""That of the digits by which more are told apart. Each round takes so many flags for a row."""
+"""Beyond `_MOST_COMPARED`, duplicates are resolved digit by digit in this base."""
 
 
 @lower
@@ -44,7 +44,7 @@ def gather(op: onnx.Gather, emit: Lowerer) -> Value:
 
 @lower
 def gather_elements(op: onnx.GatherElements, emit: onnx.Builder) -> Value | None:
-    """It is decomposed. With int32 indices, the offsets that this takes need no narrowing."""
+    """Cast the indices to int32 first, so that the decomposition's offsets need no narrowing."""
     if dtype(op.indices) is INT32:
         return None
     return emit(op.but(indices=emit.cast(op.indices, INT32)))
@@ -89,10 +89,11 @@ def scatter_nd(op: onnx.ScatterND, emit: Lowerer) -> Value | None:
 
 
 def _only_the_last(emit: Lowerer, at: Value, spare: Dim) -> Value:
-    """A column of places, with `spare` for each one that comes again further down.
+    """The indices, with `spare` in place of each that a later update overwrites.
 
-    Among many, the updates' numbers compete digit by digit: each flags its digit at its place,
-    and drops out if a greater one is flagged there.
+    A few are compared pairwise. Of many, the greatest update number for each index is found one
+    digit at a time: each update scatters a flag for its digit, and drops out if it finds a greater
+    digit flagged at its index.
     """
     count = shape(at)[0]
     numbers = emit.line(count, 1, INT32)

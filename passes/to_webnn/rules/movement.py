@@ -19,7 +19,7 @@ from pycomp.passes.to_webnn.builder import Lowerer
 from pycomp.passes.to_webnn.rules import lower
 
 _WIDEST_OPEN_BORDER = 16
-"""The module spells out where each of its elements comes from."""
+"""Along a dynamic axis, the generated code lists the source index of each padded element."""
 
 
 @lower
@@ -115,7 +115,7 @@ def pad_with_borders(op: onnx.Pad, emit: Lowerer) -> Value | None:
 
 
 def _border(emit: Lowerer, x: Value, axis: int, mode: str, start: Dim, count: int) -> Value:
-    """What padding puts at so many places outside an axis."""
+    """The `count` padding elements from index `start` on, which lies outside the axis."""
     length = shape(x)[axis]
 
     def source(place: Dim) -> Dim:

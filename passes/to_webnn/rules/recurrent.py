@@ -17,7 +17,7 @@ _SATURATING = 200.0
 
 
 def _columns(emit: Lowerer, x: Value, start: int, count: int) -> Value:
-    """Those of a constant are a constant, as Core ML needs."""
+    """A slice of columns. That of a constant is folded, since Core ML needs constant weights."""
     data = constant(x)
     return (
         emit.constant(data.slice(1, start, start + count))

@@ -1,4 +1,7 @@
-"""What browsers compute roughly, in the exact forms that a step after it needs. `div` is exact."""
+"""Exact forms of ops that browsers approximate, for results that reach a Floor or the like.
+
+See `analysis.steps`. The browsers' `div` is exact already.
+"""
 
 import math
 

@@ -1,4 +1,4 @@
-"""A recurrent layer with `sequence_lens` as layers without, where it cannot be unrolled.
+"""Removing `sequence_lens` from a recurrent layer that cannot be unrolled.
 
 Each direction runs forward over all steps. What comes after a sequence's end cannot change what
 came before, so it is only masked.
@@ -77,7 +77,9 @@ def _forward(op: onnx.Recurrent, index: int) -> dict[str, object]:
 def _holding_the_cell(
     emit: onnx.Builder, op: onnx.LSTM, x: Value, weight: Value, is_live: Value
 ) -> dict[str, Value]:
-    """One more feature marks the steps past the end. It lets nothing in and forgets nothing."""
+    """Keep the cell state past the end: an extra input shuts the input gate and opens the forget
+    gate.
+    """
     gates = {op.functions(index)[0].name for index in range(op.directions)}
     supported(gates == {"Sigmoid"} and op.clip is None, "its gates never shut completely")
     column = np.repeat([-_SATURATING, 0, _SATURATING, 0], op.hidden_size).reshape(1, -1, 1)

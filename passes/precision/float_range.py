@@ -24,8 +24,8 @@ _WINOGRAD_GROWTH = 32
 transformed weights, which are as much smaller."""
 
 
-class Reach(NamedTuple):
-    """The magnitudes that all of some float types hold."""
+class FloatRange(NamedTuple):
+    """The range of magnitudes that each of several float types can hold."""
 
     least: float
     """Below it, digits are lost."""
@@ -33,9 +33,9 @@ class Reach(NamedTuple):
     most_whole: float
 
     @staticmethod
-    def of(types: Sequence[DType]) -> "Reach":
-        least, most, whole = zip(*(_REACHES[each] for each in types), strict=True)
-        return Reach(max(least), min(most), min(whole))
+    def of(types: Sequence[DType]) -> "FloatRange":
+        least, most, whole = zip(*(_RANGES[each] for each in types), strict=True)
+        return FloatRange(max(least), min(most), min(whole))
 
     def overflows(self, held: Contents) -> bool:
         return held.magnitude > self.most
@@ -48,36 +48,39 @@ class Reach(NamedTuple):
         return not (loses_count or self.overflows(held) or self.underflows(held))
 
 
-_REACHES = {FLOAT16: Reach(2.0**-14, 65504, 2048), BFLOAT16: Reach(2.0**-126, 3.38e38, 256)}
+_RANGES = {
+    FLOAT16: FloatRange(2.0**-14, 65504, 2048),
+    BFLOAT16: FloatRange(2.0**-126, 3.38e38, 256),
+}
 
 
-def likely_beyond(ops: Iterable[Op], reach: Reach) -> Iterator[Op]:
-    """As far as the graph and its small constants tell."""
+def likely_beyond(ops: Iterable[Op], limits: FloatRange) -> Iterator[Op]:
+    """The ops that are likely to leave the range, judging by the graph and its small constants."""
     for op in ops:
-        if isinstance(op, _LARGE_INSIDE) or _has_constant_beyond(op, reach):
+        if isinstance(op, _LARGE_INSIDE) or _has_constant_beyond(op, limits):
             yield op
         for value in op.results:
             held = likely_contents(value)
-            if held is not DATA and holds_floats(value) and not reach.holds(held):
-                yield from _handlers(value)
+            if held is not DATA and holds_floats(value) and not limits.holds(held):
+                yield from _producer_and_users(value)
 
 
-def _handlers(value: Value) -> Iterator[Op]:
-    """The ops that give and read it. Attention's mask may overflow: `masks` has seen to that."""
+def _producer_and_users(value: Value) -> Iterator[Op]:
+    """An attention is left out for its mask, which may overflow: `masks` has made that safe."""
     for op in value.owner, *users(value):
         if isinstance(op, Op) and not (isinstance(op, onnx.Attending) and value is op.mask):
             yield op
 
 
-def _has_constant_beyond(op: Op, reach: Reach) -> bool:
+def _has_constant_beyond(op: Op, limits: FloatRange) -> bool:
     if is_layer(op):
-        return isinstance(op, onnx.Conv) and _is_winograd(op) and _has_tiny_weights(op, reach)
+        return isinstance(op, onnx.Conv) and _is_winograd(op) and _has_tiny_weights(op, limits)
     if isinstance(op, _BOUNDING | onnx.DequantizeLinear):  # a bound may as well be infinite
         return False
     for operand in op.operands:
         if (data := constant(operand)) is not None and data.dtype.is_float:
             held = likely_contents(operand)
-            if reach.overflows(held) or (reach.underflows(held) and not isinstance(op, _ADDING)):
+            if limits.overflows(held) or (limits.underflows(held) and not isinstance(op, _ADDING)):
                 return True
     return False
 
@@ -86,21 +89,21 @@ def _is_winograd(op: onnx.Conv) -> bool:
     return op.group == 1 and op.strides == (1, 1) and shape(op.weight)[2:] == (3, 3)
 
 
-def _has_tiny_weights(op: onnx.Conv, reach: Reach) -> bool:
-    """They vanish in the transform, and betray inputs so large that they overflow there."""
+def _has_tiny_weights(op: onnx.Conv, limits: FloatRange) -> bool:
+    """Such weights underflow in the Winograd transform, and imply inputs that overflow in it."""
     weights = constant(op.weight)
     if weights is None or not weights.size:
         return False
     parts = weights.slice(0, 0, 1), weights  # as a rule, the first filter settles it
-    return all(max(map(abs, each.extremes())) < reach.least * _WINOGRAD_GROWTH for each in parts)
+    return all(max(map(abs, each.extremes())) < limits.least * _WINOGRAD_GROWTH for each in parts)
 
 
-def seen_beyond(module: ModuleOp, samples: Samples, reach: Reach) -> Iterator[Op]:
-    """As the samples show."""
+def seen_beyond(module: ModuleOp, samples: Samples, limits: FloatRange) -> Iterator[Op]:
+    """The ops whose values leave the range on the calibration samples."""
     from pycomp.passes.analysis.statistics import peaks  # only a compile with samples needs it
 
     for value, peak in peaks(module, samples).items():
-        for op in _handlers(value) if peak else ():
+        for op in _producer_and_users(value) if peak else ():
             growth = _WINOGRAD_GROWTH if isinstance(op, onnx.Conv) and _is_winograd(op) else 1
-            if not reach.least <= peak <= reach.most / _HEADROOM / growth:
+            if not limits.least <= peak <= limits.most / _HEADROOM / growth:
                 yield op
