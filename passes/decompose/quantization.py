@@ -150,9 +150,7 @@ def conv_integer(op: onnx.ConvInteger, emit: onnx.Builder) -> Value:
 
 
 def _centred(emit: onnx.Builder, x: Value, zero_point: Value | None) -> Value:
-    """`x - zero_point` as float32. Weights become a DequantizeLinear, which targets store
-    compactly.
-    """
+    """`x - zero_point` as float32. A weight becomes a DequantizeLinear, and so stays small."""
     dims = () if zero_point is None else with_rank(shape(zero_point), rank(x))
     axes = [axis for axis, dim in enumerate(dims) if dim != 1]
     if len(axes) <= 1 and centred(x, zero_point):

@@ -77,9 +77,7 @@ def _forward(op: onnx.Recurrent, index: int) -> dict[str, object]:
 def _holding_the_cell(
     emit: onnx.Builder, op: onnx.LSTM, x: Value, weight: Value, is_live: Value
 ) -> dict[str, Value]:
-    """Keep the cell state past the end: an extra input shuts the input gate and opens the forget
-    gate.
-    """
+    """Keep the cell state past the end: an extra input saturates the input and forget gates."""
     gates = {op.functions(index)[0].name for index in range(op.directions)}
     supported(gates == {"Sigmoid"} and op.clip is None, "its gates never shut completely")
     column = np.repeat([-_SATURATING, 0, _SATURATING, 0], op.hidden_size).reshape(1, -1, 1)

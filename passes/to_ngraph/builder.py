@@ -75,9 +75,7 @@ class Lowerer(Lower, Builder):
         return self[source] if dtype(source) is INT64 else self.cast(self[source], INT32)
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
-        """With a constant shape pattern where possible, which OpenVINO's shape inference handles
-        best.
-        """
+        """With a constant pattern where possible, which OpenVINO infers shapes from best."""
         before = shape(x)
         if before == tuple(dims):
             return x

@@ -21,9 +21,7 @@ class Builder(EmitWithNumbers):
     constant_op = ngraph.Const
 
     def sized(self, op: Operation) -> list[Value]:
-        """Emit the op that replaces the current one, and give its results the old ones' known
-        shapes.
-        """
+        """Emit the op that replaces the current one, keeping what was known of its shapes."""
         return list(map(with_known_sizes, self.results(op), self.anchor.results))
 
     def add(self, a: Operand, b: Operand) -> Value:

@@ -59,9 +59,7 @@ class Padder:
         self._decompositions, self._grows = Index(decompose), cache(sizes.grows)
 
     def pad(self, op: Operation, depth: int = 0) -> None:
-        """Make the op ignore the padding, decomposing it if need be. Otherwise raises
-        `Unsupported`.
-        """
+        """Make the op ignore the padding, decomposing it if need be, or raise `Unsupported`."""
         if op.parent is None or isinstance(op, onnx.Constant | onnx.Sizes | onnx.Shape):
             return
         self.emit = onnx.Builder(op)

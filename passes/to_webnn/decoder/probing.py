@@ -88,13 +88,11 @@ class Probe:
         evaluable = {port.value for port in (self.mask, self.positions) if port}
         for op in self.ops:
             if isinstance(op, onnx.Sizes):
-                is_evaluable = symbols(op.values) <= self.counted
+                is_known = symbols(op.values) <= self.counted
             else:
                 runs = isinstance(op, onnx.OnnxOp) and op.has_evaluate() and not op.regions
-                is_evaluable = (runs or isinstance(op, onnx.Constant)) and evaluable >= set(
-                    op.operands
-                )
-            if is_evaluable and not isinstance(op, onnx.CachedAttention):
+                is_known = isinstance(op, onnx.Constant) or (runs and evaluable >= {*op.operands})
+            if is_known and not isinstance(op, onnx.CachedAttention):
                 evaluable.update(op.results)
         return evaluable
 
@@ -136,9 +134,7 @@ class Probe:
         return True
 
     def _max_tokens(self) -> int | None:
-        """The context length: the most tokens at which every position is inside its embedding
-        table.
-        """
+        """The context length: the most tokens whose positions all lie inside their tables."""
         lookups: dict[Value, int] = {}
         ends: set[tuple[Dim, int]] = set()
         for op in self.ops:

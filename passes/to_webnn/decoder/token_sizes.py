@@ -46,8 +46,6 @@ class TokenSizes:
         )
 
     def layout(self, dims: Sequence[Dim]) -> list[object]:
-        """What a reshape must keep: each padded axis's size, and the product of the sizes before
-        it.
-        """
+        """What a reshape must keep: each padded axis's size, and the product of those before."""
         padded = (axis for axis, dim in enumerate(dims) if self.are_padded(dim))
         return [(self.samples(product(dims[:axis])), self.samples(dims[axis])) for axis in padded]
