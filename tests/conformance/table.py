@@ -16,10 +16,10 @@ MARK = "<!-- The rest is written by `python -m tests.conformance.table`. -->\n"
 SOURCE = f"The node tests of onnx {onnx.__version__}"
 COLUMNS = {"numpy": "interpreter", "webnn": "WebNN", "ngraph": "OpenVINO", "ncnn": "ncnn"}
 _CLASSLESS = """\
-Any other op is the class of its name in `pycomp.dialects.onnx`. These are spelled out on import, so
-a pattern matches their parts, and a rule makes one with
-[`emit_node`](writing-passes.md#any-onnx-op-by-name). The parts are those that all, or some, of the
-op's node tests become. `pycomp model.onnx` prints those of your node."""
+Any other op is the class of its name in `pycomp.dialects.onnx`. The ops below are expanded on
+import, so a pattern must match their components, and a rule creates one with
+[`emit_node`](writing-passes.md#any-onnx-op-by-name). The table lists the components that appear in
+all, or some, of the op's node tests. `pycomp model.onnx` prints those of your own model."""
 
 
 @cache
