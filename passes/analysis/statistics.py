@@ -80,6 +80,11 @@ class Seen:
         low, high = np.where(self._highest > 0, widened, np.minimum(widened, 0)).astype(np.float32)
         return -low, high
 
+    def agreement(self) -> float:
+        """The share of its peak that a typical channel reaches in an average sample."""
+        peaks, usual = self._highest.max(0), self._sum_of_highest.max(0) / self._runs
+        return float(np.median(usual[peaks > 0] / peaks[peaks > 0])) if peaks.any() else 1
+
     def rows(self, most: int | None = None) -> Array:
         """[rows, channels * taps]: all that were kept or about `most`, from all samples alike."""
         each = None if most is None else math.ceil(most / len(self._parts))

@@ -80,6 +80,8 @@ class Quantization:
     weight_peak: int = 64
     """The largest code of a weight in those kernels. An x86 CPU without VNNI adds pairs of products
     in 16 bits, which saturate beyond 2 * 255 * 64."""
+    fewest_terms: int = 0
+    """A convolution that sums fewer products for each output is quicker in float, and stays so."""
     price_of_scaling: float = 3e-6
     """To be worth its time, scaling or shifting a layer's input must save this much of the layer's
     squared error. That is little where the runtime fuses it with the rounding."""

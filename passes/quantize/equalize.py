@@ -23,8 +23,9 @@ from pycomp.passes.quantize.plan import CODE_RANGES, Method, Plan, by_input, pla
 
 _OUTPUTS, _ROWS = 128, 512
 """How many of each the prediction is made from."""
-_STRENGTHS = (0.25, 0.5, 0.7, 0.9)
-"""Powers of the channels' ranges. Below 1, narrow channels keep room for values not yet seen."""
+_WEAKEST, _STRONGEST = 0.25, 0.9
+"""Scales are powers of the channels' ranges. Below 1, narrow channels keep room for values that no
+sample had. Where the samples disagree, as on the features of rare things, they need much room."""
 _NARROWEST = 1 / 8
 """Of the median range. A channel that the samples hardly use gets no less room."""
 _LEFT_BY_FEEDBACK = 0.4
@@ -112,11 +113,12 @@ def _choices(readers: Sequence[_Reader], seen: Seen, *, may_scale: bool) -> Iter
     may_shift = not any(each.layer.is_padded for each in readers)
     centres = [readers[0].mean, (lows + highs) / 2] if may_shift else []
     weights = _floored(np.sqrt(sum(each.squares for each in readers)))
+    strengths = np.linspace(_WEAKEST, min(_WEAKEST + seen.agreement(), _STRONGEST), 4)
     for shifts in None, *centres:
         yield _Choice(None, shifts)
         centre = 0 if shifts is None else shifts
         ranges = _floored(np.maximum(highs - centre, centre - lows))
-        for strength in _STRENGTHS if may_scale else ():
+        for strength in strengths if may_scale else ():
             for scales in ranges**strength, ranges**strength / weights ** (1 - strength):
                 yield _Choice(scales / np.median(scales), shifts)
 

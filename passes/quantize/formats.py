@@ -20,7 +20,9 @@ from pycomp.passes.rewrite import Rules, sweep
 
 _BLOCKS = {4: (64, 32, 48, 56, 40, 24, 16), 8: (128, 96, 64)}
 """For each width of the codes, the block sizes in the order of preference."""
-_ENOUGH_ROWS, _LITTLE_WORK = 1000, 0.01
+_ENOUGH_ROWS = 1000
+_LITTLE = 0.01
+"""A share of the model's arithmetic or weights that does not matter."""
 
 _plain_products = Rules()
 
@@ -53,6 +55,8 @@ class PlanQuantization(Method):
         with caching():
             found = list(filter(None, map(layer_of, program.operations(program.body(op)))))
             layers = [each for each in found if not self._is_kept(each) and _may_round(each)]
+        if self.quantize:
+            layers = _without_thin_ones(layers, scheme)
         tables = {each.matrix for each in layers if each.kind == "table"}
         stay_float = {each.matrix for each in {*found} - {*layers} if scheme.shares_weights}
         on_integers = self._activation_codes(op, layers, scheme)
@@ -76,16 +80,13 @@ class PlanQuantization(Method):
         if not self.quantize:
             wanted = filter(_is_worth_shrinking, by_row) if current_options().int8 else ()
             return {layer: by_row[layer] for layer in wanted}
-        rows = {
-            layer: seen.count
-            for layer in able
-            if (seen := seen_by(layer, module, self.calibration))
-        }
-        all_work = sum(count * layer.matrix.size for layer, count in rows.items())
+        inputs = {each: seen for each in able if (seen := seen_by(each, module, self.calibration))}
+        work = {layer: seen.count * layer.matrix.size for layer, seen in inputs.items()}
+        little = _LITTLE * sum(work.values())
         return by_row | {
             layer: able[layer]
-            for layer, count in rows.items()
-            if count >= _ENOUGH_ROWS or count * layer.matrix.size > _LITTLE_WORK * all_work
+            for layer, seen in inputs.items()
+            if seen.count >= _ENOUGH_ROWS or work[layer] > little
         }
 
     def _is_kept(self, layer: Layer) -> bool:
@@ -127,6 +128,18 @@ def _may_round(layer: Layer) -> bool:
     if has_few_terms(layer.op) or must_stay_exact(result):
         return False
     return all(np.isfinite(piece).all() for piece in layer.matrix.pieces())
+
+
+def _without_thin_ones(layers: list[Layer], scheme: Quantization) -> list[Layer]:
+    """Drop the convolutions that are quicker in float, unless their weights count in the files."""
+    few = _LITTLE * sum(each.matrix.size for each in layers)
+    return [
+        each
+        for each in layers
+        if each.kind != "convolution"
+        or each.matrix.shape[1] >= scheme.fewest_terms
+        or each.matrix.size > few
+    ]
 
 
 def _weights_only(layer: Layer, bits: int, scheme: Quantization) -> Plan:

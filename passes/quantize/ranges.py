@@ -13,8 +13,8 @@ from pycomp.passes.quantize.plan import CODE_RANGES, Method, Plan, by_input, set
 _ELEMENTS, _OUTPUTS, _BINS = 1 << 20, 128, 1024
 _SHARES = np.geomspace(1, 1 / 8, 31)
 """Of the extremes: the ends that are tried."""
-_CLIPPING_HARM = 4
-"""Clipping always errs to one side, so it counts this much more than rounding noise."""
+_CLIPPING_HARM = 16
+"""Clipping errs to one side, and on the values that say most: it counts this much more."""
 
 
 class ChooseRanges(Method):
