@@ -77,12 +77,12 @@ class Quantization:
     """The kinds of layer that it has integer kernels for, with what each rounds its input to."""
     spatial_ranks: tuple[int, ...] = (1, 2, 3)
     """Of the convolutions that those kernels take."""
-    weight_peak: int = 64
+    max_weight_code: int = 64
     """The largest code of a weight in those kernels. An x86 CPU without VNNI adds pairs of products
     in 16 bits, which saturate beyond 2 * 255 * 64."""
-    fewest_terms: int = 0
+    min_multiply_adds: int = 0
     """A convolution that sums fewer products for each output is quicker in float, and stays so."""
-    price_of_scaling: float = 3e-6
+    min_equalization_gain: float = 3e-6
     """To be worth its time, scaling or shifting a layer's input must save this much of the layer's
     squared error. That is little where the runtime fuses it with the rounding."""
     blocks: bool = True

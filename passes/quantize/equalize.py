@@ -41,7 +41,7 @@ class _Reader:
     """What one layer's error depends on."""
 
     def __init__(self, layer: Layer, plan: Plan, seen: Seen) -> None:
-        self.layer, self.peak = layer, plan.weight_peak or 127
+        self.layer, self.peak = layer, plan.max_weight_code or 127
         weights, rows = some_weights(layer, _OUTPUTS), seen.rows(_ROWS)
         channels = seen.channels
         by_channel = rows.reshape(len(rows), channels, layer.taps)
@@ -70,7 +70,7 @@ class EqualizeChannels(Method):
     """Plan a scale and a shift for each channel of an activation whose channels differ much."""
 
     name = "equalize-channels"
-    price: float = Quantization.price_of_scaling
+    min_gain: float = Quantization.min_equalization_gain
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         uses = Counter(layer.matrix for layer, plan in plans(op) if plan.activations)
@@ -80,7 +80,7 @@ class EqualizeChannels(Method):
                 continue
             readers = [_Reader(*pair, each) for pair, each in zip(group, seen, strict=True) if each]
             may_scale = all(uses[layer.matrix] == 1 for layer, _ in group)  # or it is stored twice
-            best = _best(readers, seen[0], group[0][1], self.price, may_scale=may_scale)
+            best = _best(readers, seen[0], group[0][1], self.min_gain, may_scale=may_scale)
             scales, shifts = (
                 each if each is None else TensorData.of(each, FLOAT32) for each in best
             )
@@ -89,7 +89,7 @@ class EqualizeChannels(Method):
 
 
 def _best(
-    readers: Sequence[_Reader], seen: Seen, plan: Plan, price: float, *, may_scale: bool
+    readers: Sequence[_Reader], seen: Seen, plan: Plan, min_gain: float, *, may_scale: bool
 ) -> _Choice:
     assert plan.activations
     least, most = CODE_RANGES[plan.activations]
@@ -102,7 +102,7 @@ def _best(
         high = max(((highs - shifts) / scales).max(), 0)
         step = max(-low, high) / most if least else (high - low) / most
         error = sum(each.error(step, scales, keeps_zeros=choice.shifts is None) for each in readers)
-        return error + price * sum(each is not None for each in choice)
+        return error + min_gain * sum(each is not None for each in choice)
 
     return min(_choices(readers, seen, may_scale=may_scale), key=cost)
 

@@ -62,7 +62,9 @@ class PlanQuantization(Method):
         on_integers = self._activation_codes(op, layers, scheme)
         for layer in layers:
             if codes := on_integers.get(layer):
-                plan = Plan(weight_bits=8, weight_peak=scheme.weight_peak, activations=codes)
+                plan = Plan(
+                    weight_bits=8, max_weight_code=scheme.max_weight_code, activations=codes
+                )
                 set_plan(layer, plan)
             elif _is_worth_shrinking(layer) and layer.matrix not in stay_float:
                 wants_4 = self.weights == "int4" and layer.matrix not in tables
@@ -137,7 +139,7 @@ def _without_thin_ones(layers: list[Layer], scheme: Quantization) -> list[Layer]
         each
         for each in layers
         if each.kind != "convolution"
-        or each.matrix.shape[1] >= scheme.fewest_terms
+        or each.matrix.shape[1] >= scheme.min_multiply_adds
         or each.matrix.size > few
     ]
 
@@ -149,6 +151,6 @@ def _weights_only(layer: Layer, bits: int, scheme: Quantization) -> Plan:
     block = next((size for size in _BLOCKS[bits] if takes_blocks and channels % size == 0), 0)
     return Plan(
         weight_bits=bits if block else 8,
-        weight_peak=None if scheme.weight_zero_points else 127,
+        max_weight_code=None if scheme.weight_zero_points else 127,
         block=block,
     )

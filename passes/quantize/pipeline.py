@@ -44,7 +44,7 @@ class Quantize(Pipeline):
                 keep_float32=self.keep_float32,
                 scheme=scheme,
             ),
-            EqualizeChannels(calibration=samples, price=scheme.price_of_scaling),
+            EqualizeChannels(calibration=samples, min_gain=scheme.min_equalization_gain),
             ChooseRanges(calibration=samples),
             RoundWeights(calibration=samples),
             CorrectBiases(calibration=samples),

@@ -40,7 +40,7 @@ class Plan:
     """
 
     weight_bits: int
-    weight_peak: int | None = None
+    max_weight_code: int | None = None
     """The largest code of symmetric weights. With None they are unsigned, with zero points."""
     block: int = 0
     """How many input channels share a scale of the weights. With 0, each output has one scale."""

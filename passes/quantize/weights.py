@@ -28,7 +28,7 @@ class RoundWeights(Method):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         sharing: dict[Hashable, list[tuple[Layer, Plan]]] = {}
         for layer, plan in plans(op):
-            form = plan.weight_bits, plan.weight_peak, plan.block, plan.channel_scales
+            form = plan.weight_bits, plan.max_weight_code, plan.block, plan.channel_scales
             sharing.setdefault((layer.matrix, layer.groups, layer.taps, form), []).append(
                 (layer, plan)
             )
@@ -72,18 +72,20 @@ def _quantized(
     data = scratch.put(codes(), element, layer.matrix.shape)
     dims = (layer.matrix.shape[0], *all_scales[0].shape[1:])
     zero_points = (
-        None if plan.weight_peak else scratch.put([np.vstack(all_zero_points)], element, dims)
+        None if plan.max_weight_code else scratch.put([np.vstack(all_zero_points)], element, dims)
     )
     return data, scratch.put(all_scales, FLOAT32, dims), zero_points
 
 
 def _element(plan: Plan) -> DType:
-    return INT8 if plan.weight_peak else {4: UINT4, 8: UINT8}[plan.weight_bits]
+    return INT8 if plan.max_weight_code else {4: UINT4, 8: UINT8}[plan.weight_bits]
 
 
 def _code_range(plan: Plan) -> tuple[int, int]:
     return (
-        (-plan.weight_peak, plan.weight_peak) if plan.weight_peak else (0, 2**plan.weight_bits - 1)
+        (-plan.max_weight_code, plan.max_weight_code)
+        if plan.max_weight_code
+        else (0, 2**plan.weight_bits - 1)
     )
 
 
@@ -97,11 +99,11 @@ def _grids(blocks: Array, importance: Array | None, plan: Plan) -> tuple[Array, 
     """The scale and the zero point of each block that give the least error."""
     least, most = _code_range(plan)
     low, high = blocks.min(3, keepdims=True, initial=0), blocks.max(3, keepdims=True, initial=0)
-    if plan.weight_peak:
+    if plan.max_weight_code:
         low, high = np.minimum(low, -high), np.maximum(high, -low)
     widest = high / (most - least) - low / (most - least)
     widest = np.where(widest > _SMALLEST_SCALE, widest, widest.max(initial=_SMALLEST_SCALE))
-    zero_points = 0 * low if plan.weight_peak else np.rint(-low / widest)
+    zero_points = 0 * low if plan.max_weight_code else np.rint(-low / widest)
     if len(shares := _NARROWINGS[plan.weight_bits]) == 1:
         return widest, zero_points
 

@@ -21,7 +21,8 @@ from tests.support import assert_close, assert_matches, model, needs, node, op_n
 DOCS = Path(__file__).parents[2] / "docs"
 PUBLIC = """testing dialects.core dialects.core.program passes.rewrite passes.lowering
     passes.analysis passes.decompose passes.optimize passes.materialize_constants passes.options
-    passes.loss passes.to_onnx passes.to_webnn passes.to_ngraph passes.to_ncnn"""
+    passes.loss passes.calibration passes.quantize passes.decoder passes.precision
+    passes.to_onnx passes.to_webnn passes.to_ngraph passes.to_ncnn"""
 
 
 def blocks(page, language):
