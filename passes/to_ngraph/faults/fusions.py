@@ -77,6 +77,18 @@ def _fusable_constants(value: Value) -> Iterator[Value]:
         value = op.result
 
 
+def _is_float32_before_16_bit_sum(op: ngraph.Convolution | ngraph.GroupConvolution) -> bool:
+    """The plugin fuses the elementwise ops after a convolution into it, residual sums too."""
+    value, has_sum, has_16_bits = op.result, False, False
+    while op.full_precision and value.has_one_use():
+        if not isinstance(step := users(value)[0], Elementwise):
+            break
+        has_sum |= isinstance(step, ngraph.Add) and not any(map(_is_weight, step.operands))
+        has_16_bits |= not step.full_precision
+        value = step.result
+    return has_sum and has_16_bits
+
+
 def _is_weight(value: Value) -> bool:
     while op := producer(value, ngraph.Convert) or producer(value, ngraph.Reshape):
         value = op.data
@@ -142,6 +154,12 @@ FAULTS = (
         ngraph.ScaledDotProductAttention | ngraph.MatMul,
         "dies on loading attention whose result is combined with another value, and shared",
         _dies_after_attention,
+        keep_apart,
+    ),
+    Fault(
+        ngraph.Convolution | ngraph.GroupConvolution,
+        "does not load a float32 convolution that it has fused with a sum in bfloat16",
+        _is_float32_before_16_bit_sum,
         keep_apart,
     ),
     Fault(
