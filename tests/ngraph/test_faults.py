@@ -285,3 +285,9 @@ def test_a_shared_gate_or_residual_after_attention(weights, after):
     body = f"gate = Relu(a) s = MatMul(q, k) {weights} o = MatMul(p, q) {after}"
     inputs = {"q": "float[1,3,4,8]", "k": "float[1,3,8,4]", "a": "float[1,3,4,1]"}
     assert_matches(model(body, **inputs, c="bool[4,8]"), "ngraph")
+
+
+def test_a_product_that_resembles_hard_swish_stays_exact_before_a_step():
+    body = "s = Add(x, three) c = Clip(s, zero, six) p = Mul(c, x) y = Floor(p) z = Ceil(p)"
+    proto = model(body, x="float[9]", three=3.0, zero=0.0, six=6.0)
+    assert_matches(proto, "ngraph", [np.arange(-4, 5)])

@@ -32,8 +32,9 @@ def exact_quotient(op: onnx.Div, emit: Lowerer) -> Value | None:
 @lower
 @before_a_step
 def factor_in_place(op: onnx.Mul, emit: Lowerer) -> Value | None:
-    """The plugin makes `(x - 77) * 0.1` into `x * 0.1 - 7.7`, and that into one instruction."""
-    if not rounds_by_a_constant(op):
+    """The plugin rewrites `(x - 77) * 0.1` as `x * 0.1 - 7.7`, and `x * clip(x + 3)` as HSwish."""
+    is_gated = any(isinstance(x.owner, onnx.Clip | onnx.Min | onnx.Max) for x in op.operands)
+    if not (rounds_by_a_constant(op) or is_gated):
         return None
     a, b = (emit[x] if constant(x) else emit.unfused(emit[x]) for x in op.operands)
     return emit.unfused(emit.mul(a, b))
