@@ -156,7 +156,8 @@ def require_nodes(module: ModuleOp, names: Sequence[str]) -> None:
     ops = program.operations(program.body(module)) if names else ()
     known = dict.fromkeys(node.name for op in ops for node in program.nodes_of(op))
     if unknown := [unknown_name("node", name, known) for name in names if name not in known]:
-        raise CompileError(*unknown)
+        gone = "Nodes that compute nothing at run time, such as Identity, are removed on import."
+        raise CompileError(*(replace(each, hint=f"{each.hint} {gone}".strip()) for each in unknown))
 
 
 def verify_after(name: str, module: ModuleOp) -> None:
