@@ -266,6 +266,10 @@ class Pad(Layer, opset=12):
             return tensor(type, unknown_shape(len(dims)))
         return tensor(type, map(self._padded, dims, begins, ends))
 
+    def least_opset(self) -> int:
+        never_crops = all(min(integers(pads) or [-1]) >= 0 for pads in self.operands[1:3])
+        return 1 if self.full_precision and never_crops else self.opset  # as for SoftMax
+
     def _padded(self, dim: Dim, begin: int, end: int) -> Dim:
         require(not at_least(-min(begin, end, 0), dim + 1), "cannot crop more than the axis")
         if self.pad_mode == "reflect" and (most := max(begin, end)) > 0:

@@ -110,6 +110,9 @@ class AlongAxis(Layer):
 class SoftMax(AlongAxis, opset=8):
     """exp(x) over its sum along an axis."""
 
+    def least_opset(self) -> int:
+        return 1 if self.full_precision else self.opset  # downgrading it would drop the mark
+
 
 class LogSoftmax(AlongAxis, opset=5):
     """The logarithm of `SoftMax`."""

@@ -46,7 +46,31 @@ def large_convolution():
 _PADDING = "f = Cast<to=1>(mask) m = Sub(one, f) bias = Mul(m, least)"
 _CAUSAL = "b = Cast<to=9>(mask) keep = And(b, causal) bias = Where(keep, zero, least)"
 
+
+def angles(body, **values):
+    """`body` makes the angles `a` of the positions `p`. Its sizes are open."""
+    whole = f"{body} c = Cos(a) h = MatMul(c, wi) r = Relu(h) y = MatMul(r, wo)"
+    positions = np.arange(1234, 1240, dtype=np.float32).reshape(1, 6, 1) * RATES
+    return model(whole, p="float[1,t,12]", **weights("wi", "wo"), **values), {"p": positions}
+
+
 HAZARDS = {
+    "negated angles": angles("a = Neg(p)"),
+    "difference of angles": angles("m = ReduceMax(p, first) a = Sub(p, m)", first=[1]),
+    "angles from an offset": angles("a = Sub(p, start)", start=RATES * 777),
+    "angles of periods": angles("a = Div(p, periods)", periods=1 / RATES),
+    "angles of reciprocals": angles("a = Div(k, p)", k=54321.0),
+    "shifted and scaled angles": angles("s = Add(p, k) a = Mul(s, rates)", k=0.3, rates=RATES),
+    "expanded angles": angles("a = Expand(p, dims)", dims=[2, 1, 1]),
+    "padded angles": angles("a = Pad(p, pads)", pads=[0, 1, 0, 0, 2, 0]),
+    "angles of a product with a bias": angles(
+        "s = Slice(p, zero, one, last) m = MatMul(s, rates) a = Add(m, phases)",
+        zero=[0],
+        one=[1],
+        last=[2],
+        rates=RATES,
+        phases=random(12),
+    ),
     "padding mask": attention(_PADDING, [1, 1, 1, 1, 0, 0], one=1.0, least=LEAST),
     "mask that is all padding": attention(_PADDING, [0] * 6, one=1.0, least=-1e9),
     "left padding before a causal mask": attention(

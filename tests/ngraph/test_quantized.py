@@ -44,7 +44,7 @@ def test_a_dynamic_grid_without_ties_needs_no_exact_quotient(factor, tmp_path):
     proto = model(body, x="float[2,5,96]", g=random(96) * factor, w=weights(64, 96, 64))
     expected = ReferenceEvaluator(proto).run(None, feeds(proto))
     module = assert_matches(proto, "ngraph", expected=expected, tolerance=1e-6)
-    assert [op.name for op in module.walk()].count("ngraph.Divide") == 1
+    assert sum(op.name in ("ngraph.Divide", "ngraph.Power") for op in module.walk()) == 1
     assert uses_integer_kernels(module, tmp_path)
 
 

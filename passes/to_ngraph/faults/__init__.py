@@ -5,6 +5,7 @@ from pycomp.passes.to_ngraph.faults import (
     compressed,
     convolutions,
     fusions,
+    marks,
     memory,
     offsets,
     recurrent,
@@ -24,4 +25,5 @@ FAULTS = (
     *compressed.FAULTS,
     *attention.FAULTS,
     *memory.FAULTS,
+    *marks.FAULTS,
 )
