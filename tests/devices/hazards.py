@@ -61,6 +61,7 @@ HAZARDS = {
     "angles of periods": angles("a = Div(p, periods)", periods=1 / RATES),
     "angles of reciprocals": angles("a = Div(k, p)", k=54321.0),
     "shifted and scaled angles": angles("s = Add(p, k) a = Mul(s, rates)", k=0.3, rates=RATES),
+    "shifted and divided angles": angles("s = Add(p, k) a = Div(s, by)", k=0.3, by=1 / RATES),
     "expanded angles": angles("a = Expand(p, dims)", dims=[2, 1, 1]),
     "padded angles": angles("a = Pad(p, pads)", pads=[0, 1, 0, 0, 2, 0]),
     "angles of a product with a bias": angles(

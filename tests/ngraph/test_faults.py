@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pycomp.compiler import api
+from tests.devices.hazards import HAZARDS
 from tests.ngraph.in_turn import run_in_turn
 from tests.support import (
     assert_close,
@@ -291,3 +292,11 @@ def test_a_product_that_resembles_hard_swish_stays_exact_before_a_step():
     body = "s = Add(x, three) c = Clip(s, zero, six) p = Mul(c, x) y = Floor(p) z = Ceil(p)"
     proto = model(body, x="float[9]", three=3.0, zero=0.0, six=6.0)
     assert_matches(proto, "ngraph", [np.arange(-4, 5)])
+
+
+def test_a_float32_quotient_by_a_constant_is_kept_apart_from_a_sum():
+    proto, inputs = HAZARDS["shifted and divided angles"]
+    module, arrays = compiled(proto, "onnx-to-ngraph"), feeds(proto, inputs)
+    steps = [name for name in op_names(module) if name != "ngraph.Const"]
+    assert steps[:3] == ["ngraph.Add", "ngraph.Maximum", "ngraph.Multiply"]
+    assert_close(run(module, arrays, "ngraph"), reference(proto, arrays), 1e-3)

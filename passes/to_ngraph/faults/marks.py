@@ -5,7 +5,16 @@ Each remedy writes the replacement itself, with a barrier that keeps it from bei
 """
 
 from pycomp.dialects import ngraph
-from pycomp.dialects.core import FLOAT32, Value, constant, dtype, producer, scalar, users
+from pycomp.dialects.core import (
+    FLOAT32,
+    TensorData,
+    Value,
+    constant,
+    dtype,
+    producer,
+    scalar,
+    users,
+)
 from pycomp.dialects.core.matching import constant_last
 from pycomp.passes.lowering import Fault
 from pycomp.passes.to_ngraph.faults.fusions import keep_apart
@@ -47,6 +56,8 @@ def _is_marked_quotient(op: ngraph.Divide) -> bool:
 
 
 def quotient_as_product(op: ngraph.Divide, emit: Builder) -> Value:
+    if (data := constant(op.b)) is not None:
+        return emit.mul(op.a, TensorData.of(1, FLOAT32) / data)
     return emit.mul(op.a, emit.unfused(emit.binary(ngraph.Power, op.b, -1)))
 
 
