@@ -46,9 +46,8 @@ def _turns(count: int, contender: Contender) -> Iterator[Figures]:
         with on_one_core(contender.target == "ngraph"):
             ran = contender.run(runs)
         contender.case.check(ran.outputs)
-        seconds = max(ran.seconds, 1e-5)  # a browser's clock is coarse
-        runs = min(max(round(SECONDS_A_TURN / seconds), FEWEST_RUNS), MOST_RUNS)
-        yield (1e3 * seconds,)
+        runs = min(max(round(SECONDS_A_TURN / ran.seconds), FEWEST_RUNS), MOST_RUNS)
+        yield (1e3 * ran.seconds,)
 
 
 @contextmanager

@@ -14,12 +14,17 @@ async ({ inputs, times }) => {
     feeds[name] = new ort.Tensor(dtype, new Elements(bytes), shape);
   }
 
+  const leastMilliseconds = 5; // as in compiler/run/browser.js, since the timer is coarse
   let results;
   let quickest = Infinity;
   for (let run = 0; run < times; run++) {
     const start = performance.now();
-    results = await session.run(feeds);
-    quickest = Math.min(quickest, performance.now() - start);
+    let count = 0;
+    do {
+      results = await session.run(feeds);
+      count++;
+    } while (performance.now() - start < leastMilliseconds);
+    quickest = Math.min(quickest, (performance.now() - start) / count);
   }
 
   const outputs = session.outputNames.map((name) => {

@@ -21,14 +21,20 @@ async ([base, names, sizes, runs]) => {
   const read = await allocate(outputs, { readable: true });
   const data = await Promise.all(inputs.map(({ port }) => download(`input${names.indexOf(port)}.bin`)));
 
+  // The timer ticks every 0.1 ms, so a fast model is timed over several runs.
+  const leastMilliseconds = runs > 1 ? 5 : 0;
   let results;
   let quickest = Infinity;
   for (let run = 0; run < runs; run++) {
     const start = performance.now();
-    inputs.forEach(({ port }, index) => context.writeTensor(fed[port], data[index]));
-    context.dispatch(graph, fed, read);
-    results = await Promise.all(outputs.map(({ port }) => context.readTensor(read[port])));
-    quickest = Math.min(quickest, performance.now() - start);
+    let count = 0;
+    do {
+      inputs.forEach(({ port }, index) => context.writeTensor(fed[port], data[index]));
+      context.dispatch(graph, fed, read);
+      results = await Promise.all(outputs.map(({ port }) => context.readTensor(read[port])));
+      count++;
+    } while (performance.now() - start < leastMilliseconds);
+    quickest = Math.min(quickest, (performance.now() - start) / count);
   }
   context.destroy();
 
