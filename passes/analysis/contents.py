@@ -40,7 +40,8 @@ class Contents(NamedTuple):
 
     @staticmethod
     def of(array: Array) -> Contents:
-        numbers = np.asarray(array, np.float64)
+        with np.errstate(invalid="ignore"):  # numpy warns when it widens a signalling NaN
+            numbers = np.asarray(array, np.float64)
         if numbers.size == 1 and math.isfinite(only := numbers.item()):
             return Contents(only, only, only.is_integer())
         if numbers.size and math.isfinite(

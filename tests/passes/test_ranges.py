@@ -124,3 +124,9 @@ def test_an_odd_power_of_minus_infinity_is_negative():
     body = "a = Where(c, low, one) b = Where(c, three, pair) y = Pow(a, b)"
     module = compiled(model(body, c="bool[2]", pair=[2.0, 4.0], **CONSTANTS))
     assert ordinary_contents(*program.returned(program.body(module))).minus_infinity
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_a_nan_and_prints_no_warning():
+    signalling_nan_and_zero = np.array([0x7F800001, 0], np.uint32).view(np.float32)
+    assert Contents.of(signalling_nan_and_zero) == Contents(0, 0, nan=True)
