@@ -23,7 +23,7 @@ def float_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
 def _refined_quotient(emit: Lowerer, a: Value, b: Value) -> Value:
     a = emit.unfused(a)  # or the factors of a dequantized value are regrouped
     divide = partial(emit.binary, ngraph.Divide)
-    rough = divide(a, b)
+    rough = emit.unfused(divide(a, b))  # or it may be fused into a sum, without its rounding
     better = refined_quotient(emit, a, b, rough, divide)
     return emit.select(emit.less(emit(ngraph.Abs(better)), math.inf), better, rough)
 

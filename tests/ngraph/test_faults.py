@@ -300,3 +300,19 @@ def test_a_float32_quotient_by_a_constant_is_kept_apart_from_a_sum():
     steps = [name for name in op_names(module) if name != "ngraph.Const"]
     assert steps[:3] == ["ngraph.Add", "ngraph.Maximum", "ngraph.Multiply"]
     assert_close(run(module, arrays, "ngraph"), reference(proto, arrays), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "r = Div(p, c) y = Floor(r)",
+        "r = Div(p, x) s = Sub(r, c) y = Sign(s)",
+        "h = Cast<to=10>(p) f = Cast<to=1>(h) y = Floor(f)",
+    ],
+)
+def test_exact_arithmetic_is_not_contracted_in_a_quantized_model(body):
+    """There the plugin copies a shared product for each reader, and can then fuse it into a sum."""
+    elsewhere = "q = QuantizeLinear(w, c, zero) z = DequantizeLinear(q, c, zero)"
+    inputs = {"w": "float[1,4]", "x": "float[1,4096]"}
+    proto = model(f"{elsewhere} p = Mul(x, c) {body}", **inputs, c=1.7, zero=np.uint8(0))
+    assert_matches(proto, "ngraph", [np.ones((1, 4)), np.arange(1, 4097)[None]], tolerance=1e-6)

@@ -45,7 +45,9 @@ def negative_as_product(op: ngraph.Negative, emit: Builder) -> Value:
 def difference_as_sum(op: ngraph.Subtract, emit: Builder) -> Value:
     if (data := constant(op.b)) is not None:
         return emit.add(op.a, data * -1)
-    return emit.add(op.a, emit.unfused(emit.mul(op.b, -1)))
+    # A fused multiply-add would skip the product's rounding, which exact arithmetic relies on.
+    a = emit.unfused(op.a) if isinstance(op.a.owner, ngraph.Multiply | ngraph.Divide) else op.a
+    return emit.add(a, emit.unfused(emit.mul(op.b, -1)))
 
 
 def _is_marked_quotient(op: ngraph.Divide) -> bool:
